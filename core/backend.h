@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "core/operation.h"
+
+namespace passl {
+
+/// Device memory. Only its back end may look behind the pointer.
+using Buffer = std::unique_ptr<std::byte, void (*)(std::byte*)>;
+
+/// Device addresses, in the order of the Operation's operands; null for absent ones.
+struct Arguments {
+  std::span<std::byte* const> inputs;
+  std::span<std::byte* const> outputs;
+  std::byte* workspace = nullptr;
+
+  template <class T>
+  const T* in(size_t slot) const {
+    return reinterpret_cast<const T*>(inputs[slot]);
+  }
+  template <class T>
+  T* out(size_t slot = 0) const {
+    return reinterpret_cast<T*>(outputs[slot]);
+  }
+  template <class T>
+  T* scratch(size_t byte_offset = 0) const {
+    return reinterpret_cast<T*>(workspace + byte_offset);
+  }
+};
+
+/// An operation made ready for fixed shapes. Launching it allocates nothing, and assumes nothing
+/// about what its outputs and workspace held before.
+struct Kernel {
+  std::function<void(const Arguments&)> launch;
+  size_t workspace_bytes = 0;
+};
+
+/// A device: memory, and kernels that run in the order of their launch.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  /// For people, as in "cpu (AVX2, 8 threads)".
+  virtual std::string description() const = 0;
+  /// The most this process could ever allocate, whatever happens to be free now.
+  virtual size_t memory_limit() const = 0;
+
+  /// Zeroed, and aligned to kAlignment.
+  virtual Buffer allocate(size_t bytes) = 0;
+  virtual void upload(std::byte* device, std::span<const std::byte> host) = 0;
+  /// Waits for the kernels launched so far.
+  virtual void download(std::span<std::byte> host, const std::byte* device) = 0;
+
+  virtual Kernel prepare(const Operation& operation) = 0;
+};
+
+}  // namespace passl

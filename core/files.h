@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace passl {
+
+/// A whole file. Throws InputError if it cannot be read.
+std::string read_file(const std::filesystem::path& path);
+
+/// Whether the path exists; false also if that cannot be found out.
+bool is_there(const std::filesystem::path& path);
+
+/// Makes a folder for output if there is none. Throws InputError if it cannot be written to.
+void make_writable_folder(const std::filesystem::path& path);
+
+/// Replaces a leading "~" with the home folder.
+std::filesystem::path expand_home(const std::string& path);
+
+/// What the last failed system call reported.
+std::string last_system_error();
+
+/// A file that appears under its name complete and flushed to disk, or not at all.
+class AtomicFile {
+ public:
+  explicit AtomicFile(std::filesystem::path path);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  void write(std::span<const std::byte> bytes);
+  void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
+  /// Goes back to the start, for a header that depends on what follows it.
+  void rewind();
+  void commit();
+
+ private:
+  void check(bool succeeded) const;
+
+  std::filesystem::path path_;
+  std::filesystem::path partial_;
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
+};
+
+void write_atomically(const std::filesystem::path& path, std::string_view text);
+
+}  // namespace passl

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "core/graph.h"
+
+namespace passl {
+
+/// Appends the backward pass of the scalar `loss` to its graph, and returns its gradient with
+/// respect to each of `sources`. Only what lies between them is differentiated.
+std::vector<Tensor> gradients(Tensor loss, std::span<const Tensor> sources);
+
+}  // namespace passl

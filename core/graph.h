@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "core/operation.h"
+#include "core/variables.h"
+
+namespace passl {
+
+class Graph;
+
+/// A symbolic tensor: a handle on a value of a graph. The default one is an absent operand.
+struct Tensor {
+  Graph* graph = nullptr;
+  int id = -1;
+
+  explicit operator bool() const { return graph != nullptr; }
+  TensorType type() const;
+  DType dtype() const { return type().dtype; }
+  Shape shape() const { return type().shape; }
+};
+
+/// A fixed place in a Store.
+struct Home {
+  Region region;
+  size_t offset;
+};
+
+struct Value {
+  TensorType type;
+  std::optional<Home> home;  // without one, the planner places it in the arena
+};
+
+struct Node {
+  Op op;
+  std::vector<Tensor> inputs;
+  std::vector<Tensor> outputs;
+};
+
+/// Operations in the order in which they will run. Those that lead to no variable are dropped.
+class Graph {
+ public:
+  Graph() = default;
+  Graph(const Graph&) = delete;
+  Graph& operator=(const Graph&) = delete;
+
+  /// The same tensor each time, so that gradients from all of a parameter's uses meet.
+  Tensor read(const Variable& variable);
+  /// Has `value` computed straight into `variable`, which this graph must not read before.
+  void emit(const Variable& variable, Tensor value);
+  /// Appends an operation that changes variables in place.
+  void update(Op op, std::vector<Tensor> inputs, const std::vector<Variable>& targets);
+
+  /// Appends an operation with new outputs. core/ops.h has the checked way to do so.
+  std::vector<Tensor> add(Op op, std::vector<Tensor> inputs,
+                          const std::vector<TensorType>& outputs);
+
+  const std::vector<Node>& nodes() const { return nodes_; }
+  const std::vector<Value>& values() const { return values_; }
+  /// The nodes whose results reach a variable, in order.
+  std::vector<const Node*> live_nodes() const;
+
+ private:
+  Tensor add_value(Value value);
+
+  std::vector<Node> nodes_;
+  std::vector<Value> values_;
+};
+
+Operation describe(const Node& node);
+
+}  // namespace passl

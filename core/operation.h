@@ -1,0 +1,204 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "core/tensor_type.h"
+
+/// Everything a back end must be able to run. Each comment reads `inputs -> outputs`; operands in
+/// brackets may be absent but keep their place. backends/reference defines the arithmetic.
+namespace passl::op {
+
+/// bytes -> (bytes / 255 - mean) / deviation, by channel.
+struct Standardize {
+  std::vector<double> mean;
+  std::vector<double> deviation;
+};
+
+/// x, weight -> y: cross-correlation without bias. Weights arrive in the master type and are
+/// rounded to x's. Matrices count as 1x1 images, which makes this a linear layer too.
+struct Conv {
+  int64_t stride = 1;
+  int64_t padding = 0;
+};
+
+/// dy, weight -> dx
+struct ConvInputGrad {
+  Conv conv;
+};
+
+/// x, dy -> dweight, in the master type.
+struct ConvWeightGrad {
+  Conv conv;
+};
+
+constexpr double kNormEpsilon = 1e-5;
+
+/// y = relu(normalised(x) * scale + shift + residual), with statistics from each group of images.
+/// `moments` is [groups, 2, channels]: each group's mean and biased variance. `mean` and `variance`
+/// average the groups' means and unbiased variances.
+struct BatchNorm {
+  enum Input : uint8_t { x, scale, shift, residual /* optional */ };
+  enum Output : uint8_t { y, moments, mean, variance };
+  int64_t groups = 1;
+  bool relu = false;
+};
+
+/// The incoming gradient is dy + more_dy, which saves a pass wherever a residual branch forks.
+/// `y` and `dresidual` are present only if the forward pass had a residual; without one, the ReLU's
+/// mask follows from x.
+struct BatchNormGrad {
+  enum Input : uint8_t { x, scale, shift, moments, y, dy, more_dy /* optional */ };
+  enum Output : uint8_t { dx, dscale, dshift, dresidual };
+  BatchNorm norm;
+};
+
+/// BatchNorm with given statistics, for inference.
+struct FrozenNorm {
+  enum Input : uint8_t { x, scale, shift, residual /* optional */, mean, variance };
+  bool relu = false;
+};
+
+/// x -> y, winner. `winner` is the place of the first maximum in its window, in row-major order.
+struct MaxPool {
+  int64_t size = 3;
+  int64_t stride = 2;
+  int64_t padding = 1;
+};
+
+/// dy, winner -> dx
+struct MaxPoolGrad {
+  MaxPool pool;
+};
+
+/// x[N, H, W, C] -> y[N, C], in the master type.
+struct AveragePool {};
+
+/// dy -> dx
+struct AveragePoolGrad {};
+
+/// x -> y, in the output's type.
+struct Cast {};
+
+/// x -> y, element by element.
+struct Unary {
+  enum Function : uint8_t {
+    affine,     // a * x + b
+    power,      // x^a
+    exp,        // e^x
+    softplus,   // log(1 + e^x)
+    sigmoid,    // 1 / (1 + e^-x)
+    at_least,   // max(x, a), keeping NaN
+    above,      // 1 where x > a, else 0
+    is_finite,  // 1 or 0
+  };
+  Function function = affine;
+  double a = 0;
+  double b = 0;
+};
+
+/// a, b -> y, element by element. An operand with one row or one column is repeated to fit.
+struct Binary {
+  enum Function : uint8_t { add, subtract, multiply };
+  Function function = add;
+};
+
+/// x -> y. Reduces whichever of x's rows and columns y has only one of.
+struct Reduce {
+  enum Function : uint8_t { sum, sum_of_squares, log_sum_exp };
+  Function function = sum;
+};
+
+/// x -> y. Repeats x's one row, one column or one element.
+struct Broadcast {};
+
+/// a, b -> a b, with either matrix transposed first.
+struct MatMul {
+  bool transpose_a = false;
+  bool transpose_b = false;
+};
+
+/// x -> y. Moves image i into group i mod `groups`, keeping the order within a group, or back.
+struct Regroup {
+  int64_t groups = 1;
+  bool inverse = false;
+};
+
+// The last three change training state in place, and do nothing where the scalar `commit` is 0.
+
+/// velocity = momentum * velocity + gradient * gradient_scale + weight_decay * weights;
+/// weights -= rate * velocity.
+struct SgdUpdate {
+  enum Input : uint8_t { commit, gradient, gradient_scale, rate };
+  enum Output : uint8_t { weights, velocity };
+  double momentum = 0;
+  double weight_decay = 0;
+};
+
+/// average += (source - average) * weight.
+struct MovingAverage {
+  enum Input : uint8_t { commit, source, weight };
+  enum Output : uint8_t { average };
+};
+
+/// Writes `rows` into the ring `queue` at `position`, and advances the position.
+struct Enqueue {
+  enum Input : uint8_t { commit, rows };
+  enum Output : uint8_t { queue, position };
+};
+
+}  // namespace passl::op
+
+namespace passl {
+
+using Op =
+    std::variant<op::Standardize, op::Conv, op::ConvInputGrad, op::ConvWeightGrad, op::BatchNorm,
+                 op::BatchNormGrad, op::FrozenNorm, op::MaxPool, op::MaxPoolGrad, op::AveragePool,
+                 op::AveragePoolGrad, op::Cast, op::Unary, op::Binary, op::Reduce, op::Broadcast,
+                 op::MatMul, op::Regroup, op::SgdUpdate, op::MovingAverage, op::Enqueue>;
+
+std::string_view name_of(const Op& op);
+
+/// The inputs whose memory `output` may take over if nothing reads them later and their types are
+/// equal. Kernels must give the same result either way.
+std::vector<size_t> overwritable_inputs(const Op& op, size_t output);
+
+/// All that a back end needs to prepare a kernel.
+struct Operation {
+  Op op;
+  std::vector<TensorType> inputs;
+  std::vector<TensorType> outputs;
+};
+
+/// The sizes of an NHWC tensor (or of an OHWI one), with a matrix as a batch of 1x1 images.
+struct Extents {
+  explicit Extents(const TensorType& type);
+
+  int64_t pixels() const { return height * width; }
+  int64_t index(int64_t image, int64_t row, int64_t column, int64_t channel = 0) const {
+    return ((image * height + row) * width + column) * channels + channel;
+  }
+
+  int64_t count;
+  int64_t height;
+  int64_t width;
+  int64_t channels;
+};
+
+/// A batch as runs of consecutive images. If they cannot be equal, the first ones have one more.
+struct Groups {
+  int64_t images;
+  int64_t count;
+
+  int64_t begin(int64_t group) const {
+    return group * (images / count) + std::min(group, images % count);
+  }
+  int64_t size(int64_t group) const { return begin(group + 1) - begin(group); }
+  /// Where op::Regroup puts an image.
+  int64_t regrouped(int64_t image) const { return begin(image % count) + image / count; }
+};
+
+}  // namespace passl

@@ -1,0 +1,177 @@
+#include "core/ops.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/error.h"
+
+namespace passl {
+namespace {
+
+Tensor append(Op op, const std::vector<Tensor>& inputs, const TensorType& output) {
+  return inputs.front().graph->add(std::move(op), inputs, {output}).front();
+}
+
+void require_fit(bool fits, std::string_view what, const TensorType& a, const TensorType& b) {
+  require(fits, "{}: {} does not fit {}", what, to_string(a), to_string(b));
+}
+
+/// Whether repeating the rows or columns of `small` gives `large`.
+bool repeats_to(const TensorType& small, const TensorType& large) {
+  return (small.rows() == 1 || small.rows() == large.rows()) &&
+         (small.columns() == 1 || small.columns() == large.columns());
+}
+
+int64_t window_count(int64_t length, int64_t window, int64_t stride, int64_t padding) {
+  require(length + 2 * padding >= window, "a window of {} does not fit in {}", window, length);
+  return (length + 2 * padding - window) / stride + 1;
+}
+
+TensorType channel_vector(Tensor x) { return {master_type(x.dtype()), {x.type().columns()}}; }
+
+void check_norm(Tensor x, Tensor residual, std::initializer_list<Tensor> by_channel) {
+  require_fit(!residual || residual.type() == x.type(), "residual", residual.type(), x.type());
+  for (const Tensor vector : by_channel) {
+    require_fit(vector.type() == channel_vector(x), "batch-norm", vector.type(), x.type());
+  }
+}
+
+Tensor unary(Tensor x, op::Unary::Function function, double a = 0, double b = 0) {
+  require(x.dtype() == master_type(x.dtype()), "cast {} to the master type first",
+          to_string(x.type()));
+  return append(op::Unary{function, a, b}, {x}, x.type());
+}
+
+Tensor binary(Tensor a, Tensor b, op::Binary::Function function) {
+  const TensorType left = a.type();
+  const TensorType right = b.type();
+  const bool left_is_whole = repeats_to(right, left) &&
+                             (!repeats_to(left, right) || left.shape.size() >= right.shape.size());
+  require_fit(left.dtype == right.dtype && (left_is_whole || repeats_to(left, right)),
+              "element-wise operation", left, right);
+  return append(op::Binary{function}, {a, b}, left_is_whole ? left : right);
+}
+
+Tensor regroup(Tensor x, op::Regroup how) {
+  require(how.groups >= 1 && how.groups <= x.shape().at(0), "{} cannot make {} groups",
+          to_string(x.type()), how.groups);
+  return append(how, {x}, x.type());
+}
+
+}  // namespace
+
+Tensor standardize(Tensor bytes, const op::Standardize& statistics, DType dtype) {
+  const size_t channels = bytes.type().columns();
+  require(bytes.dtype() == DType::u8 && statistics.mean.size() == channels &&
+              statistics.deviation.size() == channels,
+          "standardize needs bytes, and a mean and deviation for each channel");
+  return append(statistics, {bytes}, {dtype, bytes.shape()});
+}
+
+Tensor conv(Tensor x, Tensor weight, op::Conv conv) {
+  const Extents in(x.type());
+  const Extents filters(weight.type());
+  require_fit(filters.channels == in.channels && weight.dtype() == master_type(x.dtype()) &&
+                  weight.shape().size() == x.shape().size(),
+              "convolution", weight.type(), x.type());
+  if (x.shape().size() == 2)
+    return append(conv, {x, weight}, {x.dtype(), {in.count, filters.count}});
+  const int64_t height = window_count(in.height, filters.height, conv.stride, conv.padding);
+  const int64_t width = window_count(in.width, filters.width, conv.stride, conv.padding);
+  return append(conv, {x, weight}, {x.dtype(), {in.count, height, width, filters.count}});
+}
+
+Normalized batch_norm(Tensor x, Tensor scale, Tensor shift, Tensor residual, op::BatchNorm norm) {
+  check_norm(x, residual, {scale, shift});
+  const Extents in(x.type());
+  require(norm.groups >= 1 && in.count / norm.groups * in.pixels() >= 2,
+          "{} in {} groups leaves no variance", to_string(x.type()), norm.groups);
+  const TensorType vector = channel_vector(x);
+  const TensorType moments{vector.dtype, {norm.groups, 2, in.channels}};
+  const auto out =
+      x.graph->add(norm, {x, scale, shift, residual}, {x.type(), moments, vector, vector});
+  return {out[op::BatchNorm::y], out[op::BatchNorm::mean], out[op::BatchNorm::variance]};
+}
+
+Tensor frozen_norm(Tensor x, Tensor scale, Tensor shift, Tensor residual, Tensor mean,
+                   Tensor variance, bool relu) {
+  check_norm(x, residual, {scale, shift, mean, variance});
+  return append(op::FrozenNorm{relu}, {x, scale, shift, residual, mean, variance}, x.type());
+}
+
+Tensor max_pool(Tensor x, op::MaxPool pool) {
+  const Extents in(x.type());
+  const Shape shape{in.count, window_count(in.height, pool.size, pool.stride, pool.padding),
+                    window_count(in.width, pool.size, pool.stride, pool.padding), in.channels};
+  return x.graph->add(pool, {x}, {{x.dtype(), shape}, {DType::u8, shape}}).front();
+}
+
+Tensor average_pool(Tensor x) {
+  const Extents in(x.type());
+  return append(op::AveragePool{}, {x}, {master_type(x.dtype()), {in.count, in.channels}});
+}
+
+Tensor regroup(Tensor x, int64_t groups) { return regroup(x, {groups, false}); }
+Tensor ungroup(Tensor x, int64_t groups) { return regroup(x, {groups, true}); }
+
+Tensor cast(Tensor x, DType dtype) {
+  return x.dtype() == dtype ? x : append(op::Cast{}, {x}, {dtype, x.shape()});
+}
+
+Tensor affine(Tensor x, double factor, double offset) {
+  return unary(x, op::Unary::affine, factor, offset);
+}
+Tensor pow(Tensor x, double exponent) { return unary(x, op::Unary::power, exponent); }
+Tensor exp(Tensor x) { return unary(x, op::Unary::exp); }
+Tensor softplus(Tensor x) { return unary(x, op::Unary::softplus); }
+Tensor sigmoid(Tensor x) { return unary(x, op::Unary::sigmoid); }
+Tensor at_least(Tensor x, double floor) { return unary(x, op::Unary::at_least, floor); }
+Tensor above(Tensor x, double threshold) { return unary(x, op::Unary::above, threshold); }
+Tensor is_finite(Tensor x) { return unary(x, op::Unary::is_finite); }
+
+Tensor operator+(Tensor a, Tensor b) { return binary(a, b, op::Binary::add); }
+Tensor operator-(Tensor a, Tensor b) { return binary(a, b, op::Binary::subtract); }
+Tensor operator*(Tensor a, Tensor b) { return binary(a, b, op::Binary::multiply); }
+
+Tensor reduce(Tensor x, op::Reduce::Function function, const Shape& shape) {
+  const TensorType result{master_type(x.dtype()), shape};
+  require_fit(x.dtype() == result.dtype && repeats_to(result, x.type()), "reduction", result,
+              x.type());
+  return append(op::Reduce{function}, {x}, result);
+}
+
+Tensor broadcast(Tensor x, const Shape& shape) {
+  if (x.shape() == shape) return x;
+  const TensorType result{master_type(x.dtype()), shape};
+  require_fit(x.dtype() == result.dtype && repeats_to(x.type(), result), "broadcast", x.type(),
+              result);
+  return append(op::Broadcast{}, {x}, result);
+}
+
+Tensor matmul(Tensor a, Tensor b, op::MatMul transposes) {
+  Shape left = a.shape();
+  Shape right = b.shape();
+  if (transposes.transpose_a) std::ranges::reverse(left);
+  if (transposes.transpose_b) std::ranges::reverse(right);
+  require_fit(left.size() == 2 && right.size() == 2 && left[1] == right[0] &&
+                  a.dtype() == b.dtype() && a.dtype() == master_type(a.dtype()),
+              "matrix product", a.type(), b.type());
+  return append(transposes, {a, b}, {a.dtype(), {left[0], right[1]}});
+}
+
+Tensor row_sums(Tensor x) { return reduce(x, op::Reduce::sum, {x.type().rows(), 1}); }
+Tensor row_log_sum_exp(Tensor x) {
+  return reduce(x, op::Reduce::log_sum_exp, {x.type().rows(), 1});
+}
+Tensor sum(Tensor x) { return reduce(x, op::Reduce::sum, {}); }
+Tensor mean(Tensor x) { return sum(x) / static_cast<double>(x.type().elements()); }
+Tensor sum_of_squares(Tensor x) { return reduce(x, op::Reduce::sum_of_squares, {}); }
+
+Tensor l2_normalize(Tensor x) {
+  // Lengths are floored at 1e-12, as in PyTorch. The root is taken before the reciprocal, because
+  // the derivative of squares^-0.5 at the floor is within a hundredfold of fp32's largest number.
+  const Tensor squares = reduce(x, op::Reduce::sum_of_squares, {x.type().rows(), 1});
+  return x * pow(pow(at_least(squares, 1e-24), 0.5), -1);
+}
+
+}  // namespace passl

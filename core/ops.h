@@ -1,0 +1,69 @@
+#pragma once
+
+#include "core/graph.h"
+
+/// The notation that models and losses are written in. Each function checks its operands' shapes
+/// and appends to their graph; nothing is computed.
+namespace passl {
+
+// Networks
+
+Tensor standardize(Tensor bytes, const op::Standardize& statistics, DType dtype);
+Tensor conv(Tensor x, Tensor weight, op::Conv conv = {});
+
+struct Normalized {
+  Tensor y;
+  Tensor mean;
+  Tensor variance;
+};
+Normalized batch_norm(Tensor x, Tensor scale, Tensor shift, Tensor residual, op::BatchNorm norm);
+Tensor frozen_norm(Tensor x, Tensor scale, Tensor shift, Tensor residual, Tensor mean,
+                   Tensor variance, bool relu);
+
+Tensor max_pool(Tensor x, op::MaxPool pool = {});
+Tensor average_pool(Tensor x);
+/// Deals image i to group i mod `groups`; `ungroup` restores the order.
+Tensor regroup(Tensor x, int64_t groups);
+Tensor ungroup(Tensor x, int64_t groups);
+
+// Element by element
+
+Tensor cast(Tensor x, DType dtype);
+Tensor affine(Tensor x, double factor, double offset);
+Tensor pow(Tensor x, double exponent);
+Tensor exp(Tensor x);
+Tensor softplus(Tensor x);
+Tensor sigmoid(Tensor x);
+Tensor at_least(Tensor x, double floor);
+Tensor above(Tensor x, double threshold);
+Tensor is_finite(Tensor x);
+inline Tensor relu(Tensor x) { return at_least(x, 0); }
+
+Tensor operator+(Tensor a, Tensor b);
+Tensor operator-(Tensor a, Tensor b);
+Tensor operator*(Tensor a, Tensor b);
+inline Tensor operator+(Tensor x, double offset) { return affine(x, 1, offset); }
+inline Tensor operator*(Tensor x, double factor) { return affine(x, factor, 0); }
+inline Tensor operator/(Tensor x, double divisor) { return affine(x, 1 / divisor, 0); }
+
+// Matrices
+
+/// `shape` must be x's with rows, columns or both reduced to one.
+Tensor reduce(Tensor x, op::Reduce::Function function, const Shape& shape);
+Tensor broadcast(Tensor x, const Shape& shape);
+Tensor matmul(Tensor a, Tensor b, op::MatMul transposes = {});
+
+/// [rows, columns] -> [rows, 1]
+Tensor row_sums(Tensor x);
+Tensor row_log_sum_exp(Tensor x);
+/// Anything -> a scalar
+Tensor sum(Tensor x);
+Tensor mean(Tensor x);
+Tensor sum_of_squares(Tensor x);
+
+/// Scales each row to unit length.
+Tensor l2_normalize(Tensor x);
+/// The dot product of every row of `a` with every row of `b`.
+inline Tensor similarities(Tensor a, Tensor b) { return matmul(a, b, {.transpose_b = true}); }
+
+}  // namespace passl

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/setting.h"
+
+namespace passl {
+
+/// The values that a number may take.
+struct Range {
+  double low = -std::numeric_limits<double>::infinity();
+  double high = std::numeric_limits<double>::infinity();
+  bool excludes_low = false;
+};
+constexpr Range kPositive{.low = 0, .excludes_low = true};
+constexpr Range kNonNegative{.low = 0};
+constexpr Range kFraction{.low = 0, .high = 1};
+
+/// What a key is when the recipe leaves it out. With a reason, it is also what `auto` means, and is
+/// announced.
+template <class T>
+struct Default {
+  T value;
+  std::string reason{};
+};
+
+/// Something decided on the user's behalf.
+struct Decision {
+  std::string key;
+  std::string value;
+  std::string reason;
+  bool automatic = true;  // otherwise, a given value was overruled
+};
+
+/// The record of reading a recipe: every key asked for with its final value, and what was decided.
+struct Resolution {
+  Setting settings{Setting::map};
+  std::vector<Decision> decisions;
+};
+
+/// Typed, checked access to one map of a recipe. Asking for a key is what makes it known, so the
+/// code that uses a setting is also its only declaration. A null value counts as left out.
+class Options {
+ public:
+  /// `resolution` must outlive these options and those made from them.
+  Options(const Setting& given, Resolution& resolution);
+
+  double number(std::string_view key, Range range, const Default<double>& fallback);
+  int64_t integer(std::string_view key, Range range, const Default<int64_t>& fallback);
+  std::optional<int64_t> optional_integer(std::string_view key, Range range);
+  bool flag(std::string_view key, const Default<bool>& fallback);
+  /// Empty if left out. `resolve`, if given, turns that into the value that is used and saved.
+  std::string text(std::string_view key,
+                   const std::function<std::string(const std::string&)>& resolve = {});
+  std::string choice(std::string_view key, const std::vector<std::string>& names,
+                     const Default<std::string>& fallback);
+  /// A list of `count` numbers, for which one number may stand; any length if `count` is 0.
+  std::vector<double> numbers(std::string_view key, size_t count, Range range,
+                              const Default<std::vector<double>>& fallback);
+
+  Options section(std::string_view key);
+  /// A list of maps, in which a bare word stands for {name: word}.
+  std::vector<Options> sections(std::string_view key, const Default<Setting>& fallback);
+
+  /// Accepts a key that has no effect here, and says so if the recipe sets it.
+  void unused(std::string_view key, const std::string& reason);
+  /// Replaces the value of a key already read, and says so.
+  void overrule(std::string_view key, int64_t value, const std::string& reason);
+  /// Refuses a key's value, as "file:line: key is value, but <problem>".
+  [[noreturn]] void refuse(std::string_view key, std::string_view problem) const;
+
+ private:
+  Options(Setting given, Setting& resolved, std::string path, Resolution& resolution);
+
+  std::string path_of(std::string_view key) const;
+  /// The given value, or null if the default applies.
+  const Setting* given(std::string_view key, bool may_be_auto) const;
+  void record(std::string_view key, Setting value, const Setting* given, const std::string& reason);
+  double parse_number(std::string_view key, const Setting& setting, Range range) const;
+
+  Setting given_;
+  Setting* resolved_;
+  std::string path_;
+  Resolution* resolution_;
+};
+
+/// Refuses the first key of `given` that nothing asked for, naming the nearest known one.
+void reject_unknown_keys(const Setting& given, const Setting& resolved);
+
+}  // namespace passl

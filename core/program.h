@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "core/backend.h"
+#include "core/planner.h"
+#include "core/store.h"
+
+namespace passl {
+
+/// A graph made ready to run: its kernels prepared and its activations placed in one arena.
+class Program {
+ public:
+  /// Allocates no tensor yet, so that the cost can be reported first. Both arguments must outlive
+  /// the program.
+  Program(Backend& backend, const Graph& graph);
+
+  size_t arena_bytes() const { return plan_.bytes; }
+
+  /// Allocates the arena and fixes every address.
+  void bind(const Store& store);
+  /// Replays the kernels.
+  void run() const;
+
+ private:
+  struct Launch {
+    Kernel kernel;
+    std::vector<std::byte*> inputs;
+    std::vector<std::byte*> outputs;
+    std::byte* workspace = nullptr;
+  };
+
+  Backend& backend_;
+  const Graph& graph_;
+  std::vector<const Node*> nodes_;
+  std::vector<Launch> launches_;
+  Plan plan_;
+  std::optional<Buffer> arena_;
+};
+
+}  // namespace passl

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <string>
+#include <string_view>
+
+namespace passl {
+
+/// A recipe, or a part of one, as an untyped tree that remembers where each value was written.
+struct Setting {
+  enum Kind : uint8_t {
+    null,
+    literal,  // a number or a flag in its one canonical spelling
+    text,     // anything else, and any scalar that has not been read yet
+    list,
+    map,
+    unused,  // a known key that has no effect in this recipe
+  };
+
+  Kind kind = null;
+  std::string value{};
+  std::string key{};     // within a map
+  std::string origin{};  // "moco.yaml:12" or "-o epochs=3"
+  std::list<Setting> children{};
+
+  const Setting* child(std::string_view name) const;
+  Setting* child(std::string_view name);
+  /// The child of a map with this key, added as null if there was none.
+  Setting& ensure(std::string_view name);
+  /// Follows a dotted path of keys and list indices.
+  const Setting* find(std::string_view path) const;
+};
+
+/// On one line, as YAML's flow style would have it.
+std::string to_string(const Setting& setting);
+
+}  // namespace passl

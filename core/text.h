@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+/// Small helpers for messages.
+namespace passl {
+
+std::string join(const std::vector<std::string>& words, std::string_view separator = ", ");
+std::string lowercase(std::string_view text);
+
+/// The fewest insertions, deletions and replacements that turn one word into the other.
+size_t edit_distance(std::string_view a, std::string_view b);
+
+/// For instance "1.5 GB".
+std::string format_bytes(size_t bytes);
+
+}  // namespace passl

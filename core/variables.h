@@ -1,0 +1,91 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <deque>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/tensor_type.h"
+
+namespace passl {
+
+/// Each region is one flat buffer, so that an update or a reduction over it is one pass.
+enum class Region : uint8_t {
+  parameters,
+  gradients,         // laid out like `parameters`
+  optimizer,         // laid out like `parameters`
+  teacher,           // laid out like `parameters`
+  statistics,        // batch-norm's running statistics
+  batch_statistics,  // laid out like `statistics`: what this step's batch showed
+  queues,
+  exchange,  // what the host writes before a run and reads after it
+};
+constexpr size_t kRegionCount = static_cast<size_t>(Region::exchange) + 1;
+
+/// Whether the region carries over from step to step, and so belongs in a checkpoint.
+bool is_state(Region region);
+
+struct Variable;
+
+/// How a variable starts.
+struct Init {
+  enum Kind : uint8_t {
+    constant,   // `value`
+    normal,     // mean 0, deviation `value`
+    uniform,    // between -value and value
+    unit_rows,  // each row a random direction
+    copy,       // as `source` starts
+  };
+  Kind kind = constant;
+  double value = 0;
+  const Variable* source = nullptr;
+};
+
+/// A tensor that outlives a run of a program.
+struct Variable {
+  std::string name;
+  TensorType type;
+  Region region = Region::exchange;
+  size_t offset = 0;
+  Init init;
+};
+
+/// The variables of a model and their places. It holds no values: see Store.
+class Variables {
+ public:
+  Variables() = default;
+  Variables(const Variables&) = delete;
+  Variables& operator=(const Variables&) = delete;
+
+  /// Adds a variable at the end of `region`, or returns the one that has this name already.
+  const Variable& declare(const std::string& name, const TensorType& type, Region region,
+                          Init init = {});
+  /// Likewise for a twin of `original` at the same offset of another region, named `prefix` + its
+  /// name.
+  const Variable& mirror(const Variable& original, Region region, std::string_view prefix,
+                         Init init = {});
+
+  const Variable* find(std::string_view name) const;
+  const std::deque<Variable>& all() const { return variables_; }
+  std::vector<const Variable*> in(Region region) const;
+  size_t bytes(Region region) const { return bytes_.at(static_cast<size_t>(region)); }
+  size_t total_bytes() const;
+
+  /// The part of `region` that `extent` covers, as one vector. The gaps that alignment leaves
+  /// between variables hold zeros.
+  Variable flat(Region region, Region extent, DType dtype) const;
+
+ private:
+  const Variable& add(Variable variable);
+
+  std::deque<Variable> variables_;
+  std::array<size_t, kRegionCount> bytes_{};
+};
+
+/// Depends on the seed and the name alone, and is rounded to fp32 so that every precision starts
+/// from the same point.
+std::vector<double> initial_values(const Variable& variable, uint64_t seed);
+
+}  // namespace passl
