@@ -1,0 +1,87 @@
+#pragma once
+
+#include <bit>
+#include <cmath>
+#include <cstdint>
+
+#include "core/operation.h"
+
+/// The fp32 arithmetic of one element, apart from any loop or device. Nothing here branches on data
+/// other than by selecting, so loops over it vectorise. NaN always comes through, because the
+/// step's "finite" flag depends on seeing it.
+namespace passl::arithmetic {
+
+inline float at_least(float x, float floor) { return x < floor ? floor : x; }
+
+/// e^x to within two units in the last place; 0 below e^-87 and infinite above e^88.
+inline float exponential(float x) {
+  constexpr float kRounder = 0x1.8p23F;  // adding it leaves a whole number in the low bits
+  const float shifted = x * 1.44269504F + kRounder;
+  const float n = shifted - kRounder;
+  const float r = (x - n * 0.693359375F) + n * 2.12194440e-4F;  // x - n ln 2, in two parts
+  float series = 1.0F / 5040;
+  series = series * r + 1.0F / 720;
+  series = series * r + 1.0F / 120;
+  series = series * r + 1.0F / 24;
+  series = series * r + 1.0F / 6;
+  series = series * r + 0.5F;
+  series = series * r * r + r + 1;
+  const float result =
+      series * std::bit_cast<float>((std::bit_cast<uint32_t>(shifted) + 127) << 23U);
+  const float bounded = x > 88 ? INFINITY : result;
+  return x < -87 ? 0 : bounded;
+}
+
+inline float unary(op::Unary::Function function, float x, float a, float b) {
+  switch (function) {
+    case op::Unary::affine: return a * x + b;
+    case op::Unary::power: return std::pow(x, a);
+    case op::Unary::exp: return exponential(x);
+    case op::Unary::softplus: return at_least(x, 0) + std::log1p(exponential(-std::abs(x)));
+    case op::Unary::sigmoid: return 1 / (1 + exponential(-x));
+    case op::Unary::at_least: return at_least(x, a);
+    case op::Unary::above: return x > a ? 1 : 0;
+    case op::Unary::is_finite: break;
+  }
+  return std::isfinite(x) ? 1 : 0;
+}
+
+inline float binary(op::Binary::Function function, float a, float b) {
+  if (function == op::Binary::multiply) return a * b;
+  return function == op::Binary::add ? a + b : a - b;
+}
+
+inline float inverse_deviation(float variance) {
+  return 1 / std::sqrt(variance + static_cast<float>(op::kNormEpsilon));
+}
+
+/// Batch-norm before the residual and ReLU; `gain` is scale * inverse_deviation. Centring first
+/// keeps the digits of a channel whose mean is far larger than its deviation.
+inline float normalize(float x, float mean, float gain, float shift) {
+  return (x - mean) * gain + shift;
+}
+
+/// Batch-norm's input gradient from dz, the gradient before the ReLU. `dz_mean` is its mean over
+/// the group, and `slope` the mean of dz * (x - mean) times inverse_deviation^2.
+inline float normalize_gradient(float dz, float x, float mean, float gain, float dz_mean,
+                                float slope) {
+  return (dz - dz_mean - (x - mean) * slope) * gain;
+}
+
+struct Sgd {
+  float momentum;
+  float weight_decay;
+  float gradient_scale;
+  float rate;
+
+  void update(float gradient, float& weight, float& velocity) const {
+    velocity = momentum * velocity + (gradient * gradient_scale + weight_decay * weight);
+    weight -= rate * velocity;
+  }
+};
+
+inline float moving_average(float average, float source, float weight) {
+  return average + (source - average) * weight;
+}
+
+}  // namespace passl::arithmetic

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <memory>
+
+#include "core/backend.h"
+
+namespace passl {
+
+/// Plain float64 loops that define what each operation means.
+std::unique_ptr<Backend> make_reference_backend();
+
+/// oneDNN and vectorised kernels over OpenMP, in fp32 and bf16.
+std::unique_ptr<Backend> make_cpu_backend();
+
+/// Whether this processor multiplies bf16 itself. Elsewhere bf16 works, but no faster than fp32.
+bool cpu_has_bf16();
+
+/// The threads that the CPU back end computes with.
+int cpu_thread_count();
+
+}  // namespace passl

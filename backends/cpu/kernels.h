@@ -1,0 +1,65 @@
+#pragma once
+
+#include <type_traits>
+
+#include "core/backend.h"
+#include "core/bfloat16.h"
+#include "core/error.h"
+
+namespace passl::cpu {
+
+// convolution.cpp
+Kernel prepare(const op::Conv& op, const Operation& operation);
+Kernel prepare(const op::ConvInputGrad& op, const Operation& operation);
+Kernel prepare(const op::ConvWeightGrad& op, const Operation& operation);
+
+// onednn.cpp
+Kernel prepare(const op::MatMul& op, const Operation& operation);
+
+// norm.cpp
+Kernel prepare(const op::BatchNorm& op, const Operation& operation);
+Kernel prepare(const op::BatchNormGrad& op, const Operation& operation);
+Kernel prepare(const op::FrozenNorm& op, const Operation& operation);
+
+// pooling.cpp
+Kernel prepare(const op::MaxPool& op, const Operation& operation);
+Kernel prepare(const op::MaxPoolGrad& op, const Operation& operation);
+Kernel prepare(const op::AveragePool& op, const Operation& operation);
+Kernel prepare(const op::AveragePoolGrad& op, const Operation& operation);
+
+// elementwise.cpp
+Kernel prepare(const op::Standardize& op, const Operation& operation);
+Kernel prepare(const op::Cast& op, const Operation& operation);
+Kernel prepare(const op::Unary& op, const Operation& operation);
+Kernel prepare(const op::Binary& op, const Operation& operation);
+Kernel prepare(const op::Broadcast& op, const Operation& operation);
+Kernel prepare(const op::Regroup& op, const Operation& operation);
+
+// reduce.cpp
+Kernel prepare(const op::Reduce& op, const Operation& operation);
+
+// updates.cpp
+Kernel prepare(const op::SgdUpdate& op, const Operation& operation);
+Kernel prepare(const op::MovingAverage& op, const Operation& operation);
+Kernel prepare(const op::Enqueue& op, const Operation& operation);
+
+/// Calls `make` with a zero of the C++ type of an activation.
+template <class Make>
+Kernel for_type(DType dtype, const Make& make) {
+  require(dtype == DType::f32 || dtype == DType::bf16, "the CPU back end has no {} kernels",
+          name_of(dtype));
+  return dtype == DType::f32 ? make(float{}) : make(BFloat16{});
+}
+
+/// Calls `action` with `value`, which is at most Last, as a compile-time constant, so that a loop
+/// inside it is compiled once for each case and tests nothing.
+template <auto Last, class Action>
+decltype(auto) with_constant(decltype(Last) value, const Action& action) {
+  using T = decltype(Last);
+  if constexpr (Last != T{}) {
+    if (value != Last) return with_constant<static_cast<T>(Last - 1)>(value, action);
+  }
+  return action(std::integral_constant<T, Last>{});
+}
+
+}  // namespace passl::cpu

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "core/tensor_type.h"
+
+/// Loops that use every core and the widest vectors of the machine they run on.
+namespace passl::cpu {
+
+enum class Isa : uint8_t { baseline, avx2, avx512, avx512_bf16 };
+
+/// Follows oneDNN, so that ONEDNN_MAX_CPU_ISA limits its kernels and ours alike.
+Isa isa();
+
+/// Splits [0, count) into one run for each thread, and calls `run(context, begin, end)` on each.
+void split_among_threads(int64_t count, void (*run)(const void*, int64_t, int64_t),
+                         const void* context);
+
+namespace detail {
+
+// `flatten` inlines the body and all that it calls, so each of these holds a whole copy of the loop
+// compiled for its own instructions, while every shared function stays at the baseline.
+template <class Body>
+[[gnu::flatten]] void run_baseline(const void* body, int64_t begin, int64_t end) {
+  for (int64_t i = begin; i < end; ++i) (*static_cast<const Body*>(body))(i);
+}
+
+#ifdef __x86_64__
+template <class Body>
+[[gnu::flatten, gnu::target("avx2,fma")]] void run_avx2(const void* body, int64_t begin,
+                                                        int64_t end) {
+  run_baseline<Body>(body, begin, end);
+}
+
+template <class Body>
+[[gnu::flatten, gnu::target("avx512f,avx512bw,avx512dq,avx512vl,fma")]] void run_avx512(
+    const void* body, int64_t begin, int64_t end) {
+  run_baseline<Body>(body, begin, end);
+}
+#endif
+
+}  // namespace detail
+
+/// Calls `body(task)` for each task in [0, tasks). Kernels cut their work into tasks by shape
+/// alone, so their sums do not depend on the number of threads.
+template <class Body>
+void parallel_for(int64_t tasks, const Body& body) {
+  auto* run = &detail::run_baseline<Body>;
+#ifdef __x86_64__
+  if (isa() == Isa::avx2) run = &detail::run_avx2<Body>;
+  if (isa() >= Isa::avx512) run = &detail::run_avx512<Body>;
+#endif
+  split_among_threads(tasks, run, &body);
+}
+
+/// About this many elements make a task: enough to hide its overhead, few enough to stay in cache.
+constexpr int64_t kTaskElements = 16384;
+
+/// Calls `body(begin, end)` on runs that cover [0, count), where each item has `weight` elements.
+template <class Body>
+void parallel_runs(int64_t count, int64_t weight, const Body& body) {
+  const int64_t run = ceil_div(kTaskElements, weight);
+  parallel_for(ceil_div(count, run),
+               [&](int64_t task) { body(task * run, std::min(count, (task + 1) * run)); });
+}
+
+/// Calls `body(i)` for each i in [0, count), in vector lanes: the calls must be independent.
+template <class Body>
+void vector_for(int64_t count, Body body) {
+#pragma omp simd
+  for (int64_t i = 0; i < count; ++i) body(i);
+}
+
+/// The same, on all cores. `body` should capture by value, so that stores cannot alias its state.
+template <class Body>
+void for_each_element(int64_t count, const Body& body) {
+  parallel_runs(count, 1, [&](int64_t begin, int64_t end) {
+    vector_for(end - begin, [begin, body](int64_t i) { body(begin + i); });
+  });
+}
+
+}  // namespace passl::cpu

@@ -1,0 +1,137 @@
+#include <algorithm>
+#include <cmath>
+
+#include "backends/reference/operations.h"
+
+namespace passl::reference {
+namespace {
+
+/// The elements that share statistics: one channel of one group.
+struct Population {
+  int64_t channel;
+  int64_t first;  // indices run from `first` to `end`, `stride` apart
+  int64_t end;
+  int64_t stride;
+  double count;
+  int64_t mean_index;  // in `moments`
+  int64_t variance_index;
+
+  template <class Term>
+  double sum(const Term& term) const {
+    double total = 0;
+    for (int64_t i = first; i < end; i += stride) total += term(i);
+    return total;
+  }
+};
+
+template <class Visit>
+void for_each_population(const TensorType& x, int64_t group_count, const Visit& visit) {
+  const Extents in(x);
+  const Groups groups{in.count, group_count};
+  for (int64_t g = 0; g < group_count; ++g) {
+    for (int64_t c = 0; c < in.channels; ++c) {
+      visit(Population{.channel = c,
+                       .first = in.index(groups.begin(g), 0, 0, c),
+                       .end = in.index(groups.begin(g + 1), 0, 0),
+                       .stride = in.channels,
+                       .count = static_cast<double>(groups.size(g) * in.pixels()),
+                       .mean_index = 2 * g * in.channels + c,
+                       .variance_index = (2 * g + 1) * in.channels + c});
+    }
+  }
+}
+
+double normalized(double x, double mean, double variance) {
+  return (x - mean) / std::sqrt(variance + op::kNormEpsilon);
+}
+
+double or_zero(std::span<const double> optional, size_t i) {
+  return optional.empty() ? 0 : optional[i];
+}
+
+double activated(double value, bool relu) { return relu && value < 0 ? 0 : value; }
+
+}  // namespace
+
+void run(const op::BatchNorm& op, const Call& call) {
+  using Slot = op::BatchNorm;
+  const auto x = call.in(Slot::x);
+  const auto scale = call.in(Slot::scale);
+  const auto shift = call.in(Slot::shift);
+  const auto residual = call.in(Slot::residual);
+  const auto y = call.out(Slot::y);
+  const auto moments = call.out(Slot::moments);
+  const auto batch_mean = call.out(Slot::mean);
+  const auto batch_variance = call.out(Slot::variance);
+  std::ranges::fill(batch_mean, 0);
+  std::ranges::fill(batch_variance, 0);
+
+  for_each_population(call.in_type(Slot::x), op.groups, [&](const Population& p) {
+    const double mean = p.sum([&](int64_t i) { return x[i]; }) / p.count;
+    const double squares = p.sum([&](int64_t i) { return (x[i] - mean) * (x[i] - mean); });
+    const double variance = squares / p.count;
+    moments[p.mean_index] = mean;
+    moments[p.variance_index] = variance;
+    batch_mean[p.channel] += mean / static_cast<double>(op.groups);
+    batch_variance[p.channel] += squares / (p.count - 1) / static_cast<double>(op.groups);
+    for (int64_t i = p.first; i < p.end; i += p.stride) {
+      const double value = normalized(x[i], mean, variance) * scale[p.channel] + shift[p.channel];
+      y[i] = activated(value + or_zero(residual, i), op.relu);
+    }
+  });
+}
+
+void run(const op::BatchNormGrad& op, const Call& call) {
+  using Slot = op::BatchNormGrad;
+  const auto x = call.in(Slot::x);
+  const auto scale = call.in(Slot::scale);
+  const auto shift = call.in(Slot::shift);
+  const auto moments = call.in(Slot::moments);
+  const auto y = call.in(Slot::y);
+  const auto dy = call.in(Slot::dy);
+  const auto more_dy = call.in(Slot::more_dy);
+  const auto dx = call.out(Slot::dx);
+  const auto dscale = call.out(Slot::dscale);
+  const auto dshift = call.out(Slot::dshift);
+  const auto dresidual = call.out(Slot::dresidual);
+  std::ranges::fill(dscale, 0);
+  std::ranges::fill(dshift, 0);
+
+  for_each_population(call.in_type(Slot::x), op.norm.groups, [&](const Population& p) {
+    const int64_t c = p.channel;
+    const double variance = moments[p.variance_index];
+    const auto unit = [&](int64_t i) { return normalized(x[i], moments[p.mean_index], variance); };
+    const auto before_relu = [&](int64_t i) {
+      const double output = y.empty() ? unit(i) * scale[c] + shift[c] : y[i];
+      return op.norm.relu && output <= 0 ? 0 : dy[i] + or_zero(more_dy, i);
+    };
+    const double total = p.sum(before_relu);
+    const double along_unit = p.sum([&](int64_t i) { return before_relu(i) * unit(i); });
+    dshift[c] += total;
+    dscale[c] += along_unit;
+    for (int64_t i = p.first; i < p.end; i += p.stride) {
+      const double dz = before_relu(i);
+      dx[i] = (dz - total / p.count - unit(i) * along_unit / p.count) * scale[c] /
+              std::sqrt(variance + op::kNormEpsilon);
+      if (!dresidual.empty()) dresidual[i] = dz;
+    }
+  });
+}
+
+void run(const op::FrozenNorm& op, const Call& call) {
+  using Slot = op::FrozenNorm;
+  const auto x = call.in(Slot::x);
+  const auto scale = call.in(Slot::scale);
+  const auto shift = call.in(Slot::shift);
+  const auto residual = call.in(Slot::residual);
+  const auto mean = call.in(Slot::mean);
+  const auto variance = call.in(Slot::variance);
+  const auto y = call.out();
+  for (size_t i = 0; i < y.size(); ++i) {
+    const size_t c = i % scale.size();
+    const double value = normalized(x[i], mean[c], variance[c]) * scale[c] + shift[c];
+    y[i] = activated(value + or_zero(residual, i), op.relu);
+  }
+}
+
+}  // namespace passl::reference

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <span>
+
+#include "core/backend.h"
+
+/// The definition of each operation, written to be read. It shares no arithmetic with the fast back
+/// ends, so that it can check them.
+namespace passl::reference {
+
+/// One launch: an operation's types together with its memory.
+struct Call {
+  const Operation& operation;
+  const Arguments& arguments;
+
+  const TensorType& in_type(size_t slot) const { return operation.inputs[slot]; }
+  const TensorType& out_type(size_t slot = 0) const { return operation.outputs[slot]; }
+
+  /// Empty for an absent operand.
+  template <class T = double>
+  std::span<const T> in(size_t slot) const {
+    return {arguments.in<T>(slot), in_type(slot).bytes() / sizeof(T)};
+  }
+  template <class T = double>
+  std::span<T> out(size_t slot = 0) const {
+    return {arguments.out<T>(slot), out_type(slot).bytes() / sizeof(T)};
+  }
+};
+
+// images.cpp
+void run(const op::Standardize& op, const Call& call);
+void run(const op::Conv& op, const Call& call);
+void run(const op::ConvInputGrad& op, const Call& call);
+void run(const op::ConvWeightGrad& op, const Call& call);
+void run(const op::MaxPool& op, const Call& call);
+void run(const op::MaxPoolGrad& op, const Call& call);
+void run(const op::AveragePool& op, const Call& call);
+void run(const op::AveragePoolGrad& op, const Call& call);
+void run(const op::Regroup& op, const Call& call);
+
+// norm.cpp
+void run(const op::BatchNorm& op, const Call& call);
+void run(const op::BatchNormGrad& op, const Call& call);
+void run(const op::FrozenNorm& op, const Call& call);
+
+// matrices.cpp
+void run(const op::Cast& op, const Call& call);
+void run(const op::Unary& op, const Call& call);
+void run(const op::Binary& op, const Call& call);
+void run(const op::Reduce& op, const Call& call);
+void run(const op::Broadcast& op, const Call& call);
+void run(const op::MatMul& op, const Call& call);
+
+// updates.cpp
+void run(const op::SgdUpdate& op, const Call& call);
+void run(const op::MovingAverage& op, const Call& call);
+void run(const op::Enqueue& op, const Call& call);
+
+}  // namespace passl::reference
