@@ -1,0 +1,22 @@
+#pragma once
+
+#include <opencv2/core.hpp>
+
+#include "data/image.h"
+
+/// OpenCV headers over our own pixels. For this room's source files only: the include is heavy.
+namespace passl {
+
+inline cv::Mat as_input(ImageView image) {
+  // The loader's threads already fill the cores; OpenCV's own pool would only fight them.
+  [[maybe_unused]] static const bool single_threaded = (cv::setNumThreads(0), true);
+  return {image.size.height, image.size.width, CV_8UC3, const_cast<uint8_t*>(image.pixels),
+          image.stride};
+}
+
+inline cv::Mat as_output(Image& image, Size size) {
+  image.reshape(size);
+  return as_input(image.view());
+}
+
+}  // namespace passl
