@@ -1,0 +1,1 @@
+passl_room(losses SOURCES info_nce.cpp USES core)

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/options.h"
+#include "models/scope.h"
+
+namespace passl {
+
+/// What the backbone's variables are named under.
+constexpr std::string_view kBackboneScope = "backbone";
+
+enum class Stem : uint8_t {
+  imagenet,  // 7x7 at stride 2, then max-pool
+  small,     // 3x3 at stride 1
+};
+
+/// A ResNet with torchvision's structure, names and initialisation, and the input it expects.
+struct Backbone {
+  std::string name = "resnet18";
+  int64_t width = 64;
+  Stem stem = Stem::imagenet;
+  bool zero_init_residual = false;
+  int64_t image_size = 224;
+  op::Standardize normalization{{0, 0, 0}, {1, 1, 1}};
+
+  int64_t feature_count() const;
+  /// The side of the last feature map.
+  int64_t final_size() const;
+  TensorType input_type(int64_t images) const;
+
+  /// The pooled features [images, feature_count] of images given as bytes.
+  Tensor operator()(const Scope& network, Tensor images) const;
+};
+
+/// Images up to this size get the small stem and gentler augmentation unless the recipe says not.
+constexpr int64_t kSmallImage = 64;
+
+Backbone read_backbone(Options options, int64_t image_size, const op::Standardize& normalization);
+
+}  // namespace passl

@@ -1,0 +1,34 @@
+#include "models/method.h"
+
+#include <algorithm>
+#include <array>
+
+#include "models/methods/methods.h"
+
+namespace passl {
+namespace {
+
+struct Entry {
+  std::string_view name;  // its defaults are in configs/defaults/NAME.yaml
+  std::unique_ptr<const Method> (*make)(Options&, const RunFacts&);
+};
+
+constexpr std::array<Entry, 2> kMethods{{
+    {"moco_v1", make_moco},
+    {"moco_v2", make_moco},
+}};
+
+}  // namespace
+
+std::vector<std::string> method_names() {
+  std::vector<std::string> names;
+  for (const Entry& entry : kMethods) names.emplace_back(entry.name);
+  return names;
+}
+
+std::unique_ptr<const Method> read_method(Options options, const RunFacts& facts) {
+  const std::string name = options.choice("name", method_names(), {kDefaultMethod});
+  return std::ranges::find(kMethods, name, &Entry::name)->make(options, facts);
+}
+
+}  // namespace passl

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/graph.h"
+
+namespace passl {
+
+/// What running a model on symbolic tensors leaves behind.
+struct Trace {
+  /// What one batch showed of a running statistic.
+  struct Observation {
+    const Variable* statistic;
+    Tensor value;
+  };
+
+  explicit Trace(Precision precision)
+      : activation(activation_type(precision)), master(master_type(activation)) {}
+
+  DType activation;
+  DType master;
+  Variables variables;
+  Graph graph;
+  std::vector<Observation> observations;
+};
+
+enum class Role : uint8_t {
+  student,  // learns by gradient
+  teacher,  // has its own copy of the student's weights, and its own statistics
+  frozen,   // the student's weights, with batch-norm on its running statistics
+};
+
+/// A named place in a network, such as "backbone.layer1.0". Layers are plain functions that ask
+/// their scope for weights, which come into being on first use and are shared from then on.
+class Scope {
+ public:
+  Scope(Trace& trace, Role role, int64_t norm_groups = 1)
+      : trace_(&trace), role_(role), norm_groups_(norm_groups) {}
+
+  Scope operator/(std::string_view name) const;
+  Scope operator/(int64_t index) const { return *this / std::to_string(index); }
+
+  Tensor parameter(std::string_view name, const Shape& shape, Init init) const;
+  const Variable& statistic(std::string_view name, int64_t channels, double start) const;
+
+  Trace& trace() const { return *trace_; }
+  Role role() const { return role_; }
+  int64_t norm_groups() const { return norm_groups_; }
+
+ private:
+  Trace* trace_;
+  Role role_;
+  int64_t norm_groups_;
+  std::string prefix_;
+};
+
+}  // namespace passl
