@@ -1,0 +1,40 @@
+cmake_minimum_required(VERSION 3.22)
+project(passl VERSION 0.1.0 LANGUAGES CXX)
+
+option(PASSL_TESTS "Build the tests" ON)
+option(PASSL_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+find_program(CCACHE ccache)
+if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+endif()
+
+add_compile_options(-Wall -Wextra -Wpedantic)
+if(PASSL_WARNINGS_AS_ERRORS)
+  add_compile_options(-Werror)
+endif()
+
+include(cmake/dependencies.cmake)
+
+# A room is a library that links only the rooms it may use (docs/architecture.md).
+function(passl_room name)
+  cmake_parse_arguments(PARSE_ARGV 1 ROOM "" "" "SOURCES;USES;HIDES")
+  add_library(passl_${name} STATIC ${ROOM_SOURCES})
+  list(TRANSFORM ROOM_USES PREPEND passl_)
+  target_include_directories(passl_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(passl_${name} PUBLIC ${ROOM_USES} PRIVATE ${ROOM_HIDES})
+endfunction()
+
+foreach(room core backends data losses models train eval recipe jobs apps)
+  add_subdirectory(${room})
+endforeach()

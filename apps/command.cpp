@@ -1,0 +1,140 @@
+#include "apps/command.h"
+
+#include <iostream>
+#include <utility>
+
+#include <boost/program_options.hpp>
+
+#include "core/error.h"
+#include "jobs/console.h"
+
+namespace passl {
+namespace {
+
+namespace po = boost::program_options;
+
+template <class T>
+po::typed_value<T>* positive(const char* name, T& target) {
+  return po::value(&target)
+      ->value_name("N")
+      ->default_value(target, fmt::format("{}", target))
+      ->notifier([name](T value) {
+        if (!(value > 0)) reject("--{} is {}, but it must be above 0.", name, value);
+      });
+}
+
+/// An empty value is usually a script's unset variable, and must not pass for a missing flag.
+po::typed_value<std::string>* not_empty(const char* name, const char* value_name,
+                                        std::string& target) {
+  return po::value(&target)->value_name(value_name)->notifier([name](const std::string& value) {
+    const std::string_view names = name;
+    if (value.empty()) reject("--{} is empty. Give it a value.", names.substr(0, names.find(',')));
+  });
+}
+
+}  // namespace
+
+struct Command::Parser {
+  po::options_description options{"Options", 100};
+};
+
+Command::Command(std::string name, std::string usage)
+    : name_(std::move(name)), usage_(std::move(usage)), parser_(std::make_unique<Parser>()) {}
+
+Command::~Command() = default;
+
+void Command::option(const char* name, const char* value_name, std::string& target,
+                     const char* help) {
+  parser_->options.add_options()(name, not_empty(name, value_name, target), help);
+}
+
+void Command::required(const char* name, const char* value_name, std::string& target,
+                       const char* help) {
+  parser_->options.add_options()(name, not_empty(name, value_name, target)->required(), help);
+}
+
+void Command::option(const char* name, const char* value_name, std::optional<std::string>& target,
+                     const char* help) {
+  const auto keep = [&target](const std::string& value) { target = value; };
+  parser_->options.add_options()(
+      name,
+      po::value<std::string>()->value_name(value_name)->implicit_value("", "")->notifier(keep),
+      help);
+}
+
+void Command::option(const char* name, const char* value_name, std::vector<std::string>& target,
+                     const char* help) {
+  parser_->options.add_options()(name, po::value(&target)->value_name(value_name)->multitoken(),
+                                 help);
+}
+
+void Command::option(const char* name, int64_t& target, const char* help) {
+  parser_->options.add_options()(name, positive(name, target), help);
+}
+
+void Command::option(const char* name, double& target, const char* help) {
+  parser_->options.add_options()(name, positive(name, target), help);
+}
+
+void Command::option(const char* name, Precision& target, const char* help) {
+  const auto keep = [&target, name](const std::string& value) {
+    const std::optional<Precision> precision = precision_named(value);
+    if (!precision) reject("--{} is {}, but it must be fp32, bf16 or fp64.", name, value);
+    target = *precision;
+  };
+  const std::string fallback(name_of(target));
+  parser_->options.add_options()(
+      name, po::value<std::string>()->value_name("NAME")->default_value(fallback)->notifier(keep),
+      help);
+}
+
+void Command::flag(const char* name, bool& target, const char* help) {
+  parser_->options.add_options()(name, po::bool_switch(&target), help);
+}
+
+int Command::run(int argc, char** argv, const std::function<Outcome()>& body) {
+  parser_->options.add_options()("json", "print the result as one JSON object")(
+      "help,h", "print this help")("version", "print the version");
+  const std::vector<std::string> arguments(argv + 1, argv + argc);
+  const bool json = std::ranges::count(arguments, "--json") > 0;
+  const auto report = [&](const std::string& message, int status) {
+    console::set_status("");
+    console::say(fmt::format("{}: error: {}", name_, message));
+    if (json) std::cout << JsonObject().text("error", message).str() << '\n';
+    return status;
+  };
+
+  try {
+    // No abbreviations: they would stop working whenever a new flag made them ambiguous.
+    const int style =
+        po::command_line_style::default_style ^ po::command_line_style::allow_guessing;
+    const auto parsed =
+        po::command_line_parser(arguments).options(parser_->options).style(style).run();
+    if (const auto stray = po::collect_unrecognized(parsed.options, po::include_positional);
+        !stray.empty()) {
+      reject("'{}' follows no flag. See {} --help.", stray.front(), name_);
+    }
+    po::variables_map values;
+    po::store(parsed, values);
+    if (values.count("help") > 0) {
+      std::cout << usage_ << '\n' << parser_->options;
+      return kExitDone;
+    }
+    if (values.count("version") > 0) {
+      std::cout << name_ << ' ' << PASSL_VERSION << '\n';
+      return kExitDone;
+    }
+    po::notify(values);
+    const Outcome outcome = body();
+    std::cout << (json ? outcome.json.str() + "\n" : outcome.text);
+    return outcome.status;
+  } catch (const po::error& error) {
+    return report(fmt::format("{}. See {} --help.", error.what(), name_), kExitBadInput);
+  } catch (const InputError& error) {
+    return report(error.what(), kExitBadInput);
+  } catch (const std::exception& error) {
+    return report(error.what(), kExitFailed);
+  }
+}
+
+}  // namespace passl

@@ -1,0 +1,46 @@
+#include "apps/command.h"
+#include "apps/scores.h"
+#include "jobs/train.h"
+#include "recipe/yaml.h"
+
+int main(int argc, char** argv) {
+  using namespace passl;
+  Command command("passl_train", R"(Trains a backbone on unlabelled images.
+
+  passl_train --config moco.yaml --data ~/photos --output runs/photos -o epochs=100
+  passl_train --resume --output runs/photos
+
+Exit status: 0 done; 1 the run failed; 2 wrong input, and nothing was changed;
+75 stopped by a signal after saving, so run it again with --resume.
+)");
+  TrainRequest request;
+  command.option("config,config-file,c", "FILE", request.config,
+                 "a recipe file, or a bundled one such as moco.yaml");
+  command.option("data", "PATH", request.data,
+                 "a folder of images, an IDX images file, or synthetic");
+  command.option("output", "DIR", request.output, "the run's folder");
+  command.option("override,o", "KEY=VALUE", request.overrides,
+                 "set a recipe key, as in -o optimizer.lr=0.1; may be repeated");
+  command.option("resume", "FILE", request.resume,
+                 "continue from FILE; bare, continue the run in the output folder, or start it");
+  command.flag("dry-run", request.dry_run,
+               "print the resolved recipe, batch layout and memory; train nothing");
+
+  return command.run(argc, argv, [&] {
+    const TrainSummary summary = train(request);
+    Outcome outcome;
+    outcome.json.integer("steps", summary.steps)
+        .number("loss", summary.loss)
+        .number("images_per_s", summary.images_per_s)
+        .text("output_dir", summary.output_dir)
+        .integer("unreadable_images", summary.unreadable_images)
+        .integer("memory_bytes", static_cast<int64_t>(summary.memory_bytes));
+    if (summary.scores) add_scores(outcome.json, *summary.scores);
+    if (summary.interrupted) outcome.status = kExitInterrupted;
+    if (request.dry_run) {
+      outcome.json.setting("recipe", summary.recipe);
+      outcome.text = to_yaml(summary.recipe);
+    }
+    return outcome;
+  });
+}

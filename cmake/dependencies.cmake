@@ -1,0 +1,26 @@
+find_package(Threads REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(ZLIB REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
+find_package(Boost CONFIG REQUIRED COMPONENTS program_options)
+
+find_package(yaml-cpp REQUIRED)
+if(NOT TARGET yaml-cpp::yaml-cpp) # the name before 0.8
+  add_library(yaml-cpp::yaml-cpp ALIAS yaml-cpp)
+endif()
+
+# These two are found by their files. Debian's CMake package for oneDNN demands OpenCL's headers,
+# and its package for OpenCV demands every module, with a gigabyte of GUI and video libraries.
+function(passl_import target header)
+  find_path(${target}_INCLUDE ${header} PATH_SUFFIXES opencv5 opencv4 REQUIRED)
+  add_library(passl::${target} INTERFACE IMPORTED)
+  target_include_directories(passl::${target} INTERFACE ${${target}_INCLUDE})
+  foreach(library ${ARGN})
+    find_library(${library}_LIBRARY ${library} REQUIRED)
+    target_link_libraries(passl::${target} INTERFACE ${${library}_LIBRARY})
+  endforeach()
+endfunction()
+
+passl_import(onednn oneapi/dnnl/dnnl.hpp dnnl)
+passl_import(opencv opencv2/imgcodecs.hpp opencv_imgcodecs opencv_imgproc opencv_core)

@@ -1,0 +1,9 @@
+# A short MoCo v2 run on CIFAR-10 that suits a CPU. docs/performance.md has its scores.
+# Pass the folder of training images with --data.
+method: {name: moco_v2, temperature: 0.2, momentum: 0.99, queue_size: 4096, hidden_dim: 512}
+backbone: {name: resnet18, width: 16, stem: small}
+data: {image_size: 32}
+optimizer: {lr: 0.12, weight_decay: 5e-4}
+epochs: 10
+batch_size: 256
+output_dir: runs/cifar10_moco_v2_small

@@ -1,0 +1,29 @@
+#include "eval/encoder.h"
+
+namespace passl {
+
+Encoder::Encoder(const Backbone& backbone, Precision precision, int64_t batch_size,
+                 Backend& backend)
+    : trace_(precision),
+      input_(
+          &trace_.variables.declare("images", backbone.input_type(batch_size), Region::exchange)),
+      output_(&trace_.variables.declare(
+          "features", {trace_.master, {batch_size, backbone.feature_count()}}, Region::exchange)) {
+  trace_.graph.emit(*output_, backbone(Scope(trace_, Role::frozen), trace_.graph.read(*input_)));
+  store_ = std::make_unique<Store>(backend, trace_.variables);
+  program_ = std::make_unique<Program>(backend, trace_.graph);
+  program_->bind(*store_);
+}
+
+void Encoder::embed(const Batch& batch, const Sink& sink) {
+  store_->write_bytes(*input_, std::as_bytes(std::span(batch.views.at(0))));
+  program_->run();
+  const std::vector<double> wide = store_->read(*output_);
+  const std::vector<float> features(wide.begin(), wide.end());
+  for (int64_t row = 0; row < batch_size(); ++row) {
+    if (batch.samples[row] == kNoSample) continue;
+    sink(batch.samples[row], std::span(features).subspan(row * feature_count(), feature_count()));
+  }
+}
+
+}  // namespace passl

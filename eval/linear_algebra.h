@@ -1,0 +1,26 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+/// The little dense algebra that the probe does on the host, in double.
+namespace passl {
+
+double dot(std::span<const double> a, std::span<const double> b);
+
+/// y += factor * x, over the length of y.
+void add_scaled(std::span<double> y, double factor, std::span<const double> x);
+
+/// Solves with a symmetric positive-definite matrix.
+class Cholesky {
+ public:
+  Cholesky(std::vector<double> matrix, size_t size);
+
+  void solve(std::span<double> vector) const;
+
+ private:
+  std::vector<double> lower_;
+  size_t size_;
+};
+
+}  // namespace passl

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+/// Standard error, shared by all threads: ordinary lines, above one status line on a terminal.
+namespace passl::console {
+
+bool is_terminal();
+
+void say(std::string_view line);
+void warn(std::string_view line);
+
+/// Replaces the status line; an empty one removes it. Does nothing off a terminal.
+void set_status(std::string status);
+
+/// For instance "[=====>    ]  52%".
+std::string bar(double fraction);
+/// For instance "42s", "3m05s" or "2h10m".
+std::string duration(double seconds);
+
+}  // namespace passl::console

@@ -1,0 +1,71 @@
+#include "jobs/feature_extractor.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/error.h"
+#include "core/stopwatch.h"
+#include "data/batches.h"
+#include "jobs/console.h"
+#include "jobs/device.h"
+#include "jobs/model_metadata.h"
+#include "jobs/run_folder.h"
+
+namespace passl {
+namespace {
+
+/// Enough pixels to keep every thread busy, and few enough that a layer's output stays in cache.
+int64_t batch_size_for(const Backbone& backbone) {
+  const int64_t pixels = int64_t{1} << (backbone.stem == Stem::small ? 15U : 18U);
+  const int64_t each =
+      std::clamp<int64_t>(pixels / (backbone.image_size * backbone.image_size), 1, 32);
+  return each * std::min(cpu_thread_count(), 16);
+}
+
+}  // namespace
+
+FeatureExtractor::FeatureExtractor(const BackboneRequest& request)
+    : checkpoint_(find_checkpoint(request.checkpoint)),
+      card_(model_card(checkpoint_)),
+      backend_(make_backend(request.precision)),
+      encoder_(card_.backbone, request.precision, batch_size_for(card_.backbone), *backend_) {
+  if (request.untrained) {
+    encoder_.store().initialize(checkpoint_.counter("seed"));
+  } else {
+    checkpoint_.restore(encoder_.store());
+  }
+}
+
+void FeatureExtractor::extract(const Dataset& dataset, const Encoder::Sink& sink) {
+  BadImages bad([](const std::string& name, const std::string& reason) {
+    console::warn(fmt::format("leaving out {}: {}", name, reason));
+  });
+  const LoaderPlan plan = evaluation_batches(dataset, card_.preprocess, encoder_.batch_size(), bad);
+  Loader loader(plan, default_loader_threads(cpu_thread_count()));
+  const auto checked = [&](int64_t sample, std::span<const float> features) {
+    if (!std::ranges::all_of(features, [](float value) { return std::isfinite(value); })) {
+      reject(
+          "the weights in {} give features that are not finite for {}. The run had diverged: "
+          "train again with a lower rate.",
+          checkpoint_.path().string(), dataset.name(sample));
+    }
+    sink(sample, features);
+  };
+
+  const Stopwatch watch;
+  for (int64_t batch = 1; batch <= plan.end_batch; ++batch) {
+    encoder_.embed(loader.next(), checked);
+    const double done = static_cast<double>(batch) / static_cast<double>(plan.end_batch);
+    console::set_status(fmt::format("{} features  {} left", console::bar(done),
+                                    console::duration(watch.seconds() * (1 - done) / done)));
+  }
+  console::set_status("");
+  if (bad.count() == dataset.size()) {
+    reject("none of the {} images could be read, starting with {}. Check the data.", dataset.size(),
+           dataset.name(0));
+  }
+  console::say(fmt::format("features of {} images in {}", dataset.size() - bad.count(),
+                           console::duration(watch.seconds())));
+}
+
+}  // namespace passl

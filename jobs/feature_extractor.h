@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "data/dataset.h"
+#include "eval/encoder.h"
+#include "recipe/recipe.h"
+#include "train/checkpoint.h"
+
+namespace passl {
+
+/// Which weights to run, and how.
+struct BackboneRequest {
+  std::string checkpoint;  // either file of a run, or its folder
+  bool untrained = false;  // use the weights that the run started from
+  Precision precision = Precision::fp32;
+};
+
+/// A checkpoint's backbone, with the preprocessing that it was saved with.
+class FeatureExtractor {
+ public:
+  explicit FeatureExtractor(const BackboneRequest& request);
+
+  int64_t feature_count() const { return encoder_.feature_count(); }
+
+  /// Passes on each image's features in order. Unreadable images are named and left out.
+  void extract(const Dataset& dataset, const Encoder::Sink& sink);
+
+ private:
+  Checkpoint checkpoint_;
+  ModelCard card_;
+  std::unique_ptr<Backend> backend_;
+  Encoder encoder_;
+};
+
+}  // namespace passl

@@ -1,0 +1,87 @@
+#include "jobs/progress.h"
+
+#include <utility>
+
+#include "core/error.h"
+#include "core/files.h"
+#include "jobs/console.h"
+#include "jobs/json.h"
+
+namespace passl {
+namespace {
+
+/// Also drops a last line that a killed run left unfinished.
+void keep_lines_through(const std::filesystem::path& path, int64_t step) {
+  std::ifstream file(path);
+  if (!file) return;
+  size_t kept = 0;
+  for (std::string line; std::getline(file, line) && !file.eof(); kept += line.size() + 1) {
+    if (integer_field(line, "step") > step) break;
+  }
+  std::filesystem::resize_file(path, kept);
+}
+
+}  // namespace
+
+void Progress::Totals::add(const StepReport& report, double keep) {
+  steps = steps * keep + 1;
+  seconds = seconds * keep + report.seconds;
+  wait_seconds = wait_seconds * keep + report.wait_seconds;
+}
+
+Progress::Progress(const Recipe& recipe, std::filesystem::path metrics, int64_t first_step)
+    : recipe_(recipe), path_(std::move(metrics)) {
+  keep_lines_through(path_, first_step);
+  metrics_.open(path_, std::ios::app);
+  if (!metrics_) fail("cannot write {}: {}", path_.string(), last_system_error());
+}
+
+Progress::~Progress() { console::set_status(""); }
+
+double Progress::rate(const Totals& totals) const {
+  const auto batch = static_cast<double>(recipe_.training.batch.images);
+  return totals.steps > 0 ? totals.steps * batch / totals.seconds : 0;
+}
+
+std::string Progress::pace(const StepReport& report) const {
+  const auto steps_left = static_cast<double>(recipe_.end_step - report.step);
+  return fmt::format("loss {:.3f}  {:.{}f} img/s  data wait {:.0f}%  {} left", report.result.loss,
+                     rate(recent_), rate(recent_) < 100 ? 1 : 0, 100 * recent_.wait_share(),
+                     console::duration(steps_left * recent_.seconds / recent_.steps));
+}
+
+void Progress::observe(const StepReport& report) {
+  whole_.add(report);
+  since_log_.add(report);
+  recent_.add(report, 0.95);
+  if (report.step % recipe_.log_every == 0 || report.step == recipe_.end_step ||
+      !report.result.committed) {
+    log(report);
+  }
+  if (whole_.steps == 1 || since_drawn_.seconds() > 0.1) {
+    const double done = static_cast<double>(report.step) / static_cast<double>(recipe_.end_step);
+    console::set_status(
+        fmt::format("{} ep {}  {}", console::bar(done), epoch_of(report.step), pace(report)));
+    since_drawn_ = {};
+  }
+}
+
+void Progress::log(const StepReport& report) {
+  JsonObject line;
+  line.integer("step", report.step)
+      .integer("epoch", epoch_of(report.step))
+      .number("loss", report.result.loss)
+      .number("lr", report.result.rate)
+      .number("grad_norm", report.result.gradient_norm)
+      .number("images_per_s", rate(since_log_))
+      .number("data_wait", since_log_.wait_share())
+      .flag("skipped", !report.result.committed);
+  metrics_ << line.str() << '\n' << std::flush;
+  if (!metrics_) fail("cannot write {}: {}", path_.string(), last_system_error());
+  since_log_ = {};
+  if (console::is_terminal()) return;
+  console::say(fmt::format("step {}/{}  epoch {}/{}  {}", report.step, recipe_.end_step,
+                           epoch_of(report.step), recipe_.clock.epochs, pace(report)));
+}
+
+}  // namespace passl

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <filesystem>
+#include <fstream>
+
+#include "core/stopwatch.h"
+#include "recipe/recipe.h"
+#include "train/loop.h"
+
+namespace passl {
+
+/// Tells people (on standard error) and scripts (in metrics.jsonl) how a run is going.
+class Progress {
+ public:
+  /// Drops whatever `metrics` holds past `first_step`, since those steps will be taken again.
+  Progress(const Recipe& recipe, std::filesystem::path metrics, int64_t first_step);
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress();
+
+  void observe(const StepReport& report);
+
+  /// Over all steps seen; time spent saving is left out.
+  double images_per_second() const { return rate(whole_); }
+
+ private:
+  struct Totals {
+    double steps = 0;
+    double seconds = 0;
+    double wait_seconds = 0;
+
+    /// `keep` below 1 lets old steps fade.
+    void add(const StepReport& report, double keep = 1);
+    double wait_share() const { return wait_seconds / seconds; }
+  };
+
+  double rate(const Totals& totals) const;
+  int64_t epoch_of(int64_t step) const { return ceil_div(step, recipe_.clock.steps_per_epoch); }
+  void log(const StepReport& report);
+  std::string pace(const StepReport& report) const;
+
+  const Recipe& recipe_;
+  std::filesystem::path path_;
+  std::ofstream metrics_;
+  Totals whole_;
+  Totals recent_;
+  Totals since_log_;
+  Stopwatch since_drawn_;
+};
+
+}  // namespace passl

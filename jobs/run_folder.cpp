@@ -1,0 +1,53 @@
+#include "jobs/run_folder.h"
+
+#include <cerrno>
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "core/error.h"
+#include "core/files.h"
+
+namespace passl {
+
+RunFolder::~RunFolder() {
+  if (lock_ >= 0) close(lock_);
+}
+
+bool RunFolder::holds_run() const {
+  return is_there(config()) || is_there(metrics()) || is_there(state()) || is_there(backbone());
+}
+
+void RunFolder::lock() {
+  if (lock_ >= 0) return;
+  lock_ = open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  // Some network file systems cannot lock a folder. That is no reason not to train.
+  if (lock_ >= 0 && flock(lock_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    reject("another passl_train is running in {}. Stop it, or choose another --output.",
+           path_.string());
+  }
+}
+
+void RunFolder::create() {
+  const bool was_locked = lock_ >= 0;
+  make_writable_folder(path_);
+  lock();
+  if (!was_locked && holds_run()) {
+    reject("another run has just appeared in {}. Choose another --output.", path_.string());
+  }
+}
+
+std::filesystem::path find_checkpoint(const std::string& path) {
+  const RunFolder folder(expand_home(path));
+  std::error_code ignored;
+  if (!std::filesystem::is_directory(folder.path(), ignored)) return folder.path();
+  if (is_there(folder.state())) return folder.state();
+  if (is_there(folder.backbone())) return folder.backbone();
+  reject(
+      "the folder {} holds no last.safetensors or backbone.safetensors. Name the output folder of "
+      "a run that has saved.",
+      path);
+}
+
+}  // namespace passl

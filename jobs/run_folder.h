@@ -1,0 +1,38 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+namespace passl {
+
+/// The output folder of a run (docs/formats.md).
+class RunFolder {
+ public:
+  explicit RunFolder(std::filesystem::path path) : path_(std::move(path)) {}
+  RunFolder(const RunFolder&) = delete;
+  RunFolder& operator=(const RunFolder&) = delete;
+  ~RunFolder();
+
+  const std::filesystem::path& path() const { return path_; }
+  std::filesystem::path config() const { return path_ / "config.yaml"; }
+  std::filesystem::path metrics() const { return path_ / "metrics.jsonl"; }
+  std::filesystem::path state() const { return path_ / "last.safetensors"; }
+  std::filesystem::path backbone() const { return path_ / "backbone.safetensors"; }
+
+  /// Whether any of those files is there.
+  bool holds_run() const;
+
+  /// Keeps other trainers out for as long as this object lives. Does nothing if there is no folder.
+  void lock();
+  /// Makes the folder if need be, and locks it.
+  void create();
+
+ private:
+  std::filesystem::path path_;
+  int lock_ = -1;
+};
+
+/// What --checkpoint or --resume means: the file itself, or the newest weights in a run's folder.
+std::filesystem::path find_checkpoint(const std::string& path);
+
+}  // namespace passl

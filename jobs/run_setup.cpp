@@ -1,0 +1,137 @@
+#include "jobs/run_setup.h"
+
+#include "backends/backends.h"
+#include "core/error.h"
+#include "core/files.h"
+#include "core/text.h"
+#include "recipe/continuation.h"
+#include "recipe/layers.h"
+#include "recipe/yaml.h"
+
+namespace passl {
+namespace {
+
+Checkpoint open_training_state(const std::filesystem::path& path) {
+  Checkpoint checkpoint(path);
+  if (!checkpoint.has_training_state()) {
+    reject(
+        "{} holds only a backbone, which is not enough to continue a run. Name the run's "
+        "last.safetensors.",
+        path.string());
+  }
+  return checkpoint;
+}
+
+Setting saved_recipe(const Checkpoint& checkpoint) {
+  return parse_yaml(checkpoint.metadata("recipe"), checkpoint.path().string(), false);
+}
+
+Setting given_recipe(const TrainRequest& request, const std::optional<Checkpoint>& named) {
+  std::vector<Override> overrides;
+  for (const std::string& text : request.overrides) overrides.push_back(parse_override(text));
+  if (!request.data.empty())
+    overrides.push_back(text_override("data.train", request.data, "--data"));
+  if (!request.output.empty())
+    overrides.push_back(text_override("output_dir", request.output, "--output"));
+
+  if (!request.config.empty()) return complete(load_recipe(request.config), overrides);
+  if (named) return complete(saved_recipe(*named), overrides);
+  const RunFolder folder(expand_home(request.output));
+  if (request.resume && !request.output.empty() && is_there(folder.config())) {
+    return complete(load_recipe(folder.config()), overrides);
+  }
+  reject(
+      "there is no recipe. Pass one, as in --config moco.yaml, or continue a run with --resume "
+      "--output DIR.");
+}
+
+/// Decides what to do about a run that the folder holds already, and returns that run's recipe.
+std::optional<Setting> inspect_folder(const TrainRequest& request, RunSetup& setup) {
+  const RunFolder& folder = *setup.folder;
+  const std::string where = folder.path().string();
+  if (!folder.holds_run()) return std::nullopt;
+  if (!request.resume) {
+    if (request.dry_run) return std::nullopt;
+    reject("{} already holds a run. Add --resume to continue it, or choose another --output.",
+           where);
+  }
+  if (setup.checkpoint) {
+    std::error_code ignored;
+    if (std::filesystem::equivalent(setup.checkpoint->path(), folder.state(), ignored))
+      return std::nullopt;
+    reject(
+        "{} already holds a run, which continuing from {} would overwrite. Choose another "
+        "--output, or put that file in the place of its last.safetensors.",
+        where, setup.checkpoint->path().string());
+  }
+  if (is_there(folder.state())) {
+    setup.checkpoint = open_training_state(folder.state());
+    return std::nullopt;
+  }
+  if (is_there(folder.backbone()) || !is_there(folder.config())) {
+    reject(
+        "{} holds the results of a run, but no last.safetensors to continue from. Choose another "
+        "--output.",
+        where);
+  }
+  // That run ended before it first saved, so it starts again.
+  return parse_yaml(read_file(folder.config()), folder.config().string());
+}
+
+std::string fingerprint(const Dataset& dataset) {
+  return fmt::format("{:016x}", dataset.fingerprint());
+}
+
+void check_same_data(const RunSetup& setup, const Checkpoint& checkpoint) {
+  const int64_t before = checkpoint.counter("dataset_size");
+  if (before != setup.dataset->size() ||
+      checkpoint.metadata("dataset_fingerprint") != fingerprint(*setup.dataset)) {
+    reject(
+        "{} was trained on other images ({}) than {} holds now ({}). Name the same data, or start "
+        "a new run in another --output.",
+        checkpoint.path().string(), before, setup.recipe.train_data, setup.dataset->size());
+  }
+}
+
+}  // namespace
+
+RunSetup set_up_run(const TrainRequest& request) {
+  RunSetup setup;
+  if (request.resume && !request.resume->empty()) {
+    setup.checkpoint = open_training_state(find_checkpoint(*request.resume));
+  }
+  const Setting given = given_recipe(request, setup.checkpoint);
+  // A first reading finds the paths, and any mistake, before a large dataset is listed.
+  setup.recipe = read_recipe(given, {});
+
+  setup.folder = std::make_unique<RunFolder>(expand_home(setup.recipe.output_dir));
+  if (!request.dry_run) setup.folder->lock();
+  std::optional<Setting> earlier = inspect_folder(request, setup);
+
+  setup.dataset = open_dataset(setup.recipe.train_data);
+  if (setup.checkpoint) {
+    check_same_data(setup, *setup.checkpoint);
+    earlier = saved_recipe(*setup.checkpoint);
+  }
+  const Circumstances circumstances{setup.dataset->size(), typical_side(*setup.dataset),
+                                    cpu_has_bf16(), cpu_thread_count()};
+  setup.recipe = read_recipe(given, circumstances);
+  if (!earlier) return setup;
+
+  setup.recipe = read_recipe(with_saved_choices(given, setup.recipe, *earlier), circumstances);
+  if (const auto changes = differences(setup.recipe.resolved, *earlier); !changes.empty()) {
+    reject(
+        "the recipe differs from that of the run to continue: {}. Give it the same recipe, or "
+        "start a new run in another --output.",
+        join(changes, "; "));
+  }
+  return setup;
+}
+
+Metadata run_identity(const RunSetup& setup) {
+  return {{"recipe", to_yaml(without_layout(setup.recipe.resolved))},
+          {"dataset_size", std::to_string(setup.dataset->size())},
+          {"dataset_fingerprint", fingerprint(*setup.dataset)}};
+}
+
+}  // namespace passl

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "data/dataset.h"
+#include "jobs/run_folder.h"
+#include "recipe/recipe.h"
+#include "train/checkpoint.h"
+
+namespace passl {
+
+struct TrainRequest {
+  std::string config{};  // may be empty when resuming
+  std::vector<std::string> overrides{};
+  std::string data{};
+  std::string output{};
+  /// A checkpoint, or an empty string for whatever the output folder holds.
+  std::optional<std::string> resume{};
+  bool dry_run = false;
+};
+
+/// A request, checked and resolved. Making one changes nothing on disk.
+struct RunSetup {
+  Recipe recipe;
+  std::unique_ptr<const Dataset> dataset;
+  std::unique_ptr<RunFolder> folder;
+  std::optional<Checkpoint> checkpoint;  // to continue from
+};
+
+RunSetup set_up_run(const TrainRequest& request);
+
+/// What a checkpoint must record for set_up_run to recognise its run.
+Metadata run_identity(const RunSetup& setup);
+
+}  // namespace passl

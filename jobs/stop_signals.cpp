@@ -1,0 +1,29 @@
+#include "jobs/stop_signals.h"
+
+#include <atomic>
+
+namespace passl {
+namespace {
+
+std::atomic<bool> stop_requested;
+
+}  // namespace
+
+StopSignals::StopSignals() {
+  stop_requested = false;
+  for (size_t i = 0; i < kSignals.size(); ++i) {
+    struct sigaction action{};
+    action.sa_handler = [](int /*signal*/) { stop_requested = true; };
+    // Schedulers and `timeout` may send theirs twice, so only Ctrl-C counts repeats.
+    action.sa_flags = static_cast<int>(SA_RESTART | (kSignals[i] == SIGINT ? SA_RESETHAND : 0));
+    sigaction(kSignals[i], &action, &previous_[i]);
+  }
+}
+
+StopSignals::~StopSignals() {
+  for (size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], &previous_[i], nullptr);
+}
+
+bool StopSignals::received() { return stop_requested; }
+
+}  // namespace passl

@@ -1,0 +1,13 @@
+set(configs ${PROJECT_SOURCE_DIR}/configs)
+file(GLOB_RECURSE recipes CONFIGURE_DEPENDS RELATIVE ${configs} ${configs}/*.yaml)
+foreach(recipe ${recipes})
+  file(READ ${configs}/${recipe} text)
+  string(APPEND BUNDLED_FILES "      {\"${recipe}\", R\"yaml(${text})yaml\"},\n")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${configs}/${recipe})
+endforeach()
+configure_file(bundled.cpp.in bundled.cpp @ONLY)
+
+passl_room(recipe
+  SOURCES continuation.cpp layers.cpp recipe.cpp yaml.cpp ${CMAKE_CURRENT_BINARY_DIR}/bundled.cpp
+  USES core data models train
+  HIDES yaml-cpp::yaml-cpp)

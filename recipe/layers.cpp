@@ -1,0 +1,180 @@
+#include "recipe/layers.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <optional>
+#include <utility>
+
+#include "core/error.h"
+#include "core/files.h"
+#include "core/text.h"
+#include "models/method.h"
+#include "recipe/bundled.h"
+#include "recipe/yaml.h"
+
+namespace passl {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kDefaultsFolder = "defaults/";
+
+void merge(Setting& under, const Setting& over) {
+  if (under.kind == Setting::map && over.kind == Setting::map) {
+    for (const Setting& item : over.children) merge(under.ensure(item.key), item);
+    return;
+  }
+  const std::string key = under.key;
+  under = over;
+  under.key = key;
+}
+
+/// The reverse: fills what `recipe` leaves out or sets to null.
+void fill_in(Setting& recipe, const Setting& defaults) {
+  if (recipe.kind == Setting::null) merge(recipe, defaults);
+  if (recipe.kind != Setting::map || defaults.kind != Setting::map) return;
+  for (const Setting& item : defaults.children) fill_in(recipe.ensure(item.key), item);
+}
+
+/// Turns a bare word into {key: word}.
+void expand_word(Setting& setting, const char* key = "name") {
+  if (setting.kind != Setting::text) return;
+  setting.children.push_back(
+      {Setting::text, std::exchange(setting.value, ""), key, setting.origin});
+  setting.kind = Setting::map;
+}
+
+/// `backbone: resnet50` is short for `backbone: {name: resnet50}`, and `data: x` for `{train: x}`.
+void expand_section(std::string_view key, Setting& section) {
+  if (key == "data") expand_word(section, "train");
+  if (key == "method" || key == "backbone" || key == "optimizer" || key == "schedule") {
+    expand_word(section);
+  }
+}
+
+Setting& list_item(Setting& list, const std::string& part, const Override& change) {
+  std::vector<std::string> names;
+  for (Setting& item : list.children) {
+    const Setting* name = item.kind == Setting::map ? item.child("name") : &item;
+    names.push_back(name != nullptr ? name->value : "");
+    if (names.back() == part || std::to_string(names.size() - 1) == part) return item;
+  }
+  reject("{}: the list has no item '{}'. Give an index from 0, or one of: {}.", change.value.origin,
+         part, join(names));
+}
+
+struct Source {
+  fs::path path;
+  bool bundled;
+
+  bool operator==(const Source&) const = default;
+};
+
+const BundledFile* find_bundled(const std::string& name) {
+  const auto files = bundled_files();
+  const auto found = std::ranges::find(files, name, &BundledFile::name);
+  return found == files.end() ? nullptr : &*found;
+}
+
+/// Looks beside the recipe that asks (or in the current folder), and then among the bundled ones. A
+/// file is never its own base, so a user's moco.yaml can start from the bundled moco.yaml.
+Source locate(const std::string& name, const Source& asker, const std::string& origin) {
+  const fs::path beside = asker.path.parent_path() / expand_home(name);
+  std::error_code error;
+  if (!asker.bundled && fs::exists(beside, error) && !fs::is_directory(beside, error) &&
+      !fs::equivalent(beside, asker.path, error)) {
+    return {beside.lexically_normal(), false};
+  }
+  const std::string bare = name.starts_with("configs/") ? name.substr(name.find('/') + 1) : name;
+  for (const fs::path& candidate :
+       {asker.bundled ? beside : "", fs::path(bare), fs::path(bare + ".yaml")}) {
+    if (find_bundled(candidate.lexically_normal()) != nullptr)
+      return {candidate.lexically_normal(), true};
+  }
+  std::vector<std::string> names;
+  for (const BundledFile& file : bundled_files()) {
+    if (!file.name.starts_with(kDefaultsFolder)) names.emplace_back(file.name);
+  }
+  reject(
+      "{}there is no recipe file {}, and no bundled recipe of that name. The bundled ones are: {}.",
+      origin, beside.string(), join(names));
+}
+
+Setting load(const Source& source, int depth) {
+  const std::string name = source.path.string();
+  Setting recipe = source.bundled
+                       ? parse_yaml(std::string(find_bundled(name)->text), "bundled " + name)
+                       : parse_yaml(read_file(source.path), name);
+  if (recipe.kind != Setting::map) {
+    reject("{}: a recipe must hold keys and values, such as 'epochs: 100'.", recipe.origin);
+  }
+  for (Setting& section : recipe.children) expand_section(section.key, section);
+
+  const Setting base = recipe.ensure("base");
+  recipe.children.remove_if([](const Setting& item) { return item.key == "base"; });
+  if (base.kind == Setting::null) return recipe;
+  if (base.kind != Setting::text) reject("{}: base must name one recipe.", base.origin);
+  if (depth == 32) reject("{}: the chain of bases goes round in a circle. Break it.", base.origin);
+  Setting merged = load(locate(base.value, source, base.origin + ": "), depth + 1);
+  merge(merged, recipe);
+  return merged;
+}
+
+}  // namespace
+
+Override parse_override(const std::string& argument) {
+  const size_t equals = argument.find('=');
+  const std::string origin = "-o " + argument;
+  if (equals == std::string::npos || equals == 0) {
+    reject("{}: an override is written key=value, as in -o optimizer.lr=0.1", origin);
+  }
+  Override change{argument.substr(0, equals),
+                  parse_yaml(argument.substr(equals + 1), origin, false)};
+  expand_section(change.path, change.value);
+  return change;
+}
+
+Override text_override(const std::string& path, const std::string& value,
+                       const std::string& origin) {
+  return {path, {Setting::text, value, "", origin}};
+}
+
+void apply(const Override& change, Setting& recipe) {
+  Setting* place = &recipe;
+  bool in_list = false;
+  for (size_t start = 0; start <= change.path.size();) {
+    const size_t dot = std::min(change.path.find('.', start), change.path.size());
+    const std::string part = change.path.substr(start, dot - start);
+    if (in_list) expand_word(*place);
+    in_list = place->kind == Setting::list;
+    if (place->kind == Setting::null) merge(*place, {Setting::map, "", "", change.value.origin});
+    if (!in_list && place->kind != Setting::map) {
+      reject("{}: {} is the single value '{}', so it has no '{}'. Set it as a whole.",
+             change.value.origin, change.path.substr(0, start - 1), place->value, part);
+    }
+    place = in_list ? &list_item(*place, part, change) : &place->ensure(part);
+    start = dot + 1;
+  }
+  merge(*place, change.value);
+}
+
+Setting load_recipe(const std::string& name) { return load(locate(name, {"", false}, ""), 0); }
+
+Setting complete(Setting recipe, const std::vector<Override>& overrides) {
+  for (const Override& change : overrides) {
+    if (change.path == "method" || change.path == "method.name") apply(change, recipe);
+  }
+  const Setting* name = recipe.find("method.name");
+  const std::string method =
+      name != nullptr && name->kind != Setting::null ? name->value : kDefaultMethod;
+  const std::string file = std::string(kDefaultsFolder) + method + ".yaml";
+  // An unknown method has no defaults; reading the recipe will refuse it by name.
+  const Setting defaults = find_bundled(file) != nullptr ? load({file, true}, 0) : Setting{};
+
+  fill_in(recipe, defaults);  // first, so that an override can reach into a default list
+  for (const Override& change : overrides) apply(change, recipe);
+  fill_in(recipe, defaults);  // again, for what an override set to null
+  return recipe;
+}
+
+}  // namespace passl

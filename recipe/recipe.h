@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "data/pipeline.h"
+#include "train/schedule.h"
+#include "train/trainer.h"
+
+namespace passl {
+
+/// What `auto` values are fitted to. The defaults let a recipe be checked before its data is
+/// opened.
+struct Circumstances {
+  int64_t images = int64_t{1} << 31U;
+  int typical_side = 224;
+  bool fast_bf16 = false;  // the one fact about the hardware that can change a result
+  int cores = 1;
+};
+
+/// A backbone, and how to prepare images for it. This much travels with every checkpoint.
+struct ModelCard {
+  Backbone backbone;
+  Pipeline preprocess;
+};
+
+/// A recipe read into typed settings (docs/recipes.md).
+struct Recipe {
+  std::string train_data;
+  std::string val_data;  // may be empty
+  Pipeline augment;
+  int loader_threads = 1;
+  TrainingSettings training;
+  Clock clock;
+  int64_t end_step = 0;
+  uint64_t seed = 0;
+  int64_t log_every = 1;
+  int64_t checkpoint_every = 0;  // 0: after each epoch, and every 30 minutes
+  std::string output_dir;
+
+  /// All keys with their final values. Layout keys stay `auto` if they were.
+  Setting resolved;
+  std::vector<Decision> decisions;
+};
+
+/// `given` must have all its layers (recipe/layers.h).
+Recipe read_recipe(const Setting& given, const Circumstances& circumstances);
+
+/// Reads the `backbone` and `data` sections of a resolved recipe, as a checkpoint keeps them.
+ModelCard read_model_card(const Setting& saved);
+
+/// The loader threads that suit a machine.
+int default_loader_threads(int cores);
+
+/// Whether a key changes only time, memory or bookkeeping, and so may change on resume.
+bool is_layout_key(std::string_view path);
+
+}  // namespace passl

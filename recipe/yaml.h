@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "core/setting.h"
+
+namespace passl {
+
+/// Scalars stay text until something reads them, so "010" and "1e-4" mean what the key needs.
+/// Resolves anchors and merge keys, and refuses duplicate keys. Origins are "source:line", or just
+/// `source` if `numbered` is false.
+Setting parse_yaml(const std::string& text, const std::string& source, bool numbered = true);
+
+std::string to_yaml(const Setting& setting);
+
+}  // namespace passl
