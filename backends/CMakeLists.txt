@@ -1,7 +1,8 @@
 passl_room(backends
   SOURCES host_backend.cpp
           cpu/backend.cpp cpu/convolution.cpp cpu/elementwise.cpp cpu/norm.cpp cpu/onednn.cpp
-          cpu/parallel.cpp cpu/pooling.cpp cpu/reduce.cpp cpu/updates.cpp
+          cpu/packed_weight_gradient.cpp
+          cpu/parallel.cpp cpu/pooling.cpp cpu/reduce.cpp cpu/updates.cpp cpu/winograd.cpp
           reference/backend.cpp reference/images.cpp reference/matrices.cpp reference/norm.cpp
           reference/updates.cpp
   USES core
@@ -9,3 +10,5 @@ passl_room(backends
 # These let selects and square roots vectorise. Unlike -ffast-math, they keep NaN and the order of
 # sums. ISO mode would otherwise forbid fused multiply-adds in newer compilers.
 target_compile_options(passl_backends PRIVATE -fno-math-errno -fno-trapping-math -ffp-contract=fast)
+# Wide vectors are passed by value only between functions that are inlined into one another.
+target_compile_options(passl_backends PRIVATE -Wno-psabi)

@@ -1,7 +1,8 @@
+#include "backends/cpu/convolution.h"
+
 #include <array>
 
 #include "backends/cpu/kernels.h"
-#include "backends/cpu/onednn.h"
 #include "backends/cpu/parallel.h"
 
 namespace passl::cpu {
@@ -15,8 +16,7 @@ Operation operands(const Convolution& p, const Op& op) {
 }
 
 /// For a linear layer, a plain matrix product is about twice as fast as a 1x1 convolution.
-Kernel fp32_kernel(const Convolution& problem) {
-  if (problem.x.shape.size() != 2) return onednn_convolution(problem);
+Kernel linear_kernel(const Convolution& problem) {
   if (problem.unknown != Unknown::weight) {
     const op::MatMul product{.transpose_b = problem.unknown == Unknown::y};
     return prepare(product, operands(problem, product));
@@ -27,6 +27,14 @@ Kernel fp32_kernel(const Convolution& problem) {
     const std::array swapped{args.inputs[1], args.inputs[0]};
     multiply.launch({swapped, args.outputs, nullptr});
   }};
+}
+
+/// The choice follows from the shapes and the instruction set, never from a timing, so that runs
+/// repeat.
+Kernel fp32_kernel(const Convolution& problem) {
+  if (problem.x.shape.size() == 2) return linear_kernel(problem);
+  if (suits_winograd(problem)) return winograd_convolution(problem);
+  return suits_packing(problem) ? packed_weight_gradient(problem) : onednn_convolution(problem);
 }
 
 /// Copies to fp32 what a bf16 instruction would see.
@@ -67,7 +75,8 @@ Kernel widened_kernel(Convolution problem) {
 
 Kernel choose_kernel(const Convolution& problem) {
   if (problem.x.dtype == DType::f32) return fp32_kernel(problem);
-  const bool native = isa() == Isa::avx512_bf16 && problem.x.shape.size() == 4;
+  const bool native =
+      isa() == Isa::avx512_bf16 && problem.x.shape.size() == 4 && !is_unsafe_in_onednn(problem);
   return native ? onednn_convolution(problem) : widened_kernel(problem);
 }
 

@@ -1,10 +1,11 @@
-#include "backends/cpu/onednn.h"
+// The one place that speaks to oneDNN, in versions 2 and 3.
 
-#include <array>
-#include <memory>
+#include <utility>
+#include <vector>
 
 #include <oneapi/dnnl/dnnl.hpp>
 
+#include "backends/cpu/convolution.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/parallel.h"
 
@@ -141,6 +142,11 @@ Isa detect_isa() {
 Isa isa() {
   static const Isa found = detect_isa();
   return found;
+}
+
+bool is_unsafe_in_onednn(const Convolution& problem) {
+  return problem.unknown == Unknown::weight && problem.conv.stride > 1 &&
+         Extents(problem.weight).pixels() == 1 && problem.x.columns() < 16;
 }
 
 // Weights stay OHWI in fp32 between launches. Each launch repacks them (and rounds them, for bf16)

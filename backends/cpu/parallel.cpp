@@ -10,7 +10,7 @@ int cpu_thread_count() { return omp_get_max_threads(); }
 
 void cpu::split_among_threads(int64_t count, void (*run)(const void*, int64_t, int64_t),
                               const void* context) {
-  if (count <= 1) return run(context, 0, count);
+  if (count <= 1 || omp_in_parallel() != 0) return run(context, 0, count);
 #pragma omp parallel default(none) firstprivate(count, run, context)
   {
     const int64_t threads = omp_get_num_threads();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <type_traits>
 
 #include "core/tensor_type.h"
 
@@ -14,44 +15,60 @@ enum class Isa : uint8_t { baseline, avx2, avx512, avx512_bf16 };
 Isa isa();
 
 /// Splits [0, count) into one run for each thread, and calls `run(context, begin, end)` on each.
+/// Within another such call, the calling thread does it all.
 void split_among_threads(int64_t count, void (*run)(const void*, int64_t, int64_t),
                          const void* context);
 
+/// The floats in one vector register.
+template <int N>
+using Lanes = std::integral_constant<int, N>;
+
 namespace detail {
+
+template <int N, class Body>
+void run_tasks(const void* body, int64_t begin, int64_t end) {
+  for (int64_t i = begin; i < end; ++i) (*static_cast<const Body*>(body))(Lanes<N>{}, i);
+}
 
 // `flatten` inlines the body and all that it calls, so each of these holds a whole copy of the loop
 // compiled for its own instructions, while every shared function stays at the baseline.
 template <class Body>
 [[gnu::flatten]] void run_baseline(const void* body, int64_t begin, int64_t end) {
-  for (int64_t i = begin; i < end; ++i) (*static_cast<const Body*>(body))(i);
+  run_tasks<4, Body>(body, begin, end);
 }
 
 #ifdef __x86_64__
 template <class Body>
 [[gnu::flatten, gnu::target("avx2,fma")]] void run_avx2(const void* body, int64_t begin,
                                                         int64_t end) {
-  run_baseline<Body>(body, begin, end);
+  run_tasks<8, Body>(body, begin, end);
 }
 
 template <class Body>
 [[gnu::flatten, gnu::target("avx512f,avx512bw,avx512dq,avx512vl,fma")]] void run_avx512(
     const void* body, int64_t begin, int64_t end) {
-  run_baseline<Body>(body, begin, end);
+  run_tasks<16, Body>(body, begin, end);
 }
 #endif
 
 }  // namespace detail
 
-/// Calls `body(task)` for each task in [0, tasks). Kernels cut their work into tasks by shape
-/// alone, so their sums do not depend on the number of threads.
+/// Calls `body(Lanes, task)` for each task in [0, tasks). Kernels cut their work into tasks by
+/// shape alone, so their sums do not depend on the number of threads.
 template <class Body>
-void parallel_for(int64_t tasks, const Body& body) {
+void parallel_for_lanes(int64_t tasks, const Body& body) {
   auto* run = &detail::run_baseline<Body>;
 #ifdef __x86_64__
   if (isa() == Isa::avx2) run = &detail::run_avx2<Body>;
   if (isa() >= Isa::avx512) run = &detail::run_avx512<Body>;
 #endif
   split_among_threads(tasks, run, &body);
+}
+
+/// The same for a `body(task)` that leaves vectors to the compiler.
+template <class Body>
+void parallel_for(int64_t tasks, const Body& body) {
+  parallel_for_lanes(tasks, [&](auto /*lanes*/, int64_t task) { body(task); });
 }
 
 /// About this many elements make a task: enough to hide its overhead, few enough to stay in cache.
