@@ -38,3 +38,8 @@ endfunction()
 foreach(room core backends data losses models train eval recipe jobs apps)
   add_subdirectory(${room})
 endforeach()
+
+if(PASSL_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

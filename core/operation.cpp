@@ -34,8 +34,8 @@ std::vector<size_t> overwritable_inputs(const Op& op, size_t output) {
 
 Extents::Extents(const TensorType& type) {
   const Shape& shape = type.shape;
-  require(shape.size() == 2 || shape.size() == 4, "{} is neither images nor a matrix",
-          to_string(type));
+  require(shape.size() == 2 || shape.size() == 4,
+          "a tensor of rank {} is neither images nor a matrix", shape.size());
   count = shape.front();
   height = shape.size() == 4 ? shape[1] : 1;
   width = shape.size() == 4 ? shape[2] : 1;

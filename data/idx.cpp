@@ -29,7 +29,10 @@ IdxArray read_idx(const fs::path& path, uint8_t rank) {
       const size_t had = bytes.size();
       bytes.resize(std::min(count, had + (size_t{1} << 24U)));
       got = gzread(file.get(), &bytes[had], bytes.size() - had);
-      if (got < 0) reject("{} is damaged: it does not decompress. Fetch it again.", path.string());
+      int error = Z_OK;
+      gzerror(file.get(), &error);
+      if (error != Z_OK)
+        reject("{} is damaged: it does not decompress. Fetch it again.", path.string());
       bytes.resize(had + got);
     }
     return bytes;

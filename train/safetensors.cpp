@@ -131,6 +131,7 @@ SafetensorsFile::SafetensorsFile(std::filesystem::path path) : path_(std::move(p
 
 void SafetensorsFile::parse_header(const std::string& header, size_t file_size) {
   const size_t start = sizeof(uint64_t) + header.size();
+  if (header.find('\0') != std::string::npos) damaged("its header is not valid");  // ends the JSON
   for (const auto& [name, item] : nlohmann::json::parse(header).get<nlohmann::json::object_t>()) {
     if (name == kMetadataKey) {
       metadata_ = item.get<Metadata>();

@@ -1,0 +1,58 @@
+// Holds the code to what the docs say of it.
+
+#include <map>
+#include <regex>
+
+#include "core/files.h"
+#include "tests/support/files.h"
+#include "tests/support/recipes.h"
+
+namespace passl::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<std::smatch> matches(const std::string& text, const char* pattern) {
+  const std::regex expression(pattern);
+  return {std::sregex_iterator(text.begin(), text.end(), expression), {}};
+}
+
+TEST(Project, RoomsIncludeOnlyWhatTheArchitecturePageAllows) {
+  const std::map<std::string, std::string> libraries{{"oneapi", "oneDNN"},
+                                                     {"omp.h", "OpenMP"},
+                                                     {"opencv2", "OpenCV"},
+                                                     {"yaml-cpp", "yaml-cpp"},
+                                                     {"boost", "Boost"}};
+  const std::string page = read_file(PASSL_SOURCE_DIR "/docs/architecture.md");
+  const auto rooms = matches(page, R"(\| `(\w+)` \|[^|\n]*\|([^|\n]*\|[^|\n]*)\|)");
+  ASSERT_EQ(rooms.size(), 10);
+  for (const std::smatch& room : rooms) {
+    const std::string allowed = room.str(1) + room.str(2);
+    for (const auto& file :
+         fs::recursive_directory_iterator(PASSL_SOURCE_DIR / fs::path(room.str(1)))) {
+      const std::string source = file.is_regular_file() ? read_file(file) : "";
+      for (const std::smatch& include : matches(source, R"(#include (["<])([^/>]+))")) {
+        const auto library = libraries.find(include.str(2));
+        if (include.str(1) == "<" && library == libraries.end()) continue;
+        EXPECT_THAT(allowed,
+                    mentions(library != libraries.end() ? library->second : include.str(2)))
+            << file;
+      }
+    }
+  }
+}
+
+TEST(Project, EveryRecipeKeyIsInTheManual) {
+  const std::string page = read_file(PASSL_SOURCE_DIR "/docs/recipes.md");
+  const Recipe recipe = moco_with({});
+  for (const Setting& item : recipe.resolved.children) {
+    if (item.kind != Setting::map) {
+      EXPECT_THAT(page, mentions("`" + item.key + "`"));
+    }
+    for (const Setting& inner : item.children)
+      EXPECT_THAT(page, mentions("`" + item.key + "." + inner.key + "`"));
+  }
+}
+
+}  // namespace
+}  // namespace passl::test

@@ -1,0 +1,142 @@
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "backends/backends.h"
+#include "core/random.h"
+#include "eval/knn.h"
+#include "eval/linear_probe.h"
+#include "eval/softmax_regression.h"
+#include "tests/support/files.h"
+
+namespace passl::test {
+namespace {
+
+/// Unit noise, with the class's own feature raised by `gap`.
+LabelledFeatures clusters(int64_t rows, int classes, int64_t columns, double gap, uint64_t seed) {
+  LabelledFeatures data{{columns}, {}};
+  Random random(seed);
+  std::vector<double> row(columns);
+  for (int64_t i = 0; i < rows; ++i) {
+    data.labels.push_back(static_cast<int32_t>(i * classes / rows));  // sorted, like a folder
+    random.fill_normal(row, 1);
+    row[data.labels.back()] += gap;
+    data.features.append(std::vector<float>(row.begin(), row.end()));
+  }
+  return data;
+}
+
+template <class Change>
+LabelledFeatures changed(LabelledFeatures data, const Change& change) {
+  for (int64_t i = 0; i < data.features.rows(); ++i) change(data.features.row(i));
+  return data;
+}
+
+double accuracy(const LabelledFeatures& train, const LabelledFeatures& val, int classes) {
+  const auto backend = make_cpu_backend();
+  const std::vector<int64_t> ranks = LinearProbe(*backend, train, classes).ranks(val);
+  return static_cast<double>(std::ranges::count(ranks, 0)) / static_cast<double>(ranks.size());
+}
+
+TEST(LinearProbe, ReachesTheBayesRateWhateverTheScale) {
+  const LabelledFeatures train = clusters(3000, 2, 10, std::sqrt(2.0), 0);
+  const LabelledFeatures val = clusters(10'001, 2, 10, std::sqrt(2.0), 1);
+  const double plain = accuracy(train, val, 2);
+  EXPECT_NEAR(plain, 0.8413, 0.012);  // the centres are two deviations apart: Phi(1)
+  for (const float scale : {1e-6F, 0.01F, 100.0F}) {
+    const auto rescale = [&](std::span<float> row) {
+      for (size_t c = 0; c < row.size(); ++c)
+        row[c] = (row[c] + 5) * scale * static_cast<float>(c + 1);
+    };
+    EXPECT_NEAR(accuracy(changed(train, rescale), changed(val, rescale), 2), plain, 0.001) << scale;
+  }
+}
+
+TEST(LinearProbe, FindsASignalUnderStrongCorrelationAndDeadFeatures) {
+  const auto bury = [](std::span<float> row) {
+    for (size_t c = 0; c < 8; ++c) row[c] += 60 * row[8];
+    row[8] = 0;
+    row[9] = 3;
+  };
+  const LabelledFeatures train = clusters(3000, 3, 10, 5, 0);
+  EXPECT_GT(accuracy(changed(train, bury), changed(clusters(999, 3, 10, 5, 1), bury), 3), 0.99);
+}
+
+TEST(LinearProbe, CopesWithFewImages) {
+  const LabelledFeatures val = clusters(100, 2, 3, 30, 1);
+  for (const int64_t images : {4, 10, 40})
+    EXPECT_GT(accuracy(clusters(images, 2, 3, 30, 0), val, 2), 0.9) << images;
+}
+
+TEST(LinearProbe, GetsNoCreditForTies) {
+  const auto blank = [](std::span<float> row) { std::ranges::fill(row, 1); };
+  const LabelledFeatures data = changed(clusters(100, 4, 4, 0, 0), blank);
+  EXPECT_EQ(accuracy(data, data, 4), 0.25);
+}
+
+TEST(SoftmaxRegression, EndsWhereTheGradientVanishes) {
+  constexpr int kClasses = 3;
+  constexpr int64_t kColumns = 6;
+  constexpr int64_t kRows = 2500;  // a block and a part of one
+  constexpr double kPenalty = 0.01;
+  const LabelledFeatures data =
+      changed(clusters(kRows, kClasses, kColumns, 1, 0), [](auto row) { row.back() = 1; });
+  const auto backend = make_cpu_backend();
+  std::vector<double> weights(kClasses * kColumns);
+  SoftmaxRegression(*backend, data, kClasses).fit(weights, {0, kRows}, kPenalty);
+
+  std::vector<double> gradient;
+  for (int64_t i = 0; i < std::ssize(weights); ++i)
+    gradient.push_back(i % kColumns == kColumns - 1 ? 0 : kPenalty * weights[i]);
+  for (int64_t i = 0; i < kRows; ++i) {
+    const auto x = data.features.row(i);
+    std::vector<double> odds(kClasses);
+    for (int k = 0; k < kClasses; ++k)
+      odds[k] = std::exp(std::inner_product(x.begin(), x.end(), &weights[k * kColumns], 0.0));
+    for (int k = 0; k < kClasses; ++k) {
+      const double miss =
+          odds[k] / std::reduce(odds.begin(), odds.end()) - (data.labels[i] == k ? 1 : 0);
+      for (int c = 0; c < kColumns; ++c) gradient[k * kColumns + c] += miss * x[c] / kRows;
+    }
+  }
+  EXPECT_THAT(gradient, testing::Each(testing::DoubleNear(0, 2e-3)));
+}
+
+int32_t vote_by_sorting(const LabelledFeatures& train, std::span<const float> query,
+                        KnnSettings knn) {
+  const auto dot = [](auto a, auto b) {
+    return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
+  };
+  std::vector<std::pair<double, int32_t>> all;
+  for (int64_t i = 0; i < train.features.rows(); ++i) {
+    const auto row = train.features.row(i);
+    all.emplace_back(dot(row, query) / std::sqrt(dot(row, row) * dot(query, query)),
+                     train.labels[i]);
+  }
+  std::ranges::sort(all, std::greater<>());
+  all.resize(std::min<size_t>(all.size(), knn.neighbours));
+  std::vector<double> votes(4);
+  for (const auto& [cosine, label] : all) votes[label] += std::exp(cosine / knn.temperature);
+  return static_cast<int32_t>(std::ranges::max_element(votes) - votes.begin());
+}
+
+TEST(Knn, AgreesWithAPlainSort) {
+  const LabelledFeatures train = clusters(150, 4, 6, 1, 0);
+  const LabelledFeatures val = clusters(301, 4, 6, 1, 1);
+  const auto backend = make_cpu_backend();
+  for (const KnnSettings knn : {KnnSettings{1, 0.1}, KnnSettings{20, 0.5}, KnnSettings{200, 0.1}}) {
+    const std::vector<int32_t> predictions = knn_predict(*backend, train, val.features, knn);
+    for (int64_t i = 0; i < val.features.rows(); ++i) {
+      ASSERT_EQ(predictions[i], vote_by_sorting(train, val.features.row(i), knn)) << i;
+    }
+  }
+}
+
+TEST(Knn, AClassWithoutVotesNeverWins) {
+  const LabelledFeatures train{{2, {-1, 0, -1, 1}}, {0, 2}};
+  EXPECT_THAT(knn_predict(*make_cpu_backend(), train, {2, {1, 0}}, {1, 1e-4}),
+              testing::ElementsAre(2));
+}
+
+}  // namespace
+}  // namespace passl::test

@@ -1,0 +1,203 @@
+#include "core/files.h"
+#include "recipe/bundled.h"
+#include "recipe/continuation.h"
+#include "recipe/yaml.h"
+#include "tests/support/files.h"
+#include "tests/support/recipes.h"
+
+namespace passl::test {
+namespace {
+
+std::string value(const Recipe& recipe, const std::string& path) {
+  const Setting* setting = recipe.resolved.find(path);
+  return setting != nullptr ? to_string(*setting) : "(absent)";
+}
+
+Recipe from_text(const std::string& text, const std::vector<std::string>& overrides = {}) {
+  const Scratch scratch;
+  return recipe_of(load_recipe(scratch.write("mine.yaml", text)), overrides, {1000, 32});
+}
+
+TEST(Recipe, EveryBundledOneResolvesAndThenRepeatsItself) {
+  for (const BundledFile& file : bundled_files()) {
+    if (file.name.starts_with("defaults/")) continue;
+    const Recipe recipe =
+        recipe_of(load_recipe(std::string(file.name)),
+                  {"data=synthetic", "optimizer.weight_decay=1e-6"}, {1'281'167, 375});
+    const std::string saved = to_yaml(recipe.resolved);
+    // Other data and another processor: nothing may be left for them to decide.
+    const Recipe again = recipe_of(parse_yaml(saved, "saved"), {}, {100'000, 50, true, 8});
+    EXPECT_EQ(to_yaml(again.resolved), saved) << file.name;
+    EXPECT_THAT(saved, mentions("weight_decay: 1.0e-06", "device: auto", "threads: auto"));
+  }
+}
+
+TEST(Recipe, AutoGivesThePapersValuesOnImageNet) {
+  const Recipe recipe = moco_with({"backbone=resnet50"}, {1'281'167, 375});
+  const Recipe paper =
+      recipe_of(load_recipe("imagenet/moco_v2_r50.yaml"), {"data=synthetic"}, {1'281'167, 375});
+  EXPECT_THAT(differences(recipe.resolved, parse_yaml(to_yaml(paper.resolved), "")),
+              testing::IsEmpty());
+  EXPECT_EQ(value(recipe, "data.preprocess.0.size"), "256");
+  EXPECT_EQ(value(recipe, "data.augment.3.p"), "0.5");
+}
+
+TEST(Recipe, AutoFitsSmallData) {
+  const Recipe recipe = moco_with({"batch_size=128", "epochs=10"}, {25'600, 32});
+  for (const auto& [key, expected] : {std::pair{"data.image_size", "32"},
+                                      {"backbone.stem", "small"},
+                                      {"method.queue_size", "2048"},
+                                      {"optimizer.lr", "0.015"},
+                                      {"method.momentum", "0.99"},
+                                      {"bn_group_size", "32"},
+
+                                      {"data.augment.3.p", "0"},
+                                      {"precision", "fp32"}}) {
+    EXPECT_EQ(value(recipe, key), expected);
+    EXPECT_THAT(recipe.decisions, testing::Contains(testing::Field(&Decision::key, key)));
+  }
+  EXPECT_EQ(value(recipe, "data.preprocess.0.size"), "32");
+  EXPECT_EQ(value(moco_with({}, {1000, 32, true}), "precision"), "bf16");
+}
+
+TEST(Recipe, AnyBatchMakesAtLeastTwoGroups) {
+  for (int batch = 2; batch < 200; ++batch) {
+    const Groups groups = moco_with({fmt::format("batch_size={}", batch)}).training.batch;
+    EXPECT_GE(groups.count, 2);
+    EXPECT_LE(groups.size(0), 32);
+    EXPECT_EQ(groups.begin(groups.count), batch);
+  }
+}
+
+TEST(Recipe, WhatIsOverruledOrUnusedIsAnnounced) {
+  const Recipe recipe = moco_with(
+      {"method.queue_size=65536", "batch_size=32", "bn_group_size=32", "schedule.gamma=0.5"},
+      {200, 32});
+  std::vector<std::string> announced;
+  for (const Decision& decision : recipe.decisions) {
+    if (!decision.automatic) announced.push_back(decision.key + "=" + decision.value);
+  }
+  EXPECT_THAT(announced, testing::ElementsAre("method.queue_size=32", "bn_group_size=16",
+                                              "schedule.gamma=unused"));
+  EXPECT_EQ(recipe.training.batch.count, 2);
+}
+
+TEST(Recipe, LayersApplyInOrder) {
+  const Scratch scratch;
+  scratch.write("common/moco.yaml",
+                "base: moco.yaml\nepochs: 7\nmax_steps: 3\noptimizer: {lr: 0.5}");
+  const std::string path = scratch.write(
+      "run.yaml", "base: common/moco.yaml\nmax_steps: null\noptimizer: {momentum: 0.5}\nseed: 1");
+  const Recipe recipe =
+      recipe_of(load_recipe(path),
+                {"seed=2", "method.name=moco_v1", "data.augment.color_jitter.hue=0.25",
+                 "data.augment.0.scale=[0.5, 1]"},
+                {1000, 32});
+  for (const auto& [key, expected] : {std::pair{"epochs", "7"},
+                                      {"max_steps", "null"},
+                                      {"optimizer.lr", "0.5"},
+                                      {"optimizer.momentum", "0.5"},
+                                      {"seed", "2"},
+                                      {"method.temperature", "0.07"},
+                                      {"schedule.name", "step"},
+                                      {"data.augment.2.hue", "0.25"},
+                                      {"data.augment.0.scale", "[0.5, 1]"}}) {
+    EXPECT_EQ(value(recipe, key), expected) << key;
+  }
+}
+
+TEST(Recipe, ValuesAreReadAsPeopleWriteThem) {
+  const Recipe recipe = from_text(
+      "\xEF\xBB\xBF---\r\ndata: ~/my photos\r\nepochs: 010\r\nseed: 9007199254740993\r\nmax_steps: "
+      "1e2\r\n"
+      "backbone: {zero_init_residual: Yes}\r\nmethod: {<<: {dim: 5, queue_size: 1_000}, dim: "
+      "'64'}\r\n"
+      "optimizer: {lr: 3.e-4, weight_decay: 1e-4, momentum: +.5}\r\n");
+  EXPECT_EQ(recipe.train_data, expand_home("~/my photos"));
+  EXPECT_EQ(recipe.clock.epochs, 10);
+  EXPECT_EQ(recipe.seed, 9007199254740993);
+  EXPECT_EQ(value(recipe, "max_steps"), "100");
+  EXPECT_TRUE(recipe.training.backbone.zero_init_residual);
+  EXPECT_EQ(value(recipe, "method.dim") + " " + value(recipe, "method.queue_size"), "64 1000");
+  EXPECT_EQ(recipe.training.optimizer.rate, 3e-4);
+  EXPECT_EQ(recipe.training.optimizer.weight_decay, 1e-4);
+  EXPECT_EQ(recipe.training.optimizer.momentum, 0.5);
+}
+
+TEST(Recipe, MistakesInAFileNameTheLineAndTheRemedy) {
+  for (const auto& [line, hint] : std::vector<std::pair<std::string, std::string>>{
+           {"epoch: 3", "nearest known key is 'epochs'"},
+           {"max_stpes: null", "'max_steps'"},
+           {"lr: 0.1", "'optimizer.lr'"},
+           {"optimizer.lr: 0.1", "'optimizer.lr'"},
+           {"method: {temprature: 1}", "'method.temperature'"},
+           {"data: {augment: [center_crop, {name: grayscale, prob: 1}]}", "data.augment.1.prob"},
+           {"data: {augment: [center_crop, blur]}", "gaussian_blur"},
+           {"data: {augment: [center_crop, normalize]}", "data.mean"},
+           {"data: {augment: [center_crop, resize]}", "data.image_size"},
+           {"data: {mean: [0.5, 0.5]}", "list of 3"},
+           {"data: {mean: [124, 116, 104]}", "at most 1"},
+           {"optimizer: {lr: 1.0/255.0}", "must be a number"},
+           {"optimizer: {lr: .nan}", "must be a number"},
+           {"method: {temperature: 0}", "above 0"},
+           {"method: simclr", "moco_v1, moco_v2"},
+           {"epochs: 2.5", "whole number"},
+           {"epochs: auto", "must be a number"},
+           {"batch_size: 1001", "only 1000 images"},
+           {"schedule: {warmup_epochs: 201}", "at most epochs"},
+           {"device: cuda", "no CUDA"},
+           {"parallel: 2", "must hold keys"},
+           {"base: other.yaml", "already set at"},
+           {"seed: &a [*a]", "aliases"},
+           {"seed: 1: 2", "not valid YAML"},
+       }) {
+    const std::string text = "base: moco.yaml\n" + line;
+    EXPECT_THAT(refusal([&] { from_text(text); }), mentions("mine.yaml:2", hint));
+  }
+}
+
+TEST(Recipe, OtherMistakesAreRefusedByName) {
+  EXPECT_THAT(refusal([] { moco_with({"epochs"}); }), mentions("-o epochs", "key=value"));
+  EXPECT_THAT(refusal([] { moco_with({"optimiser.lr=1"}); }),
+              mentions("-o optimiser.lr=1", "'optimizer'"));
+  EXPECT_THAT(refusal([] { moco_with({"epochs.x=1"}); }), mentions("single value"));
+  EXPECT_THAT(refusal([] { moco_with({"data.augment.9.p=1"}); }),
+              mentions("no item '9'", "grayscale"));
+  EXPECT_THAT(refusal([] { moco_with({"data.std.1=0.5"}); }),
+              mentions("-o data.std.1", "data.std"));
+  EXPECT_THAT(refusal([] { moco_with({"batch_size=2", "data.image_size=8"}); }),
+              mentions("bn_group_size", "single value"));
+  EXPECT_THAT(refusal([] { load_recipe("mocco.yaml"); }), mentions("mocco.yaml", "moco.yaml"));
+  EXPECT_THAT(refusal([] { from_text(""); }), mentions("mine.yaml", "keys and values"));
+  EXPECT_THAT(refusal([] { from_text("epochs: 1"); }), mentions("--data"));
+  const Scratch scratch;
+  scratch.write("a.yaml", "base: b.yaml");
+  EXPECT_THAT(refusal([&] { load_recipe(scratch.write("b.yaml", "base: a.yaml")); }),
+              mentions("circle"));
+}
+
+TEST(Continuation, KeepsWhatAutoChoseOnAnotherMachine) {
+  const Setting given = complete(load_recipe("moco.yaml"), {});
+  const Setting saved = parse_yaml(to_yaml(read_recipe(given, {1000, 32, true}).resolved), "saved");
+  const Recipe here = read_recipe(given, {1000, 32, false});
+  EXPECT_THAT(differences(here.resolved, saved),
+              testing::ElementsAre("precision is fp32, but was bf16"));
+  const Recipe continued = read_recipe(with_saved_choices(given, here, saved), {1000, 32, false});
+  EXPECT_THAT(differences(continued.resolved, saved), testing::IsEmpty());
+  EXPECT_EQ(continued.training.precision, Precision::bf16);
+}
+
+TEST(Continuation, AllowsAnotherLayoutButNoOtherRecipe) {
+  const Setting saved = parse_yaml(to_yaml(moco_with({}).resolved), "saved");
+  const auto changes = [&](const std::vector<std::string>& overrides) {
+    return differences(moco_with(overrides).resolved, saved);
+  };
+  EXPECT_THAT(changes({"data.threads=5", "device=cpu", "max_steps=9", "log_every=1", "data=moved",
+                       "optimizer.lr=3e-2"}),
+              testing::IsEmpty());
+  EXPECT_THAT(changes({"seed=1", "data.augment.grayscale.p=1"}),
+              testing::ElementsAre("data.augment.2.p is 1, but was 0.2", "seed is 1, but was 0"));
+}
+
+}  // namespace
+}  // namespace passl::test

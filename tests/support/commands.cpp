@@ -1,0 +1,111 @@
+#include "tests/support/commands.h"
+
+#include <chrono>
+#include <csignal>
+#include <sstream>
+#include <thread>
+
+#include <fcntl.h>
+#include <nlohmann/json.hpp>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "core/files.h"
+
+namespace passl::test {
+
+Words operator+(Words a, const Words& b) {
+  a.insert(a.end(), b.begin(), b.end());
+  return a;
+}
+
+double Exit::number(const std::string& key) const { return nlohmann::json::parse(out).at(key); }
+
+Process::Process(const Words& command, const std::string& folder) {
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
+  const std::string out = logs_.write("out", "");
+  const std::string err = logs_.write("err", "");
+  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, out.c_str(), O_WRONLY, 0);
+  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, err.c_str(), O_WRONLY, 0);
+  Words words = command;
+  std::vector<char*> arguments;
+  for (std::string& word : words) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+  const std::string program = PASSL_BIN_DIR "/" + command.front();
+  const int error =
+      posix_spawn(&id_, program.c_str(), &actions, nullptr, arguments.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) fail("cannot start {}", program);
+}
+
+Process::~Process() {
+  if (id_ == 0) return;
+  send(SIGKILL);
+  waitpid(id_, nullptr, 0);
+}
+
+bool Process::wait_for(const std::string& text) const {
+  while (read_file(logs_ / "err").find(text) == std::string::npos) {
+    siginfo_t ended{};
+    if (waitid(P_PID, id_, &ended, WEXITED | WNOHANG | WNOWAIT) != 0 || ended.si_pid != 0)
+      return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  return true;
+}
+
+void Process::send(int signal) const {
+  if (id_ != 0) kill(id_, signal);
+}
+
+Exit Process::finish() {
+  int status = 0;
+  waitpid(std::exchange(id_, 0), &status, 0);
+  return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
+          read_file(logs_ / "out"), read_file(logs_ / "err")};
+}
+
+CommandTest::CommandTest() {
+  const std::map<std::string, std::vector<int>> classes{
+      {"blue", {50, 50, 200}}, {"green", {50, 200, 50}}, {"red", {200, 50, 50}}};
+  int seed = 0;
+  for (const auto& [name, color] : classes) {
+    for (int i = 0; i < 22; ++i) {
+      scratch.write(fmt::format("{}/{}/{:02}.ppm", i < 17 ? "train" : "val", name, i),
+                    noisy_picture(seed++, 12, color));
+    }
+  }
+}
+
+Words CommandTest::training(const std::string& output) {
+  return {"passl_train",
+          "--config",
+          "moco.yaml",
+          "--data",
+          "train",
+          "--output",
+          output,
+          "--json",
+          "-o",
+          "backbone.width=4",
+          "batch_size=8",
+          "log_every=1",
+          "method.queue_size=20"};
+}
+
+std::string CommandTest::content(const std::string& name) const {
+  return read_file(scratch / name);
+}
+
+std::vector<double> CommandTest::metric(const std::string& output, const std::string& key) const {
+  std::istringstream lines(content(output + "/metrics.jsonl"));
+  std::vector<double> values;
+  for (std::string line; std::getline(lines, line);)
+    values.push_back(nlohmann::json::parse(line).at(key));
+  return values;
+}
+
+}  // namespace passl::test

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <sys/types.h>
+
+#include "tests/support/files.h"
+
+namespace passl::test {
+
+using Words = std::vector<std::string>;
+
+Words operator+(Words a, const Words& b);
+
+struct Exit {
+  int status = -1;  // or 128 + the signal that ended it
+  std::string out;
+  std::string err;
+
+  /// A field of the one JSON object that `out` must be.
+  double number(const std::string& key) const;
+};
+
+/// One of the built programs, started in `folder`. It is killed if it outlives this object.
+class Process {
+ public:
+  Process(const Words& command, const std::string& folder);
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  ~Process();
+
+  /// Waits until standard error holds `text`; false if the program ends first.
+  bool wait_for(const std::string& text) const;
+  void send(int signal) const;
+  Exit finish();
+
+ private:
+  Scratch logs_;
+  pid_t id_ = 0;
+};
+
+/// A scratch folder with labelled pictures in train/ and val/, in which commands run.
+class CommandTest : public testing::Test {
+ protected:
+  CommandTest();
+
+  Exit run(const Words& command) const { return Process(command, scratch.path()).finish(); }
+  /// A tiny run with 6 steps an epoch. Further words continue its -o list.
+  static Words training(const std::string& output);
+  std::string content(const std::string& name) const;
+  /// One field from each line of a run's metrics.jsonl.
+  std::vector<double> metric(const std::string& output, const std::string& key) const;
+
+  Scratch scratch;
+};
+
+}  // namespace passl::test

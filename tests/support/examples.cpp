@@ -1,0 +1,299 @@
+#include "tests/support/examples.h"
+
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "core/gradients.h"
+#include "core/ops.h"
+
+namespace passl::test {
+
+std::vector<double> Sketch::normal(int64_t count, double mean, double deviation) {
+  std::vector<double> values(count);
+  random_.fill_normal(values, deviation);
+  for (double& value : values) value += mean;
+  return values;
+}
+
+const Variable& Sketch::given(const TensorType& type, std::vector<double> values) {
+  const Variable& variable =
+      variables.declare(fmt::format("input{}", inputs.size()), type, Region::exchange);
+  inputs[&variable] = std::move(values);
+  return variable;
+}
+
+Tensor Sketch::source(const TensorType& type, double mean, double deviation) {
+  sources.push_back(&given(type, normal(type.elements(), mean, deviation)));
+  return graph.read(*sources.back());
+}
+
+Tensor Sketch::activations(const Shape& shape, double mean, double deviation) {
+  return source({activation, shape}, mean, deviation);
+}
+
+Tensor Sketch::numbers(const Shape& shape, double mean, double deviation) {
+  return source({master, shape}, mean, deviation);
+}
+
+Tensor Sketch::bytes(const Shape& shape) {
+  const TensorType type{DType::u8, shape};
+  std::vector<double> values(type.elements());
+  for (double& value : values) value = static_cast<double>(random_.below(256));
+  return graph.read(given(type, std::move(values)));
+}
+
+void Sketch::differentiate(Tensor output) {
+  if (!output || sources.empty()) return;
+  const Variable& weights = given({master, output.shape()}, normal(output.type().elements(), 0.5));
+  const Tensor total = sum(cast(output, master) * graph.read(weights));
+  std::vector<Tensor> tensors;
+  tensors.reserve(sources.size());
+  for (const Variable* variable : sources) tensors.push_back(graph.read(*variable));
+  const std::vector<Tensor> results = gradients(total, tensors);
+  for (size_t i = 0; i < sources.size(); ++i) {
+    source_gradients.push_back(&variables.mirror(*sources[i], Region::gradients, "gradient."));
+    graph.emit(*source_gradients.back(), results[i]);
+  }
+  loss = &variables.declare("loss", total.type(), Region::exchange);
+  graph.emit(*loss, total);
+}
+
+namespace {
+
+using Examples = std::vector<Example>;
+
+std::string name_of(const Shape& shape) {
+  std::string name;
+  for (const int64_t size : shape) name += fmt::format("{}{}", name.empty() ? "" : "x", size);
+  return name.empty() ? "scalar" : name;
+}
+
+bool is_small(const Shape& shape) { return TensorType{DType::f32, shape}.elements() < 3000; }
+
+void add_convolutions(Examples& all) {
+  struct Case {
+    Shape x;
+    int64_t filters;
+    int64_t size;
+    int64_t stride;
+  };
+  std::vector<Case> cases{
+      {{2, 9, 11, 3}, 5, 7, 2},
+      {{3, 13, 13, 3}, 16, 3, 1},
+      {{2, 5, 4, 7}, 9, 3, 1},
+      {{2, 7, 7, 17}, 33, 3, 2},
+      {{5, 1, 1, 32}, 32, 3, 1},
+      {{5, 2, 2, 16}, 48, 3, 1},
+      {{3, 5, 6, 19}, 4, 1, 1},
+      {{2, 7, 5, 6}, 10, 1, 2},
+      {{1, 1, 1, 1}, 1, 1, 1},
+      {{4, 8, 8, 64}, 32, 1, 1},
+      {{3, 9, 8, 32}, 48, 1, 2},
+      {{3, 9, 10, 16}, 32, 3, 2},
+      {{7, 13, 11, 48}, 80, 1, 1},
+      {{6, 15, 14, 48}, 16, 3, 2},
+      // Winograd: whole and ragged tiles, an odd number of panels, and several rounds.
+      {{6, 8, 8, 16}, 16, 3, 1},
+      {{5, 7, 10, 48}, 16, 3, 1},
+      {{25, 3, 3, 16}, 80, 3, 1},
+      {{3, 37, 33, 32}, 32, 3, 1},
+      // Filters so large that all threads share each round.
+      {{140, 3, 3, 96}, 80, 3, 1},
+      {{3, 7, 7, 528}, 512, 1, 1},
+      // oneDNN 2.6 gets the weight gradient of these wrong on AVX2.
+      {{8, 12, 12, 4}, 8, 1, 2},
+      {{2, 8, 8, 1}, 20, 1, 2},
+  };
+  Random random(0);
+  const auto channels = [&] {
+    return random.chance(0.4) ? 16 * (1 + random.below(3)) : 1 + random.below(24);
+  };
+  for (int i = 0; i < 300; ++i) {
+    const int64_t side = 1 + random.below(14);
+    cases.push_back({{1 + random.below(6), side, side, channels()},
+                     channels(),
+                     1 + 2 * random.below(2),
+                     1 + random.below(2)});
+  }
+  for (const Case& c : cases) {
+    all.push_back({fmt::format("conv_{}_to{}_k{}_s{}", name_of(c.x), c.filters, c.size, c.stride),
+                   [c](Sketch& s) {
+                     const Tensor x = s.activations(c.x, 0.3);
+                     return conv(x, s.numbers({c.filters, c.size, c.size, c.x[3]}),
+                                 {c.stride, c.size / 2});
+                   },
+                   is_small(c.x)});
+  }
+  for (const Shape& x : {Shape{1, 1}, Shape{7, 33}, Shape{32, 64}}) {
+    all.push_back({"linear_" + name_of(x), [x](Sketch& s) {
+                     const Tensor input = s.activations(x);
+                     return conv(input, s.numbers({19, x[1]}));
+                   }});
+  }
+}
+
+struct NormCase {
+  Shape x;
+  int64_t groups;
+  bool relu;
+  bool residual;
+  bool forks;
+  double mean = 0.5;
+
+  Tensor operator()(Sketch& s) const {
+    const Tensor input = s.activations(x, mean, 2);
+    const Tensor scale = s.numbers({x.back()});
+    const Tensor shift = s.numbers({x.back()});
+    const Tensor y =
+        batch_norm(input, scale, shift, residual ? s.activations(x) : Tensor{}, {groups, relu}).y;
+    return forks ? y + y * s.activations(x) : y;
+  }
+};
+
+void add_norms(Examples& all) {
+  for (unsigned flags = 0; flags < 8; ++flags) {
+    all.push_back(
+        {fmt::format("norm_variant{}", flags),
+         NormCase{{7, 3, 2, 5}, 3, (flags & 1U) != 0, (flags & 2U) != 0, (flags & 4U) != 0}});
+  }
+  for (const NormCase& c :
+       {NormCase{{9, 1, 1, 1}, 1, true, false, false},
+        NormCase{{12, 1, 1, 300}, 2, true, true, true}, NormCase{{9, 17}, 1, true, false, false},
+        NormCase{{5, 31, 33, 16}, 2, true, true, true},
+        NormCase{{7, 29, 29, 23}, 3, true, false, true},
+        NormCase{{40, 2, 3, 515}, 13, false, false, false},
+        NormCase{{4, 40, 40, 8}, 2, false, false, false, 100}}) {
+    all.push_back({"norm_" + name_of(c.x), c, is_small(c.x)});
+  }
+  for (const bool extras : {false, true}) {
+    all.push_back({fmt::format("frozen_norm_{}", extras),
+                   [extras](Sketch& s) {
+                     const Shape x{3, 21, 20, 37};
+                     frozen_norm(s.activations(x), s.numbers({37}), s.numbers({37}),
+                                 extras ? s.activations(x) : Tensor{}, s.numbers({37}),
+                                 s.numbers({37}, 2, 0.2), extras);
+                     return Tensor{};
+                   },
+                   false});
+  }
+}
+
+void add_image_operations(Examples& all) {
+  for (const Shape& x : {Shape{2, 1, 1, 3}, Shape{2, 7, 6, 5}, Shape{3, 12, 9, 70}}) {
+    const std::string name = name_of(x);
+    all.push_back({"max_pool_" + name, [x](Sketch& s) { return max_pool(s.activations(x, -1)); }});
+    all.push_back(
+        {"average_pool_" + name, [x](Sketch& s) { return average_pool(s.activations(x)); }});
+  }
+  all.push_back({"max_pool_ties",
+                 [](Sketch& s) { return max_pool(s.activations({1, 5, 5, 9}, 1, 0)); }, false});
+  all.push_back({"regroup", [](Sketch& s) { return regroup(s.numbers({11, 3}), 4); }});
+  all.push_back({"standardize",
+                 [](Sketch& s) {
+                   return standardize(regroup(s.bytes({5, 9, 7, 3}), 2),
+                                      {{0.4, 0.5, 0.6}, {0.2, 0.3, 0.25}}, s.activation);
+                 },
+                 false});
+}
+
+void add_matrix_operations(Examples& all) {
+  const auto add = [&](const std::string& name, const std::function<Tensor(Tensor)>& f,
+                       double mean = 0) {
+    for (const Shape& x : {Shape{1, 1}, Shape{5, 37}, Shape{3, 17001}}) {
+      all.push_back(
+          {name + "_" + name_of(x), [=](Sketch& s) { return f(s.numbers(x, mean)); }, is_small(x)});
+    }
+  };
+  add("affine", [](Tensor x) { return affine(x, -1.5, 0.25); });
+  add("power", [](Tensor x) { return pow(x, -0.5); }, 8);
+  add("exp", [](Tensor x) { return exp(x); });
+  add("softplus", [](Tensor x) { return softplus(x * 30); });
+  add("sigmoid", [](Tensor x) { return sigmoid(x); });
+  add("relu", [](Tensor x) { return relu(x); });
+  add("square", [](Tensor x) { return x * x; });
+  add("row_sums", [](Tensor x) { return row_sums(x); }, 1);
+  add("squares", [](Tensor x) { return sum_of_squares(x); });
+  add("log_sum_exp", [](Tensor x) { return row_log_sum_exp(x * 3); }, 40);
+  add("column_log_sum_exp",
+      [](Tensor x) { return reduce(x, op::Reduce::log_sum_exp, {x.shape()[1]}); });
+  add("total_log_sum_exp", [](Tensor x) { return reduce(x, op::Reduce::log_sum_exp, {}); });
+  all.push_back({"copy", [](Sketch& s) {
+                   const Tensor x = s.activations({3, 37});
+                   return s.graph.add(op::Cast{}, {x}, {x.type()}).front();
+                 }});
+  all.push_back({"l2_normalize", [](Sketch& s) { return l2_normalize(s.numbers({6, 33})); }});
+  all.push_back({"broadcast", [](Sketch& s) { return broadcast(s.numbers({35}), {4, 35}); }});
+
+  for (const Shape& small : {Shape{}, Shape{35}, Shape{6, 1}, Shape{6, 35}}) {
+    all.push_back({"binary_" + name_of(small), [small](Sketch& s) {
+                     const Tensor a = s.numbers({6, 35});
+                     const Tensor b = s.numbers(small, 1);
+                     return (b - a) * b + (b * a - b) + b;
+                   }});
+  }
+  for (const bool ta : {false, true}) {
+    for (const bool tb : {false, true}) {
+      all.push_back({fmt::format("matmul_{}_{}", ta, tb), [=](Sketch& s) {
+                       const Tensor a = s.numbers(ta ? Shape{33, 5} : Shape{5, 33});
+                       return matmul(a, s.numbers(tb ? Shape{18, 33} : Shape{33, 18}), {ta, tb});
+                     }});
+    }
+  }
+}
+
+/// The step's "finite" flag relies on no kernel swallowing these.
+Tensor non_finite_values(Sketch& s) {
+  std::vector<double> values = s.normal(int64_t{2} * 4 * 4 * 20);
+  values[27] = NAN;
+  const Tensor images = s.graph.read(s.given({s.activation, {2, 4, 4, 20}}, values));
+  max_pool(images);
+  batch_norm(images, s.numbers({20}), s.numbers({20}), {}, {2, true});
+  const Tensor x = s.graph.read(s.given({s.master, {5}}, {NAN, INFINITY, -INFINITY, -200, 1}));
+  for (const auto function : {relu, exp, softplus, sigmoid, is_finite, sum}) function(x);
+  return {};
+}
+
+void add_updates(Examples& all) {
+  const auto scalar = [](Sketch& s, double value) {
+    return s.graph.read(s.given({s.master, {}}, {value}));
+  };
+  const auto state = [](Sketch& s, const Shape& shape) {
+    const TensorType type{s.master, shape};
+    return s.given(type, s.normal(type.elements()));
+  };
+  for (const double commit : {0.0, 1.0}) {
+    all.push_back(
+        {fmt::format("updates_{}", commit),
+         [=](Sketch& s) {
+           const Shape n{40'003};
+           s.graph.update(op::SgdUpdate{0.9, 0.1},
+                          {scalar(s, commit), s.numbers(n), scalar(s, 0.5), scalar(s, 0.3)},
+                          {state(s, n), state(s, n)});
+           s.graph.update(op::MovingAverage{}, {scalar(s, commit), s.numbers(n), scalar(s, 0.1)},
+                          {state(s, n)});
+           for (const int64_t rows : {3, 6, 23}) {  // fits, wraps, and laps the queue
+             s.graph.update(op::Enqueue{}, {scalar(s, commit), s.numbers({rows, 5})},
+                            {state(s, {10, 5}), s.given({DType::i64, {}}, {7})});
+           }
+           return Tensor{};
+         },
+         false});
+  }
+}
+
+}  // namespace
+
+const std::vector<Example>& examples() {
+  static const Examples all = [] {
+    Examples made{{"non_finite_values", non_finite_values, false}};
+    for (const auto add :
+         {add_convolutions, add_norms, add_image_operations, add_matrix_operations, add_updates}) {
+      add(made);
+    }
+    return made;
+  }();
+  return all;
+}
+
+}  // namespace passl::test

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include <gmock/gmock.h>
+
+#include "core/error.h"
+#include "train/safetensors.h"
+
+namespace passl::test {
+
+/// A folder that lasts as long as the object.
+class Scratch {
+ public:
+  Scratch();
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+  ~Scratch();
+
+  std::string path() const { return root_.string(); }
+  std::string operator/(const std::string& name) const { return (root_ / name).string(); }
+
+  /// Makes any folders on the way, and returns the path.
+  std::string write(const std::string& name, const std::string& content) const;
+
+ private:
+  std::filesystem::path root_;
+};
+
+/// A PPM file of noise around one colour.
+std::string noisy_picture(int seed, int side = 12, std::vector<int> color = {128, 128, 128});
+
+SafetensorsFile fixture(const std::string& name);
+std::vector<double> values_of(const SafetensorsFile& file, const std::string& name);
+
+/// The largest absolute difference; infinite if the sizes differ or only one side is NaN.
+double distance(const std::vector<double>& a, const std::vector<double>& b);
+
+/// The message of the InputError that `action` throws.
+template <class Action>
+std::string refusal(const Action& action) {
+  try {
+    action();
+  } catch (const InputError& error) {
+    return error.what();
+  }
+  return "(nothing was refused)";
+}
+
+/// Matches text that holds all of `parts`.
+template <class... Parts>
+auto mentions(const Parts&... parts) {
+  return testing::AllOf(testing::HasSubstr(parts)...);
+}
+
+}  // namespace passl::test

@@ -1,0 +1,79 @@
+"""Trains briefly, loads backbone.safetensors strictly into torchvision, and compares features.
+
+The images go through torchvision's own transforms, set up from the file's metadata alone. Run
+`python -m oracle.check_export --bin ../build/bin --images FOLDER` in tools/.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import torch
+import torchvision
+from PIL import Image, ImageOps
+from safetensors import safe_open
+from safetensors.torch import load_file
+from torchvision import transforms
+
+TOLERANCE = 1e-4
+
+
+def torchvision_features(weights: Path, images: list[str]) -> torch.Tensor:
+    with safe_open(weights, "pt") as file:
+        metadata = file.metadata()
+    model = torchvision.models.get_model(json.loads(metadata["architecture"])["name"])
+    model.fc = torch.nn.Identity()
+    model.load_state_dict(load_file(weights), strict=True)
+    settings = json.loads(metadata["preprocessing"])
+    prepare = transforms.Compose(
+        [
+            transforms.Resize(settings["preprocess"][0]["size"]),
+            transforms.CenterCrop(settings["image_size"]),
+            transforms.ToTensor(),
+            transforms.Normalize(settings["mean"], settings["std"]),
+        ]
+    )
+    batch = [prepare(ImageOps.exif_transpose(Image.open(path)).convert("RGB")) for path in images]
+    with torch.no_grad():
+        return torch.cat([model.eval()(part) for part in torch.stack(batch).split(16)])
+
+
+def check(programs: Path, images: Path, backbone: str, folder: Path) -> bool:
+    # Enough steps for the running statistics to settle, so that features have their usual size.
+    settings = [f"backbone={backbone}", "data.image_size=96", "batch_size=8", "max_steps=40"]
+    settings += ["precision=fp32", "checkpoint_every=1000", "data.std=[0.3, 0.25, 0.2]"]
+    weights, array = folder / "backbone.safetensors", folder / "features.npy"
+    commands: list[list[str | Path]] = [
+        [programs / "passl_train", "-c", "moco.yaml", "--output", folder, "-o", *settings],
+        [programs / "passl_embed", "--checkpoint", weights, "--output", array],
+    ]
+    for command in commands:
+        subprocess.run([*command, "--data", images], check=True, capture_output=True)
+
+    theirs = torchvision_features(weights, array.with_suffix(".txt").read_text().splitlines())
+    error = float((torch.from_numpy(np.load(array)) - theirs).abs().max())
+    print(f"{backbone}: features up to {theirs.max():.1f} differ by at most {error:.1e}")
+    return error <= TOLERANCE
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--bin", type=Path, required=True, help="the folder of the programs")
+    parser.add_argument("--images", type=Path, required=True, help="a folder of photographs")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        passed = [
+            check(args.bin, args.images, name, Path(scratch) / name)
+            for name in ("resnet18", "resnet50")
+        ]
+    sys.exit(0 if all(passed) else 1)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,37 @@
+"""Writes tests/fixtures: what PyTorch and torchvision compute, so that the tests need neither.
+
+Run `python -m oracle.make_fixtures` in tools/.
+"""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+
+import torch
+import torchvision
+from safetensors.torch import save_file
+
+from oracle import augmentations, moco
+
+FOLDER = Path(__file__).resolve().parents[2] / "tests" / "fixtures"
+
+RUNS = {
+    "moco_basic": moco.Run("resnet18", "small", size=10, batch=6, groups=2, queue=10),
+    # Uneven groups, a queue shorter than the batch, warm-up and clipping.
+    "moco_bottleneck": moco.Run(
+        "resnet50", "imagenet", size=45, batch=11, groups=3, queue=7, warmup=2, clip=0.5
+    ),
+}
+
+
+def main() -> None:
+    versions = {"torch": str(torch.__version__), "torchvision": torchvision.__version__}
+    for name, run in RUNS.items():
+        metadata = versions | {"recipe": json.dumps(run.recipe())}
+        save_file(moco.record(run), FOLDER / f"{name}.safetensors", metadata)
+    save_file(augmentations.record(), FOLDER / "augmentations.safetensors", versions)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,82 @@
+"""Times one MoCo v2 step in PyTorch on ready-made views, and prints the result as JSON.
+
+PyTorch gets every advantage: channels-last, fused SGD, a multi-tensor teacher update, and plain
+batch-norm over the whole batch with no shuffle.
+"""
+
+from __future__ import annotations
+
+import argparse
+import copy
+import json
+import time
+from collections import OrderedDict
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from oracle import networks
+
+
+def make_step(args: argparse.Namespace) -> Callable[[], float]:
+    features = networks.feature_count(args.backbone, 64)
+    parts = OrderedDict(
+        backbone=networks.backbone(args.backbone, stem=args.stem),
+        projector=networks.projector(features, features, 128),
+    )
+    student = nn.Sequential(parts).to(memory_format=torch.channels_last)
+    teacher = copy.deepcopy(student).requires_grad_(False)
+    optimizer = torch.optim.SGD(
+        student.parameters(), lr=0.004, momentum=0.9, weight_decay=1e-4, fused=True
+    )
+    queue = nn.functional.normalize(torch.randn(args.queue, 128))
+    views = [
+        torch.randn(args.batch, 3, args.size, args.size).to(memory_format=torch.channels_last)
+        for _ in range(2)
+    ]
+    encode_query = torch.compile(student) if args.compile else student
+    encode_key = torch.compile(teacher) if args.compile else teacher
+    position = 0
+
+    def embed(encoder: Callable[[Tensor], Tensor], view: Tensor) -> Tensor:
+        with torch.autocast("cpu", torch.bfloat16, enabled=args.precision == "bf16"):
+            return nn.functional.normalize(encoder(view).float())
+
+    def step() -> float:
+        nonlocal position
+        with torch.no_grad():
+            key = embed(encode_key, views[1])
+        loss = networks.info_nce(embed(encode_query, views[0]), key, queue, 0.2)
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        with torch.no_grad():
+            torch._foreach_lerp_(list(teacher.parameters()), list(student.parameters()), 0.001)
+            queue[position : position + args.batch] = key
+        position = (position + args.batch) % args.queue
+        return float(loss.detach())
+
+    return step
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in ("backbone", "stem", "precision"):
+        parser.add_argument(f"--{name}", required=True)
+    for name in ("size", "batch", "queue", "steps"):
+        parser.add_argument(f"--{name}", type=int, required=True)
+    parser.add_argument("--compile", action="store_true")
+    args = parser.parse_args()
+
+    step = make_step(args)
+    rates = []
+    for _ in range(args.steps):
+        start = time.perf_counter()
+        step()
+        rates.append(args.batch / (time.perf_counter() - start))
+    print(json.dumps({"images_per_s": rates, "version": torch.__version__}))
+
+
+if __name__ == "__main__":
+    main()
