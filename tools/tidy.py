@@ -1,0 +1,64 @@
+"""Runs clang-tidy on every source file, except those that passed with the very same content."""
+
+from __future__ import annotations
+
+import argparse
+import hashlib
+import json
+import os
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+TIDY = "clang-tidy-19"
+
+
+def fingerprint(entry: dict[str, str]) -> str:
+    """Covers the flags, the checks, and the file with all it includes, wherever the checkout is."""
+    words = shlex.split(entry["command"])
+    flags = [word for word in words[: words.index("-o")] if word != "-Werror"]
+    rule = subprocess.check_output([*flags, "-M", entry["file"]], cwd=entry["directory"], text=True)
+    digest = hashlib.sha256(" ".join(flags).replace(str(ROOT), "").encode())
+    digest.update(subprocess.check_output([TIDY, "--dump-config", entry["file"], "--"]))
+    for name in shlex.split(rule.replace("\\\n", " "))[1:]:
+        digest.update(Path(name).read_bytes())
+    return digest.hexdigest()
+
+
+def check(entry: dict[str, str], build: Path, cache: Path) -> bool:
+    stamp = cache / fingerprint(entry)
+    if stamp.exists():
+        return True
+    result = subprocess.run(
+        [TIDY, "--quiet", "-p", str(build), entry["file"]],
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    if result.returncode != 0:
+        print(result.stdout + result.stderr, flush=True)
+        return False
+    stamp.touch()
+    return True
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, required=True)
+    parser.add_argument("--cache", type=Path, required=True)
+    args = parser.parse_args()
+    args.cache.mkdir(parents=True, exist_ok=True)
+
+    entries = json.loads((args.build / "compile_commands.json").read_text())
+    written = [e for e in entries if not Path(e["file"]).is_relative_to(args.build.resolve())]
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        results = list(pool.map(lambda entry: check(entry, args.build, args.cache), written))
+    print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")
+    sys.exit(0 if all(results) else 1)
+
+
+if __name__ == "__main__":
+    main()
