@@ -24,8 +24,7 @@ struct Convolution {
 /// Any convolution. bf16 needs Isa::avx512_bf16.
 Kernel onednn_convolution(const Convolution& problem);
 
-/// oneDNN 2.6 returns a wrong weight gradient, and another on each run, for a strided 1x1
-/// convolution with fewer input channels than its vectors have lanes.
+/// Whether the problem is one of the strided weight gradients that oneDNN 2 and 3 get wrong.
 bool is_unsafe_in_onednn(const Convolution& problem);
 
 /// Whether Winograd's algorithm applies to an fp32 problem, and pays.

@@ -145,8 +145,12 @@ Isa isa() {
 }
 
 bool is_unsafe_in_onednn(const Convolution& problem) {
-  return problem.unknown == Unknown::weight && problem.conv.stride > 1 &&
-         Extents(problem.weight).pixels() == 1 && problem.x.columns() < 16;
+  if (problem.unknown != Unknown::weight || problem.conv.stride == 1) return false;
+  // With fewer input channels than a vector has lanes, the threads of a 1x1 kernel overwrite each
+  // other's copies of x. The result is wrong, and another on each run.
+  if (Extents(problem.weight).pixels() == 1 && problem.x.columns() < 16) return true;
+  // On an image narrower than the stride, the bf16 kernels read padding that they never wrote.
+  return Extents(problem.x).width < problem.conv.stride;
 }
 
 // Weights stay OHWI in fp32 between launches. Each launch repacks them (and rounds them, for bf16)

@@ -53,8 +53,7 @@ template <class Body>
 
 }  // namespace detail
 
-/// Calls `body(Lanes, task)` for each task in [0, tasks). Kernels cut their work into tasks by
-/// shape alone, so their sums do not depend on the number of threads.
+/// Calls `body(Lanes, task)` for each task in [0, tasks).
 template <class Body>
 void parallel_for_lanes(int64_t tasks, const Body& body) {
   auto* run = &detail::run_baseline<Body>;

@@ -49,8 +49,8 @@ class Rounds {
   /// Sizes are in floats: of all the matrices of one row, and of all the filters.
   Rounds(int64_t rows, int64_t row_size, int64_t filter_size)
       : rows_(rows),
-        workers_(filter_size <= kSmallFilters && rows >= kFewestRows * cpu_thread_count()
-                     ? cpu_thread_count()
+        workers_(filter_size <= kSmallFilters
+                     ? std::clamp<int64_t>(rows / kFewestRows, 1, cpu_thread_count())
                      : 1) {
     const int64_t most = std::max(kCachedFloats / row_size,
                                   filter_size <= kSmallFilters ? kFewestRows : kSharedRows);

@@ -101,7 +101,8 @@ void add_convolutions(Examples& all) {
       // Filters so large that all threads share each round.
       {{140, 3, 3, 96}, 80, 3, 1},
       {{3, 7, 7, 528}, 512, 1, 1},
-      // oneDNN 2.6 gets the weight gradient of these wrong on AVX2.
+      // oneDNN gets the weight gradient of these wrong.
+      {{2, 1, 1, 32}, 16, 3, 2},
       {{8, 12, 12, 4}, 8, 1, 2},
       {{2, 8, 8, 1}, 20, 1, 2},
   };
