@@ -1,5 +1,6 @@
 #include "apps/command.h"
 
+#include <csignal>
 #include <iostream>
 #include <utility>
 
@@ -23,13 +24,11 @@ po::typed_value<T>* positive(const char* name, T& target) {
       });
 }
 
-/// An empty value is usually a script's unset variable, and must not pass for a missing flag.
-po::typed_value<std::string>* not_empty(const char* name, const char* value_name,
-                                        std::string& target) {
-  return po::value(&target)->value_name(value_name)->notifier([name](const std::string& value) {
-    const std::string_view names = name;
-    if (value.empty()) reject("--{} is empty. Give it a value.", names.substr(0, names.find(',')));
-  });
+/// An empty value is usually a script's unset variable, and must not pass for a missing one.
+void reject_empty_values(const std::vector<std::string>& arguments) {
+  for (size_t i = 1; i < arguments.size(); ++i) {
+    if (arguments[i].empty()) reject("the value after {} is empty. Give it one.", arguments[i - 1]);
+  }
 }
 
 }  // namespace
@@ -45,12 +44,13 @@ Command::~Command() = default;
 
 void Command::option(const char* name, const char* value_name, std::string& target,
                      const char* help) {
-  parser_->options.add_options()(name, not_empty(name, value_name, target), help);
+  parser_->options.add_options()(name, po::value(&target)->value_name(value_name), help);
 }
 
 void Command::required(const char* name, const char* value_name, std::string& target,
                        const char* help) {
-  parser_->options.add_options()(name, not_empty(name, value_name, target)->required(), help);
+  parser_->options.add_options()(name, po::value(&target)->value_name(value_name)->required(),
+                                 help);
 }
 
 void Command::option(const char* name, const char* value_name, std::optional<std::string>& target,
@@ -104,7 +104,10 @@ int Command::run(int argc, char** argv, const std::function<Outcome()>& body) {
     return status;
   };
 
+  // Ctrl-C also ends a `tee` behind us, and the run must outlive it long enough to save.
+  std::signal(SIGPIPE, SIG_IGN);
   try {
+    reject_empty_values(arguments);
     // No abbreviations: they would stop working whenever a new flag made them ambiguous.
     const int style =
         po::command_line_style::default_style ^ po::command_line_style::allow_guessing;
@@ -126,7 +129,8 @@ int Command::run(int argc, char** argv, const std::function<Outcome()>& body) {
     }
     po::notify(values);
     const Outcome outcome = body();
-    std::cout << (json ? outcome.json.str() + "\n" : outcome.text);
+    std::cout << (json ? outcome.json.str() + "\n" : outcome.text) << std::flush;
+    if (!std::cout && outcome.status == kExitDone) fail("cannot write to standard output");
     return outcome.status;
   } catch (const po::error& error) {
     return report(fmt::format("{}. See {} --help.", error.what(), name_), kExitBadInput);

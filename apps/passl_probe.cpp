@@ -31,6 +31,8 @@ int main(int argc, char** argv) {
         .integer("classes", data.classes)
         .integer("train_images", scores.train_images)
         .integer("val_images", scores.val_images)
+        .integer("unreadable_images", data.train.images->size() + data.val.images->size() -
+                                          scores.train_images - scores.val_images)
         .flag("untrained", backbone.untrained);
     return outcome;
   });

@@ -8,7 +8,7 @@ int main(int argc, char** argv) {
   Command command("passl_train", R"(Trains a backbone on unlabelled images.
 
   passl_train --config moco.yaml --data ~/photos --output runs/photos -o epochs=100
-  passl_train --resume --output runs/photos
+  passl_train --resume runs/photos
 
 Exit status: 0 done; 1 the run failed; 2 wrong input, and nothing was changed;
 75 stopped by a signal after saving, so run it again with --resume.
@@ -34,6 +34,7 @@ Exit status: 0 done; 1 the run failed; 2 wrong input, and nothing was changed;
         .number("images_per_s", summary.images_per_s)
         .text("output_dir", summary.output_dir)
         .integer("unreadable_images", summary.unreadable_images)
+        .integer("skipped_steps", summary.skipped_steps)
         .integer("memory_bytes", static_cast<int64_t>(summary.memory_bytes));
     if (summary.scores) add_scores(outcome.json, *summary.scores);
     if (summary.interrupted) outcome.status = kExitInterrupted;

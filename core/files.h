@@ -16,6 +16,9 @@ std::string read_file(const std::filesystem::path& path);
 /// Whether the path exists; false also if that cannot be found out.
 bool is_there(const std::filesystem::path& path);
 
+/// Whether both exist, and are one file.
+bool is_same_file(const std::filesystem::path& a, const std::filesystem::path& b);
+
 /// Makes a folder for output if there is none. Throws InputError if it cannot be written to.
 void make_writable_folder(const std::filesystem::path& path);
 

@@ -97,7 +97,9 @@ std::string Options::path_of(std::string_view key) const { return extend(path_, 
 void Options::refuse(std::string_view key, std::string_view problem) const {
   const Setting* setting = given(key, true);
   const Setting* resolved = std::as_const(*resolved_).child(key);
-  if (setting == nullptr) setting = resolved != nullptr ? resolved : given_.child(key);
+  if (setting == nullptr) {
+    setting = resolved != nullptr && resolved->kind != Setting::null ? resolved : given(key, false);
+  }
   const std::string& origin = setting != nullptr ? setting->origin : given_.origin;
   reject("{}{} is {}, but {}.", origin.empty() ? "" : origin + ": ", path_of(key),
          setting != nullptr ? "'" + to_string(*setting) + "'" : "missing", problem);

@@ -11,8 +11,9 @@ namespace passl {
 
 /// Empty for a dataset without labels.
 struct Labels {
-  std::vector<std::string> classes;
-  std::vector<int32_t> of_image;  // indices into `classes`
+  std::vector<std::string> classes{};
+  std::vector<int32_t> of_image{};  // indices into `classes`
+  std::string obstacle{};           // why there are none
 };
 
 /// Images in a fixed order. All methods are safe to call from many threads.
@@ -28,6 +29,8 @@ class Dataset {
   virtual Labels labels() const = 0;
   /// Changes if images are added, removed or reordered, but not if the dataset moves.
   virtual uint64_t fingerprint() const = 0;
+  /// Something that the user should hear about this data, if anything.
+  virtual std::string caveat() const { return ""; }
   /// Whether training should skip augmentation and take random bytes as its views.
   virtual bool is_synthetic() const { return false; }
 };

@@ -98,7 +98,7 @@ class Idx final : public Dataset {
 
   Labels labels() const override {
     const fs::path path = labels_beside(path_);
-    if (path.empty()) return {};
+    if (path.empty()) return {.obstacle = "no labels file lies beside it"};
     const IdxArray numbers = read_idx(path, 1);
     if (numbers.sizes[0] != size()) {
       reject("{} has {} labels, but {} has {} images. They must be a pair.", path.string(),

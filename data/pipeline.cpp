@@ -47,9 +47,11 @@ Stage read_random_resized_crop(Options& options, Context context) {
 Stage read_resize(Options& options, Context context) {
   const auto side = static_cast<int>(options.integer("size", {1, 16384}, {context.size.width}));
   const Interpolation interpolation = read_interpolation(options);
-  return {1, [=](ImageView image, Random& /*random*/, Image& output) {
+  return {1,
+          [=](ImageView image, Random& /*random*/, Image& output) {
             resize(image, with_shorter_side(image.size, side), interpolation, output);
-          }};
+          },
+          side};
 }
 
 Stage read_center_crop(Options& /*options*/, Context context) {
@@ -141,14 +143,24 @@ Pipeline::Pipeline(Options& data, std::string_view key, const Default<Setting>& 
   for (const Entry& entry : kTransforms) names.emplace_back(entry.name);
 
   SizeAfter size = SizeAfter::varies;
+  int side = 0;
   for (Options& options : data.sections(key, fallback)) {
-    if (options.text("name").starts_with("normali")) {
+    const std::string name = options.text("name");
+    if (name.empty()) options.refuse("name", "a transform is written as {name: grayscale, p: 0.2}");
+    if (name.starts_with("normali")) {
       options.refuse("name", "normalisation always comes last: set data.mean and data.std instead");
     }
     const Entry& entry =
         *std::ranges::find(kTransforms, options.choice("name", names, {""}), &Entry::name);
     stages_.push_back(entry.read(options, {{image_size, image_size}, small_images}));
-    if (entry.size != SizeAfter::unchanged) size = entry.size;
+    if (entry.size == SizeAfter::unchanged) continue;
+    if (name == "center_crop" && side != 0 && side < image_size) {
+      data.refuse(key, fmt::format("resizing to {} before a centre crop of {} would frame every "
+                                   "image in black. Raise the size",
+                                   side, image_size));
+    }
+    size = entry.size;
+    side = stages_.back().shorter_side;
   }
   if (size != SizeAfter::image_size) {
     data.refuse(key,

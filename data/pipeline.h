@@ -16,6 +16,7 @@ class Pipeline {
   struct Stage {
     double probability;
     std::function<void(ImageView, Random&, Image&)> transform;
+    int shorter_side = 0;  // of its output, if it is a resize
   };
 
   Pipeline() = default;

@@ -10,7 +10,7 @@ class Synthetic final : public Dataset {
 
   int64_t size() const override { return count_; }
   std::string name(int64_t index) const override { return "synthetic#" + std::to_string(index); }
-  Labels labels() const override { return {}; }
+  Labels labels() const override { return {.obstacle = "it is noise"}; }
   uint64_t fingerprint() const override { return 0; }
   bool is_synthetic() const override { return true; }
 

@@ -28,6 +28,12 @@ EmbedSummary embed(const EmbedRequest& request) {
     reject("--output is {}, but it must end in .npy, as in features.npy.", request.output);
   }
   const auto names_path = std::filesystem::path(array_path).replace_extension(".txt");
+  if (is_there(names_path) && !is_there(array_path)) {
+    reject(
+        "the rows' paths would overwrite {}, which belongs to no earlier {}. Choose another "
+        "--output.",
+        names_path.string(), array_path.filename().string());
+  }
   const auto dataset = open_dataset(request.data);
   FeatureExtractor extractor(request.backbone);
   make_writable_folder(std::filesystem::absolute(array_path).parent_path());

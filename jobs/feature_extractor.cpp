@@ -37,6 +37,7 @@ FeatureExtractor::FeatureExtractor(const BackboneRequest& request)
 }
 
 void FeatureExtractor::extract(const Dataset& dataset, const Encoder::Sink& sink) {
+  if (const std::string caveat = dataset.caveat(); !caveat.empty()) console::warn(caveat);
   BadImages bad([](const std::string& name, const std::string& reason) {
     console::warn(fmt::format("leaving out {}: {}", name, reason));
   });
@@ -60,9 +61,9 @@ void FeatureExtractor::extract(const Dataset& dataset, const Encoder::Sink& sink
                                     console::duration(watch.seconds() * (1 - done) / done)));
   }
   console::set_status("");
-  if (bad.count() == dataset.size()) {
-    reject("none of the {} images could be read, starting with {}. Check the data.", dataset.size(),
-           dataset.name(0));
+  if (2 * bad.count() > dataset.size()) {
+    reject("most of the images cannot be read: {} of {}, named above. Check the data.", bad.count(),
+           dataset.size());
   }
   console::say(fmt::format("features of {} images in {}", dataset.size() - bad.count(),
                            console::duration(watch.seconds())));

@@ -15,9 +15,9 @@ Labels labels_of(const Dataset& dataset, const std::string& path) {
   Labels labels = dataset.labels();
   if (labels.classes.empty()) {
     reject(
-        "{} has no labels. A probe needs every image inside a folder named after its class, or "
-        "an IDX images file with its labels file beside it.",
-        path);
+        "{} has no labels: {}. A probe needs every image inside a folder named after its class, or "
+        "an IDX images file with its labels file.",
+        path, labels.obstacle);
   }
   return labels;
 }

@@ -10,6 +10,11 @@
 #include "core/files.h"
 
 namespace passl {
+namespace {
+
+constexpr std::string_view kConfigMark = "# Written by passl_train, and again on each resume.\n";
+
+}  // namespace
 
 RunFolder::~RunFolder() {
   if (lock_ >= 0) close(lock_);
@@ -17,6 +22,14 @@ RunFolder::~RunFolder() {
 
 bool RunFolder::holds_run() const {
   return is_there(config()) || is_there(metrics()) || is_there(state()) || is_there(backbone());
+}
+
+void RunFolder::write_config(const std::string& yaml) const {
+  write_atomically(config(), std::string(kConfigMark) + yaml);
+}
+
+bool RunFolder::has_foreign_config() const {
+  return is_there(config()) && !read_file(config()).starts_with(kConfigMark);
 }
 
 void RunFolder::lock() {

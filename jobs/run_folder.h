@@ -22,6 +22,11 @@ class RunFolder {
   /// Whether any of those files is there.
   bool holds_run() const;
 
+  /// Writes config.yaml, marked as ours.
+  void write_config(const std::string& yaml) const;
+  /// Whether config.yaml is there without that mark, and so may be someone's only copy.
+  bool has_foreign_config() const;
+
   /// Keeps other trainers out for as long as this object lives. Does nothing if there is no folder.
   void lock();
   /// Makes the folder if need be, and locks it.

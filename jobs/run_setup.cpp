@@ -35,14 +35,23 @@ Setting given_recipe(const TrainRequest& request, const std::optional<Checkpoint
     overrides.push_back(text_override("output_dir", request.output, "--output"));
 
   if (!request.config.empty()) return complete(load_recipe(request.config), overrides);
-  if (named) return complete(saved_recipe(*named), overrides);
-  const RunFolder folder(expand_home(request.output));
-  if (request.resume && !request.output.empty() && is_there(folder.config())) {
-    return complete(load_recipe(folder.config()), overrides);
+  if (!request.resume || (!named && request.output.empty())) {
+    reject(
+        "there is no recipe. Pass one, as in --config moco.yaml, or continue a run with --resume "
+        "DIR.");
   }
-  reject(
-      "there is no recipe. Pass one, as in --config moco.yaml, or continue a run with --resume "
-      "--output DIR.");
+  // The run supplies its own recipe, and carries on where it is unless told otherwise.
+  const RunFolder folder(named && request.output.empty()
+                             ? std::filesystem::absolute(named->path()).parent_path()
+                             : expand_home(request.output));
+  if (named && !is_same_file(named->path(), folder.state()))
+    return complete(saved_recipe(*named), overrides);
+  overrides.insert(overrides.begin(), text_override("output_dir", folder.path(), "--resume"));
+  if (is_there(folder.config())) return complete(load_recipe(folder.config()), overrides);
+  if (is_there(folder.state()))
+    return complete(saved_recipe(open_training_state(folder.state())), overrides);
+  reject("{} holds no run to continue. Check the path, or pass --config to start one.",
+         folder.path().string());
 }
 
 /// Decides what to do about a run that the folder holds already, and returns that run's recipe.
@@ -50,15 +59,19 @@ std::optional<Setting> inspect_folder(const TrainRequest& request, RunSetup& set
   const RunFolder& folder = *setup.folder;
   const std::string where = folder.path().string();
   if (!folder.holds_run()) return std::nullopt;
+  if (request.dry_run && !request.resume) return std::nullopt;
+  if (!is_there(folder.state()) && folder.has_foreign_config()) {
+    reject(
+        "the run would overwrite {} with its resolved recipe. Rename that file, or choose another "
+        "--output.",
+        folder.config().string());
+  }
   if (!request.resume) {
-    if (request.dry_run) return std::nullopt;
     reject("{} already holds a run. Add --resume to continue it, or choose another --output.",
            where);
   }
   if (setup.checkpoint) {
-    std::error_code ignored;
-    if (std::filesystem::equivalent(setup.checkpoint->path(), folder.state(), ignored))
-      return std::nullopt;
+    if (is_same_file(setup.checkpoint->path(), folder.state())) return std::nullopt;
     reject(
         "{} already holds a run, which continuing from {} would overwrite. Choose another "
         "--output, or put that file in the place of its last.safetensors.",

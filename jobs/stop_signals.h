@@ -5,8 +5,8 @@
 
 namespace passl {
 
-/// While this lives, SIGINT, SIGTERM and SIGUSR1 only ask the run to stop. Pressing Ctrl-C a second
-/// time ends the process at once.
+/// While this lives, SIGINT, SIGTERM, SIGUSR1 and SIGHUP only ask the run to stop. Pressing Ctrl-C
+/// a second time ends the process at once.
 class StopSignals {
  public:
   StopSignals();
@@ -17,7 +17,7 @@ class StopSignals {
   static bool received();
 
  private:
-  static constexpr std::array kSignals{SIGINT, SIGTERM, SIGUSR1};
+  static constexpr std::array kSignals{SIGINT, SIGTERM, SIGUSR1, SIGHUP};
 
   std::array<struct sigaction, kSignals.size()> previous_{};
 };

@@ -3,7 +3,6 @@
 #include <cstdlib>
 
 #include "core/error.h"
-#include "core/files.h"
 #include "core/text.h"
 #include "data/batches.h"
 #include "jobs/console.h"
@@ -26,6 +25,7 @@ void announce(const RunSetup& setup, const Trainer& trainer, const Backend& back
         fmt::format("{} = {}  ({})", decision.key, decision.value, decision.reason);
     decision.automatic ? console::say("auto: " + line) : console::warn(line);
   }
+  if (const std::string caveat = setup.dataset->caveat(); !caveat.empty()) console::warn(caveat);
   int64_t parameters = 0;
   for (const Variable* weight : trainer.variables().in(Region::parameters)) {
     parameters += weight->type.elements();
@@ -80,6 +80,7 @@ class Run {
       });
       summary_.images_per_s = progress.images_per_second();
     }
+    if (skipped_in_a_row_ > 1) give_up();  // one may be a bad batch, but more are bad weights
     save();
     summary_.unreadable_images = bad.count();
     summary_.interrupted = summary_.steps < recipe_.end_step;
@@ -99,7 +100,7 @@ class Run {
       trainer_.store().initialize(recipe_.seed);
     }
     setup_.folder->create();
-    write_atomically(setup_.folder->config(), to_yaml(recipe_.resolved));
+    setup_.folder->write_config(to_yaml(recipe_.resolved));
   }
 
   void after_step(const StepReport& report) {
@@ -114,13 +115,17 @@ class Run {
         fmt::format("step {} changed nothing, because its loss, gradient or batch "
                     "statistics were not finite",
                     report.step));
-    if (++skipped_in_a_row_ == kMostSkippedInARow) {
-      fail(
-          "the run has diverged: {} steps in a row were not finite. Any checkpoint in {} is from "
-          "before that. Lower optimizer.lr, or set schedule.warmup_epochs or "
-          "optimizer.clip_grad_norm.",
-          kMostSkippedInARow, summary_.output_dir);
-    }
+    ++summary_.skipped_steps;
+    if (++skipped_in_a_row_ == kMostSkippedInARow) give_up();
+  }
+
+  [[noreturn]] void give_up() const {
+    fail(
+        "the run has diverged: its last {} steps were not finite, so nothing more is saved. Start "
+        "again in "
+        "another --output, with a lower optimizer.lr, or with schedule.warmup_epochs or "
+        "optimizer.clip_grad_norm.",
+        skipped_in_a_row_);
   }
 
   bool checkpoint_is_due(int64_t step) const {

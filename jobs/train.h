@@ -17,6 +17,7 @@ struct TrainSummary {
   double loss = std::numeric_limits<double>::quiet_NaN();  // of the last of them
   double images_per_s = 0;
   int64_t unreadable_images = 0;
+  int64_t skipped_steps = 0;
   bool interrupted = false;             // by a signal, after saving
   std::optional<ProbeScores> scores{};  // if the recipe has data.val
 };

@@ -20,6 +20,8 @@ namespace fs = std::filesystem;
 constexpr std::string_view kDefaultsFolder = "defaults/";
 
 void merge(Setting& under, const Setting& over) {
+  // A section whose keys are all commented out is null, and must not erase its base's.
+  if (under.kind == Setting::map && over.kind == Setting::null) return;
   if (under.kind == Setting::map && over.kind == Setting::map) {
     for (const Setting& item : over.children) merge(under.ensure(item.key), item);
     return;
@@ -81,8 +83,8 @@ const BundledFile* find_bundled(const std::string& name) {
 Source locate(const std::string& name, const Source& asker, const std::string& origin) {
   const fs::path beside = asker.path.parent_path() / expand_home(name);
   std::error_code error;
-  if (!asker.bundled && fs::exists(beside, error) && !fs::is_directory(beside, error) &&
-      !fs::equivalent(beside, asker.path, error)) {
+  if (!asker.bundled && is_there(beside) && !fs::is_directory(beside, error) &&
+      !is_same_file(beside, asker.path)) {
     return {beside.lexically_normal(), false};
   }
   const std::string bare = name.starts_with("configs/") ? name.substr(name.find('/') + 1) : name;
@@ -125,7 +127,7 @@ Setting load(const Source& source, int depth) {
 Override parse_override(const std::string& argument) {
   const size_t equals = argument.find('=');
   const std::string origin = "-o " + argument;
-  if (equals == std::string::npos || equals == 0) {
+  if (equals == std::string::npos || equals == 0 || equals + 1 == argument.size()) {
     reject("{}: an override is written key=value, as in -o optimizer.lr=0.1", origin);
   }
   Override change{argument.substr(0, equals),
@@ -147,6 +149,11 @@ void apply(const Override& change, Setting& recipe) {
     const std::string part = change.path.substr(start, dot - start);
     if (in_list) expand_word(*place);
     in_list = place->kind == Setting::list;
+    if (place->kind == Setting::null && start > 0 &&
+        part.find_first_not_of("0123456789") == std::string::npos) {
+      reject("{}: the recipe does not list {}, so set it as a whole.", change.value.origin,
+             change.path.substr(0, start - 1));
+    }
     if (place->kind == Setting::null) merge(*place, {Setting::map, "", "", change.value.origin});
     if (!in_list && place->kind != Setting::map) {
       reject("{}: {} is the single value '{}', so it has no '{}'. Set it as a whole.",

@@ -2,7 +2,7 @@
 # Pass the folder of training images with --data.
 method: {name: moco_v2, temperature: 0.2, momentum: 0.99, queue_size: 4096, hidden_dim: 512}
 backbone: {name: resnet18, width: 16, stem: small}
-data: {image_size: 32}
+data: {image_size: 32, mean: [0.491, 0.482, 0.447], std: [0.247, 0.243, 0.262]}
 optimizer: {lr: 0.12, weight_decay: 5e-4}
 epochs: 10
 batch_size: 256

@@ -92,6 +92,26 @@ TEST_F(Evaluate, EmbeddingsLineUpWithTheirPaths) {
   EXPECT_THAT(paths, testing::EndsWith("val/red/21.ppm\n"));
 }
 
+TEST_F(Evaluate, EmbeddingSparesAListOfTheSameName) {
+  scratch.write("val.txt", "mine");
+  EXPECT_EQ(
+      run({"passl_embed", "--checkpoint", "run", "--data", "val", "--output", "val.npy"}).status,
+      2);
+  EXPECT_EQ(content("val.txt"), "mine");
+}
+
+TEST_F(Evaluate, WhatIsLeftOutIsCountedAndMayNotBeMost) {
+  scratch.write("val/red/photo.HEIC", "");
+  for (int i = 0; i < 15; ++i) scratch.write(fmt::format("val/red/{}.jpg", i), "");
+  const Exit half = probe("run");
+  EXPECT_EQ(half.number("unreadable_images"), 15);
+  EXPECT_THAT(half.err, mentions("1 .heic", "val/red/14.jpg"));
+  scratch.write("val/red/one_more.jpg", "");
+  EXPECT_EQ(probe("run").status, 2);
+  scratch.write("val/stray.jpg", "");
+  EXPECT_THAT(probe("run").err, mentions("stray.jpg is in no class folder"));
+}
+
 TEST_F(Evaluate, PreprocessingTravelsWithTheBackbone) {
   ASSERT_EQ(run(training("odd") + Words{"max_steps=0", "data.mean=[0.2, 0.4, 0.6]",
                                         "data.preprocess=[center_crop]", "data.image_size=10"})

@@ -68,6 +68,11 @@ TEST_F(Train, ItsSavedFilesAloneRepeatOrContinueTheRun) {
   ASSERT_EQ(run(Words{"passl_train", "--resume", "--output", "start"} + rest).status, 0);
   expect_same_run("whole", "start");
 
+  ASSERT_EQ(run(training("named") + Words{"max_steps=2"}).status, 0);
+  ASSERT_EQ(run({"passl_train", "--resume", "named/last.safetensors", "-o", "max_steps=8"}).status,
+            0);
+  expect_same_run("whole", "named");
+
   const Exit finished = run({"passl_train", "--resume", "--output", "start", "--json"});
   EXPECT_EQ(finished.number("loss"), metric("whole", "loss").back());
   expect_same_run("whole", "start");
@@ -75,10 +80,11 @@ TEST_F(Train, ItsSavedFilesAloneRepeatOrContinueTheRun) {
 
 TEST_F(Train, SignalsAndKillsLoseNothing) {
   const Words endless = training("run") + Words{"epochs=100000", "checkpoint_every=7", "--resume"};
-  for (const int signal : {SIGTERM, SIGKILL, SIGUSR1, SIGINT}) {
+  for (const int signal : {SIGTERM, SIGKILL, SIGUSR1, SIGINT, SIGHUP}) {
     const size_t logged = is_there(scratch / "run") ? metric("run", "step").size() : 0;
     Process process(endless, scratch.path());
     ASSERT_TRUE(process.wait_for(fmt::format("step {}/", logged + 10)));
+    process.send(SIGPIPE);  // as when the same Ctrl-C has ended a `tee`
     process.send(signal);
     EXPECT_EQ(process.finish().status, signal == SIGKILL ? 128 + SIGKILL : 75);
   }
@@ -112,6 +118,21 @@ TEST_F(Train, NeverOverwritesARun) {
   expect_refusal(command + Words{"--resume"}, "no last.safetensors");
 }
 
+TEST_F(Train, NeverOverwritesTheUsersOwnRecipe) {
+  scratch.write("run/config.yaml", "base: moco.yaml  # mine");
+  expect_refusal(training("run") + Words{"--resume"}, "would overwrite run/config.yaml");
+  EXPECT_EQ(content("run/config.yaml"), "base: moco.yaml  # mine");
+}
+
+TEST_F(Train, StartsAgainIfItEndedBeforeItsFirstSave) {
+  const Words command{"max_steps=3", "--resume"};
+  ASSERT_EQ(run(training("whole") + command).status, 0);
+  scratch.write("run/config.yaml", content("whole/config.yaml"));
+  scratch.write("run/metrics.jsonl", content("whole/metrics.jsonl").substr(0, 250));
+  ASSERT_EQ(run(training("run") + command).status, 0);
+  expect_same_run("whole", "run");
+}
+
 TEST_F(Train, BadInputGetsStatusTwoAndChangesNothing) {
   const Words base{"passl_train", "--config", "moco.yaml", "--output", "run"};
   create_directory(std::filesystem::path(scratch / "empty"));
@@ -120,6 +141,8 @@ TEST_F(Train, BadInputGetsStatusTwoAndChangesNothing) {
   expect_refusal(base + Words{"--data", "train"}, "batch_size", "256", "51 images");
   expect_refusal(base + Words{"--data", "train/red/00.ppm"}, "00.ppm", "neither a folder");
   expect_refusal(base + Words{"--data", ""}, "--data is empty");
+  expect_refusal(base + Words{"--resume", ""}, "--resume is empty");
+  expect_refusal({"passl_train", "--resume", "--output", "run"}, "run holds no run");
   expect_refusal(base + Words{"--dat", "train"}, "--dat", "--help");
   expect_refusal(base + Words{"--resume", "gone.safetensors"}, "gone.safetensors");
   expect_refusal(base + Words{"--data", "synthetic", "-o", "batch_size=1000000"}, "GB of memory",
@@ -164,6 +187,8 @@ TEST_F(Train, DivergenceEndsTheRunWithAdvice) {
   const Exit exit = run(training("run") + Words{"optimizer.lr=1e30"});
   EXPECT_EQ(exit.status, 1);
   EXPECT_THAT(exit.err, mentions("changed nothing", "diverged", "optimizer.lr"));
+  EXPECT_EQ(run(training("short") + Words{"optimizer.lr=1e30", "max_steps=5"}).status, 1);
+  EXPECT_FALSE(is_there(scratch / "short/backbone.safetensors"));
 }
 
 TEST_F(Train, ADryRunPrintsThePlanAndWritesNothing) {

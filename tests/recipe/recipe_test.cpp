@@ -106,6 +106,11 @@ TEST(Recipe, LayersApplyInOrder) {
   }
 }
 
+TEST(Recipe, AnEmptySectionKeepsItsBase) {
+  const Recipe recipe = from_text("base: quickstart.yaml\nbackbone:\n  # width: 32\n");
+  EXPECT_EQ(recipe.training.backbone.width, 16);
+}
+
 TEST(Recipe, ValuesAreReadAsPeopleWriteThem) {
   const Recipe recipe = from_text(
       "\xEF\xBB\xBF---\r\ndata: ~/my photos\r\nepochs: 010\r\nseed: 9007199254740993\r\nmax_steps: "
@@ -135,6 +140,8 @@ TEST(Recipe, MistakesInAFileNameTheLineAndTheRemedy) {
            {"data: {augment: [center_crop, blur]}", "gaussian_blur"},
            {"data: {augment: [center_crop, normalize]}", "data.mean"},
            {"data: {augment: [center_crop, resize]}", "data.image_size"},
+           {"data: {augment: [center_crop, {grayscale: {p: 1}}]}", "{name: grayscale"},
+           {"data: {preprocess: [{name: resize, size: 16}, center_crop]}", "in black"},
            {"data: {mean: [0.5, 0.5]}", "list of 3"},
            {"data: {mean: [124, 116, 104]}", "at most 1"},
            {"optimizer: {lr: 1.0/255.0}", "must be a number"},
@@ -164,7 +171,8 @@ TEST(Recipe, OtherMistakesAreRefusedByName) {
   EXPECT_THAT(refusal([] { moco_with({"data.augment.9.p=1"}); }),
               mentions("no item '9'", "grayscale"));
   EXPECT_THAT(refusal([] { moco_with({"data.std.1=0.5"}); }),
-              mentions("-o data.std.1", "data.std"));
+              mentions("-o data.std.1", "as a whole"));
+  EXPECT_THAT(refusal([] { moco_with({"output_dir="}); }), mentions("-o output_dir=", "key=value"));
   EXPECT_THAT(refusal([] { moco_with({"batch_size=2", "data.image_size=8"}); }),
               mentions("bn_group_size", "single value"));
   EXPECT_THAT(refusal([] { load_recipe("mocco.yaml"); }), mentions("mocco.yaml", "moco.yaml"));
