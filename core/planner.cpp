@@ -25,7 +25,9 @@ std::vector<size_t> last_readers(const Graph& graph, std::span<const Node* const
 Packing pack(std::span<const Lifetime> blocks) {
   std::vector<size_t> order(blocks.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater<>(), [&](size_t i) { return blocks[i].bytes; });
+  std::ranges::sort(order, [&](size_t a, size_t b) {
+    return blocks[a].bytes != blocks[b].bytes ? blocks[a].bytes > blocks[b].bytes : a < b;
+  });
 
   Packing packing{std::vector<size_t>(blocks.size()), 0};
   const auto offset_of = [&](size_t i) { return packing.offsets[i]; };
@@ -52,6 +54,7 @@ Plan plan_arena(const Graph& graph, std::span<const Node* const> nodes,
   const std::vector<size_t> last_reader = last_readers(graph, nodes);
   std::vector<size_t> block_of(values.size(), kNoBlock);
   std::vector<Lifetime> blocks;
+  blocks.reserve(nodes.size() + values.size());
   for (size_t i = 0; i < nodes.size(); ++i) blocks.push_back({workspace_bytes[i], i, i});
 
   const auto dying_block = [&](size_t i, size_t output) {

@@ -11,6 +11,15 @@ namespace passl {
 std::string join(const std::vector<std::string>& words, std::string_view separator = ", ");
 std::string lowercase(std::string_view text);
 
+/// The `name` of each entry of a table.
+template <class Table>
+std::vector<std::string> names_in(const Table& table) {
+  std::vector<std::string> names;
+  names.reserve(table.size());
+  for (const auto& entry : table) names.emplace_back(entry.name);
+  return names;
+}
+
 /// The fewest insertions, deletions and replacements that turn one word into the other.
 size_t edit_distance(std::string_view a, std::string_view b);
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/error.h"
+#include "core/text.h"
 #include "data/color.h"
 #include "data/geometry.h"
 
@@ -139,8 +140,7 @@ constexpr std::array<Entry, 8> kTransforms{{
 Pipeline::Pipeline(Options& data, std::string_view key, const Default<Setting>& fallback,
                    int image_size, bool small_images)
     : image_size_(image_size) {
-  std::vector<std::string> names;
-  for (const Entry& entry : kTransforms) names.emplace_back(entry.name);
+  const std::vector<std::string> names = names_in(kTransforms);
 
   SizeAfter size = SizeAfter::varies;
   int side = 0;

@@ -28,6 +28,7 @@ Setting saved_recipe(const Checkpoint& checkpoint) {
 
 Setting given_recipe(const TrainRequest& request, const std::optional<Checkpoint>& named) {
   std::vector<Override> overrides;
+  overrides.reserve(request.overrides.size());
   for (const std::string& text : request.overrides) overrides.push_back(parse_override(text));
   if (!request.data.empty())
     overrides.push_back(text_override("data.train", request.data, "--data"));

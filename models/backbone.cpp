@@ -6,6 +6,7 @@
 #include "core/batch_source.h"
 #include "core/error.h"
 #include "core/ops.h"
+#include "core/text.h"
 #include "models/layers.h"
 
 namespace passl {
@@ -91,14 +92,12 @@ Tensor Backbone::operator()(const Scope& network, Tensor images) const {
 }
 
 Backbone read_backbone(Options options, int64_t image_size, const op::Standardize& normalization) {
-  std::vector<std::string> names;
-  for (const Architecture& known : kArchitectures) names.emplace_back(known.name);
   const bool small = image_size <= kSmallImage;
   const Default<std::string> stem{
       small ? "small" : "imagenet",
       fmt::format("images are {} {} px", small ? "at most" : "over", kSmallImage)};
   return {
-      .name = options.choice("name", names, {"resnet18"}),
+      .name = options.choice("name", names_in(kArchitectures), {"resnet18"}),
       .width = options.integer("width", {1, 4096}, {64}),
       .stem = options.choice("stem", {"imagenet", "small"}, stem) == "small" ? Stem::small
                                                                              : Stem::imagenet,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/text.h"
 #include "models/methods/methods.h"
 
 namespace passl {
@@ -20,11 +21,7 @@ constexpr std::array<Entry, 2> kMethods{{
 
 }  // namespace
 
-std::vector<std::string> method_names() {
-  std::vector<std::string> names;
-  for (const Entry& entry : kMethods) names.emplace_back(entry.name);
-  return names;
-}
+std::vector<std::string> method_names() { return names_in(kMethods); }
 
 std::unique_ptr<const Method> read_method(Options options, const RunFacts& facts) {
   const std::string name = options.choice("name", method_names(), {kDefaultMethod});

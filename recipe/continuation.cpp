@@ -17,8 +17,8 @@ void compare(const Setting& now, const Setting& then, const std::string& path,
              std::vector<std::string>& found) {
   if (path == "data.train" || to_string(now) == to_string(then)) return;
   const bool same_length = now.children.size() == then.children.size();
-  if (now.kind != then.kind ||
-      !(now.kind == Setting::map || (now.kind == Setting::list && same_length))) {
+  const bool has_parts = now.kind == Setting::map || (now.kind == Setting::list && same_length);
+  if (now.kind != then.kind || !has_parts) {
     found.push_back(fmt::format("{} is {}, but was {}", path, to_string(now), to_string(then)));
     return;
   }
@@ -27,8 +27,8 @@ void compare(const Setting& now, const Setting& then, const std::string& path,
   for (const Setting& item : then.children) {
     const std::string key = then.kind == Setting::list ? std::to_string(index++) : item.key;
     const Setting* current = now.child(key);
-    compare(current != nullptr ? *current : Setting{}, item, path.empty() ? key : path + "." + key,
-            found);
+    compare(current != nullptr ? *current : Setting{}, item,
+            path.empty() ? key : fmt::format("{}.{}", path, key), found);
   }
 }
 

@@ -1,8 +1,8 @@
 """Times a MoCo v2 step, and measures its peak memory, beside PyTorch at its best.
 
-Run it on a quiet machine, with a Python that has PyTorch and torchvision. Every contender is a fresh
-process, and they take turns, so that a change in the machine's speed falls on all alike. Speed is
-held against PyTorch's fastest set-up, and memory against its leanest.
+Run it on a quiet machine, with a Python that has PyTorch and torchvision. Every contender is a
+fresh process, and they take turns, so that a change in the machine's speed falls on all alike.
+Speed is held against PyTorch's fastest set-up, and memory against its leanest.
 """
 
 from __future__ import annotations

@@ -57,10 +57,10 @@ std::vector<Values> launch(Backend& backend, const Operation& operation,
     backend.upload(address, encode(values, type.dtype));
     return type.present() ? address : nullptr;
   };
-  std::vector<std::byte*> in;
+  std::vector<std::byte*> in(inputs.size());
   std::vector<std::byte*> out;
   std::vector<size_t> holder;
-  for (size_t i = 0; i < inputs.size(); ++i) in.push_back(place(operation.inputs[i], inputs[i]));
+  for (size_t i = 0; i < inputs.size(); ++i) in[i] = place(operation.inputs[i], inputs[i]);
   for (size_t i = 0; i < before.size(); ++i) {
     holder.push_back(memory.size());
     out.push_back(place(operation.outputs[i], before[i]));
@@ -75,6 +75,7 @@ std::vector<Values> launch(Backend& backend, const Operation& operation,
 
   workspace.content();
   std::vector<Values> results;
+  results.reserve(before.size());
   for (size_t i = 0; i < before.size(); ++i) {
     results.push_back(decode(memory[holder[i]].content(), operation.outputs[i].dtype));
   }

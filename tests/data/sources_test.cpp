@@ -21,6 +21,7 @@ std::string encoded(const std::string& ending, const cv::Mat& image) {
 std::vector<std::string> names_in(const Scratch& scratch) {
   const auto dataset = open_dataset(scratch.path());
   std::vector<std::string> names;
+  names.reserve(dataset->size());
   for (int64_t i = 0; i < dataset->size(); ++i)
     names.push_back(dataset->name(i).substr(scratch.path().size() + 1));
   return names;

@@ -135,9 +135,9 @@ TEST_F(Transforms, JitterDrawsUniformFactors) {
   const std::vector<uint8_t> gray(3, 100);
   image = {gray.data(), {1, 1}, 3};
   const Pipeline jitter = pipeline("[center_crop, {name: color_jitter, brightness: 0.4}]", 16);
-  std::vector<double> levels;
+  std::vector<double> levels(2001);
   for (int64_t draw = 0; draw < 2001; ++draw)
-    levels.push_back(std::ranges::max(through(jitter, draw)));
+    levels[draw] = std::ranges::max(through(jitter, draw));
   std::ranges::sort(levels);
   EXPECT_LE(distance({levels[0], levels[500], levels[1000], levels[1500], levels[2000]},
                      {60, 80, 100, 120, 140}),

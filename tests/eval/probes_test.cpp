@@ -86,6 +86,7 @@ TEST(SoftmaxRegression, EndsWhereTheGradientVanishes) {
   SoftmaxRegression(*backend, data, kClasses).fit(weights, {0, kRows}, kPenalty);
 
   std::vector<double> gradient;
+  gradient.reserve(weights.size());
   for (int64_t i = 0; i < std::ssize(weights); ++i)
     gradient.push_back(i % kColumns == kColumns - 1 ? 0 : kPenalty * weights[i]);
   for (int64_t i = 0; i < kRows; ++i) {

@@ -151,8 +151,8 @@ TEST(Moco, VersionOneHasALinearHead) {
 std::vector<double> rates(const std::string& schedule) {
   const Recipe recipe =
       moco_with({"schedule=" + schedule, "optimizer.lr=2", "epochs=5", "batch_size=500"});
-  std::vector<double> values;
-  for (int64_t step = 0; step < 10; ++step) values.push_back(recipe.training.rate(step));
+  std::vector<double> values(10);
+  for (int64_t step = 0; step < 10; ++step) values[step] = recipe.training.rate(step);
   return values;
 }
 
