@@ -21,6 +21,8 @@ from safetensors import safe_open
 from safetensors.torch import load_file
 from torchvision import transforms
 
+# Both absolute and relative, as in torch.allclose. A barely trained ResNet-50 has features above
+# 50, where torchvision's own fp32 result is more than 1e-4 from its fp64 one.
 TOLERANCE = 1e-4
 
 
@@ -57,8 +59,10 @@ def check(programs: Path, images: Path, backbone: str, folder: Path) -> bool:
         subprocess.run([*command, "--data", images], check=True, capture_output=True)
 
     theirs = torchvision_features(weights, array.with_suffix(".txt").read_text().splitlines())
-    error = float((torch.from_numpy(np.load(array)) - theirs).abs().max())
-    print(f"{backbone}: features up to {theirs.max():.1f} differ by at most {error:.1e}")
+    gaps = (torch.from_numpy(np.load(array)) - theirs).abs()
+    error = float((gaps / (1 + theirs.abs())).max())
+    print(f"{backbone}: features up to {theirs.max():.1f} differ by at most {gaps.max():.1e},")
+    print(f"  which is {error:.1e} of 1 + the feature")
     return error <= TOLERANCE
 
 
