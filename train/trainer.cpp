@@ -83,14 +83,16 @@ void Trainer::append_average(Region average, Region source, Tensor weight, Tenso
 }
 
 Store& Trainer::store() {
-  if (!store_) {
-    store_ = std::make_unique<Store>(backend_, trace_.variables);
-    program_->bind(*store_);
-  }
+  if (!store_) store_ = std::make_unique<Store>(backend_, trace_.variables);
   return *store_;
 }
 
+void Trainer::prepare() {
+  if (!std::exchange(prepared_, true)) program_->bind(store());
+}
+
 StepResult Trainer::step(int64_t index, const Batch& batch) {
+  prepare();
   Store& state = store();
   for (size_t view = 0; view < view_count(); ++view) {
     state.write_bytes(*step_.views()[view], std::as_bytes(std::span(batch.views.at(view))));

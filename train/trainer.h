@@ -40,6 +40,9 @@ class Trainer {
   /// Allocates on first use. Initialise or restore it before the first step.
   Store& store();
 
+  /// Allocates the activations; the first step does if nothing has. Leaving it until the state is
+  /// filled keeps the temporary buffers of that out of the peak.
+  void prepare();
   /// Takes optimiser step `index`, counted from 0.
   StepResult step(int64_t index, const Batch& batch);
 
@@ -65,6 +68,7 @@ class Trainer {
   const Variable* commit_ = nullptr;
   std::unique_ptr<Program> program_;
   std::unique_ptr<Store> store_;
+  bool prepared_ = false;
 };
 
 }  // namespace passl
