@@ -59,7 +59,14 @@ void check_memory(size_t needed, const Backend& backend, bool dry_run) {
 class Run {
  public:
   Run(const RunSetup& setup, Trainer& trainer, TrainSummary& summary)
-      : setup_(setup), recipe_(setup.recipe), trainer_(trainer), summary_(summary) {}
+      : setup_(setup),
+        recipe_(setup.recipe),
+        trainer_(trainer),
+        summary_(summary),
+        model_(model_metadata(recipe_)),
+        state_(run_identity(setup)) {
+    state_.insert(model_.begin(), model_.end());
+  }
 
   void execute() {
     start();
@@ -136,12 +143,9 @@ class Run {
 
   /// The state goes first: a folder with a backbone but no state is refused, not continued.
   void save() {
-    const Metadata model = model_metadata(recipe_);
-    Metadata all = run_identity(setup_);
-    all.insert(model.begin(), model.end());
-    all["loss"] = fmt::format("{}", summary_.loss);
-    save_state(setup_.folder->state(), trainer_.store(), summary_.steps, all);
-    save_backbone(setup_.folder->backbone(), trainer_.store(), summary_.steps, model);
+    state_["loss"] = fmt::format("{}", summary_.loss);
+    save_state(setup_.folder->state(), trainer_.store(), summary_.steps, state_);
+    save_backbone(setup_.folder->backbone(), trainer_.store(), summary_.steps, model_);
     since_saved_ = {};
   }
 
@@ -149,6 +153,8 @@ class Run {
   const Recipe& recipe_;
   Trainer& trainer_;
   TrainSummary& summary_;
+  Metadata model_;  // of backbone.safetensors
+  Metadata state_;  // of last.safetensors
   Stopwatch since_saved_;
   int skipped_in_a_row_ = 0;
 };
