@@ -13,6 +13,10 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON) # the Python module links the same libraries
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+# Most of a file's time goes to the standard library's templates, so files are compiled in batches.
+# Names that are local to a file must therefore differ within a target.
+option(CMAKE_UNITY_BUILD "Compile several source files as one" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
@@ -27,9 +31,13 @@ if(PASSL_WARNINGS_AS_ERRORS)
   list(APPEND warnings -Werror)
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${warnings}>")
+# In a batch, GCC takes each source file for a header, where a local type would be a mistake.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
 
 include(cmake/dependencies.cmake)
+include(cmake/placeholders.cmake)
+include(cmake/image_codecs.cmake)
 include(cmake/cuda.cmake)
 
 # A room is a library that links only the rooms it may use (docs/architecture.md).
@@ -40,6 +48,18 @@ function(passl_room name)
   target_include_directories(passl_${name}
     PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<INSTALL_INTERFACE:include/passl>)
   target_link_libraries(passl_${name} PUBLIC ${ROOM_USES} PRIVATE ${ROOM_HIDES})
+endfunction()
+
+# For sources of the rooms that a test compiles again, and links in the place of the rooms' own. Each
+# must be an object of its own there. Makes the paths in `list` absolute.
+function(passl_replaceable list)
+  foreach(source ${${list}})
+    string(REGEX MATCH "^[a-z]+" room ${source})
+    set_source_files_properties(${PROJECT_SOURCE_DIR}/${source} TARGET_DIRECTORY passl_${room}
+      PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  endforeach()
+  list(TRANSFORM ${list} PREPEND ${PROJECT_SOURCE_DIR}/)
+  set(${list} ${${list}} PARENT_SCOPE)
 endfunction()
 
 foreach(room core backends data losses models train eval recipe jobs apps)

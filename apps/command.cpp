@@ -130,7 +130,7 @@ void Command::option(const char* name, double& target, const char* help) {
 void Command::option(const char* name, Precision& target, const char* help) {
   const auto keep = [&target, name](const std::string& value) {
     const std::optional<Precision> precision = precision_named(value);
-    if (!precision) reject("--{} is {}, but it must be fp32, bf16 or fp64.", name, value);
+    if (!precision) reject("--{} is {}, but it must be fp32, bf16, fp16 or fp64.", name, value);
     target = *precision;
   };
   const std::string fallback(name_of(target));

@@ -14,11 +14,12 @@ int main(int argc, char** argv) {
                    "a run's folder, or either of its safetensors files");
   command.paths("data", request.data, "the images, in any form that passl_train takes", true);
   command.required("output", "X.npy", request.output, "the fp32 array; X.txt gets each row's path");
-  command.option("precision", request.backbone.precision, "of the backbone: fp32, bf16 or fp64");
+  command.option("precision", request.backbone.precision,
+                 "of the backbone: fp32, bf16, fp16 or fp64");
   command.option("range", "LOW,HIGH", request.backbone.range,
                  "the 16-bit or float values that mean 0 and 1, if not the checkpoint's");
   command.option("device", "NAME", request.backbone.device,
-                 "of the backbone: auto (the default), cpu or cuda");
+                 "of the backbone: auto (the default), cpu, cuda or cuda:N");
 
   return command.run(argc, argv, [&] {
     const EmbedSummary summary = embed(request);

@@ -39,10 +39,10 @@ int main(int argc, char** argv) {
   command.option("csv", "FILE", request.table_path, "write the table of scores");
   command.option("confusion", "FILE", request.confusion_path, "write the confusion matrix, as CSV");
   command.option("predictions", "FILE", request.predictions_path, "write each image's, as CSV");
-  command.option("precision", backbone.precision, "of the backbone: fp32, bf16 or fp64");
+  command.option("precision", backbone.precision, "of the backbone: fp32, bf16, fp16 or fp64");
   command.option("range", "LOW,HIGH", backbone.range,
                  "the 16-bit or float values that mean 0 and 1, if not the checkpoint's");
-  command.option("device", "NAME", backbone.device, "auto (the default), cpu or cuda");
+  command.option("device", "NAME", backbone.device, "auto (the default), cpu, cuda or cuda:N");
   command.option("memory-gb", memory, "for a rank's features; the rest go to TMPDIR");
 
   Ranks ranks(command, false);

@@ -13,6 +13,9 @@ passl_room(backends
 target_compile_options(passl_backends PRIVATE -fno-math-errno -fno-trapping-math -ffp-contract=fast)
 # Wide vectors are passed by value only between functions that are inlined into one another.
 target_compile_options(passl_backends PRIVATE -Wno-psabi)
+# These gain nothing from a batch: their time goes to their own loops.
+set_source_files_properties(cpu/elementwise.cpp cpu/norm.cpp cpu/packed_convolution.cpp cpu/winograd.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 passl_room(mpi
   SOURCES mpi/calls.cpp mpi/communicator.cpp mpi/launcher.cpp mpi/post.cpp mpi/roll_call.cpp

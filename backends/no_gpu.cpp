@@ -16,4 +16,8 @@ std::unique_ptr<Backend> make_cuda_backend(const Gpu& /*gpu*/, const GpuSettings
 
 std::string gpu_library_versions() { return ""; }
 
+std::vector<std::string> locate_gpu_libraries() { return {}; }
+
+void set_python_path(const std::vector<std::string>& /*folders*/) {}
+
 }  // namespace passl

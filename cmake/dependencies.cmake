@@ -37,5 +37,5 @@ function(passl_import target header)
 endfunction()
 
 passl_import(onednn oneapi/dnnl/dnnl.hpp dnnl)
-passl_import(opencv opencv2/imgcodecs.hpp opencv_imgcodecs opencv_imgproc opencv_core)
+passl_import(opencv opencv2/imgcodecs.hpp opencv_imgproc opencv_core)
 passl_import(zip zip.h zip)

@@ -1,16 +1,27 @@
-# Three components: `commands`, `library`, and for the tarball alone, `bundled`.
+# Four components: `commands` and `library`; for a tarball, `bundled`; and for tools/gpu-check, `check`.
 include(CMakePackageConfigHelpers)
 
 set(commands train probe embed export sweep data)
 list(TRANSFORM commands PREPEND app_ OUTPUT_VARIABLE programs)
 # Beside themselves first, and then wherever a library outside the system's folders was found. As
 # RPATH and not RUNPATH, that also holds for the libraries' own libraries.
-set_target_properties(${programs} PROPERTIES
+set(relocated ${programs})
+if(TARGET passl_gpu_check)
+  list(APPEND relocated passl_gpu_check)
+  install(TARGETS passl_gpu_check RUNTIME DESTINATION bin COMPONENT check EXCLUDE_FROM_ALL)
+  install(PROGRAMS tools/gpu-check-run DESTINATION . RENAME run COMPONENT check EXCLUDE_FROM_ALL)
+  install(DIRECTORY tools/oracle DESTINATION . COMPONENT check EXCLUDE_FROM_ALL
+    FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE)
+endif()
+set_target_properties(${relocated} PROPERTIES
   INSTALL_RPATH "$ORIGIN/../lib/passl" INSTALL_RPATH_USE_LINK_PATH ON
   LINK_OPTIONS LINKER:--disable-new-dtags)
+set_target_properties(passl_shared PROPERTIES INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
+target_link_options(passl_shared PRIVATE LINKER:--disable-new-dtags)
 install(TARGETS ${programs} RUNTIME DESTINATION bin COMPONENT commands)
+install(TARGETS passl_shared LIBRARY DESTINATION lib/passl COMPONENT commands)
 install(DIRECTORY configs DESTINATION share/passl COMPONENT commands)
-install(FILES README.md DESTINATION share/doc/passl COMPONENT commands)
+install(FILES README.md CHANGELOG.md DESTINATION share/doc/passl COMPONENT commands)
 install(DIRECTORY docs DESTINATION share/doc/passl COMPONENT commands)
 foreach(command ${commands})
   install(FILES tools/completion.bash DESTINATION share/bash-completion/completions
@@ -19,7 +30,7 @@ endforeach()
 
 # All but the C library, which must match the system's loader.
 install(CODE [[
-  file(GET_RUNTIME_DEPENDENCIES EXECUTABLES $<TARGET_FILE:app_train> RESOLVED_DEPENDENCIES_VAR found
+  file(GET_RUNTIME_DEPENDENCIES LIBRARIES $<TARGET_FILE:passl_shared> RESOLVED_DEPENDENCIES_VAR found
     PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|mvec|dl|rt|util|pthread|resolv)\\.so"
     CONFLICTING_DEPENDENCIES_PREFIX conflicting)
   foreach(name ${conflicting_FILENAMES})
@@ -39,6 +50,8 @@ foreach(room ${rooms} gpu mpi)
   target_compile_features(passl_${room} INTERFACE cxx_std_20)
   install(TARGETS passl_${room} EXPORT passl ARCHIVE DESTINATION lib COMPONENT library)
 endforeach()
+set_target_properties(passl_imgcodecs PROPERTIES EXPORT_NAME imgcodecs)
+install(TARGETS passl_imgcodecs EXPORT passl ARCHIVE DESTINATION lib COMPONENT library)
 install(DIRECTORY ${rooms} DESTINATION include/passl COMPONENT library FILES_MATCHING PATTERN *.h)
 install(EXPORT passl NAMESPACE passl:: FILE targets.cmake DESTINATION lib/cmake/passl
   COMPONENT library)

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <map>
 #include <memory>
 #include <span>
 #include <stdexcept>
@@ -12,7 +13,7 @@
 namespace passl {
 
 /// Device memory. Only its back end may look behind the pointer.
-using Buffer = std::unique_ptr<std::byte, void (*)(std::byte*)>;
+using Buffer = std::unique_ptr<std::byte, std::function<void(std::byte*)>>;
 
 /// Device addresses, in the order of the Operation's operands; null for absent ones.
 struct Arguments {
@@ -78,6 +79,10 @@ class Outlet {
   virtual void collect(std::span<std::byte> host) = 0;
 };
 
+/// The engines that a back end has chosen by timing them. A key names a problem, the device and the
+/// library's release, and its value names the engine. Different engines round differently.
+using EngineChoices = std::map<std::string, std::string>;
+
 /// A device: memory, and kernels that run in the order of their launch.
 class Backend {
  public:
@@ -85,8 +90,10 @@ class Backend {
 
   /// For people, as in "cpu (AVX2, 8 threads)".
   virtual std::string description() const = 0;
-  /// The most this process could ever allocate, whatever happens to be free now.
+  /// The most that this process can plan to allocate. It leaves out `memory_in_use`.
   virtual size_t memory_limit() const = 0;
+  /// What others held of a GPU when the back end was made. 0 for a host, which can swap.
+  virtual size_t memory_in_use() const { return 0; }
 
   /// Zeroed, and aligned to kAlignment.
   virtual Buffer allocate(size_t bytes) = 0;
@@ -96,6 +103,10 @@ class Backend {
 
   /// The kernel lasts as long as the back end.
   virtual Kernel prepare(const Operation& operation) = 0;
+  /// Has later kernels take these engines, wherever a key fits, in the place of timing any.
+  virtual void adopt_engines(const EngineChoices& /*choices*/) {}
+  /// Those adopted, and those chosen since.
+  virtual EngineChoices engines() const { return {}; }
 
   /// Whether a launch returns before its kernel has run. If so, an Inlet keeps kTransfersInFlight
   /// copies of its bytes on the device.

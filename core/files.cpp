@@ -70,6 +70,13 @@ std::filesystem::path expand_home(const std::string& path) {
   return home + path.substr(1);
 }
 
+std::filesystem::path cache_folder() {
+  const char* given = std::getenv("XDG_CACHE_HOME");
+  const std::filesystem::path all =
+      given != nullptr && *given != '\0' ? given : expand_home("~/.cache");
+  return all.is_absolute() ? all / "passl" : "";
+}
+
 AtomicFile::AtomicFile(std::filesystem::path path)
     : path_(std::move(path)),
       partial_(path_.string() + ".partial"),

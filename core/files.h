@@ -28,6 +28,9 @@ std::filesystem::path prepare_output_file(const std::string& path, const char* f
 /// Replaces a leading "~" with the home folder.
 std::filesystem::path expand_home(const std::string& path);
 
+/// This user's folder for files that can be made again. Empty if there is no home folder.
+std::filesystem::path cache_folder();
+
 /// What the last failed system call reported.
 std::string last_system_error();
 

@@ -26,10 +26,11 @@ class Backward {
     }
   }
 
-  void run(Tensor loss) {
+  void run(Tensor loss, Tensor scale) {
     const std::vector<Node> forward = graph_.nodes();  // a copy, since the rules append
-    // A constant, so that no part of the batch has to wait for the whole batch's loss.
-    give(loss, [&] { return graph_.constant(loss.type(), {1}); });
+    // It does not depend on the loss, so that no part of the batch has to wait for the whole
+    // batch's loss.
+    give(loss, [&] { return scale ? scale : graph_.constant(loss.type(), {1}); });
     for (size_t i = forward.size(); i-- > 0;) {
       const Node& node = forward[i];
       if (shares_[node.outputs.front().id].empty()) continue;
@@ -196,10 +197,10 @@ class Backward {
 
 }  // namespace
 
-std::vector<Tensor> gradients(Tensor loss, std::span<const Tensor> sources) {
+std::vector<Tensor> gradients(Tensor loss, std::span<const Tensor> sources, Tensor scale) {
   require(loss.type().elements() == 1, "a loss is a scalar, not {}", to_string(loss.type()));
   Backward backward(*loss.graph, sources);
-  backward.run(loss);
+  backward.run(loss, scale);
   std::vector<Tensor> results;
   for (const Tensor source : sources) results.push_back(backward.total(source));
   return results;

@@ -20,6 +20,7 @@ struct Range {
 };
 constexpr Range kPositive{.low = 0, .excludes_low = true};
 constexpr Range kNonNegative{.low = 0};
+constexpr Range kCount{.low = 1, .high = 1e9};
 constexpr Range kFraction{.low = 0, .high = 1};
 
 /// What a key is when the recipe leaves it out. With a reason, it is also what `auto` means, and is

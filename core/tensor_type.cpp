@@ -1,30 +1,19 @@
 #include "core/tensor_type.h"
 
 #include <array>
-#include <cmath>
 #include <cstring>
 #include <functional>
 #include <numeric>
 #include <type_traits>
 
-#include "core/bfloat16.h"
 #include "core/error.h"
+#include "core/float16.h"
 
 namespace passl {
 namespace {
 
-struct Half {
-  explicit operator double() const {
-    const auto exponent = static_cast<int>(bits >> 10U & 31U);
-    const double fraction = bits & 1023U;
-    const double special = fraction == 0 ? INFINITY : NAN;
-    const double finite =
-        exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(1024 + fraction, exponent - 25);
-    return (bits >> 15U != 0 ? -1 : 1) * (exponent == 31 ? special : finite);
-  }
-
-  uint16_t bits;
-};
+template <class T>
+constexpr bool kIs16Bit = std::is_same_v<T, BFloat16> || std::is_same_v<T, Float16>;
 
 /// Calls `action` with a zero of the C++ type that `dtype` names.
 template <class Action>
@@ -35,7 +24,7 @@ void with_type(DType dtype, const Action& action) {
     case DType::bf16: return action(BFloat16{});
     case DType::f32: return action(float{});
     case DType::f64: return action(double{});
-    case DType::f16: return action(Half{});
+    case DType::f16: return action(Float16{});
     case DType::none: return;
   }
 }
@@ -54,19 +43,20 @@ std::string_view name_of(DType dtype) {
 }
 
 std::string_view name_of(Precision precision) {
-  constexpr std::array kNames{"fp64", "fp32", "bf16"};
+  constexpr std::array kNames{"fp64", "fp32", "bf16", "fp16"};
   return kNames.at(static_cast<size_t>(precision));
 }
 
 std::optional<Precision> precision_named(std::string_view name) {
-  for (const Precision precision : {Precision::fp64, Precision::fp32, Precision::bf16}) {
+  for (const Precision precision :
+       {Precision::fp64, Precision::fp32, Precision::bf16, Precision::fp16}) {
     if (name_of(precision) == name) return precision;
   }
   return std::nullopt;
 }
 
 DType activation_type(Precision precision) {
-  constexpr std::array kTypes{DType::f64, DType::f32, DType::bf16};
+  constexpr std::array kTypes{DType::f64, DType::f32, DType::bf16, DType::f16};
   return kTypes.at(static_cast<size_t>(precision));
 }
 
@@ -88,10 +78,8 @@ std::vector<std::byte> encode(std::span<const double> values, DType dtype) {
   std::vector<std::byte> bytes(values.size() * size_of(dtype));
   with_type(dtype, [&]<class T>(T element) {
     for (size_t i = 0; i < values.size(); ++i) {
-      if constexpr (std::is_same_v<T, BFloat16>) {
+      if constexpr (kIs16Bit<T>) {
         element = from_float<T>(static_cast<float>(values[i]));
-      } else if constexpr (std::is_same_v<T, Half>) {
-        require(false, "nothing is written as f16");
       } else {
         element = static_cast<T>(values[i]);
       }
@@ -107,7 +95,7 @@ std::vector<double> decode(std::span<const std::byte> bytes, DType dtype) {
     values.resize(bytes.size() / sizeof(T));
     for (size_t i = 0; i < values.size(); ++i) {
       std::memcpy(&element, &bytes[i * sizeof(T)], sizeof(T));
-      if constexpr (std::is_same_v<T, BFloat16>) {
+      if constexpr (kIs16Bit<T>) {
         values[i] = to_float(element);
       } else {
         values[i] = static_cast<double>(element);

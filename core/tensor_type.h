@@ -10,13 +10,13 @@
 
 namespace passl {
 
-/// `none` marks an optional operand that is absent. f16 is only read, from other programs' files.
+/// `none` marks an optional operand that is absent.
 enum class DType : uint8_t { none, u8, i64, bf16, f32, f64, f16 };
 
 size_t size_of(DType dtype);
 std::string_view name_of(DType dtype);
 
-enum class Precision : uint8_t { fp64, fp32, bf16 };
+enum class Precision : uint8_t { fp64, fp32, bf16, fp16 };
 
 std::string_view name_of(Precision precision);
 std::optional<Precision> precision_named(std::string_view name);

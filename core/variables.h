@@ -25,6 +25,7 @@ enum class Region : uint8_t {
   second_moments,      // AdamW's, laid out like `parameters`
   teacher_statistics,  // laid out like `statistics`: their moving average
   fixed,               // the weights and statistics of frozen layers
+  loss_scale,          // fp16's (train/loss_scale.h)
   exchange,            // what the host, or one program, leaves for another
   // No Store has these. A pipeline stage has several of each, and says which a program is to use.
   stash,   // what a forward pass leaves for its backward pass

@@ -5,7 +5,7 @@ passl_room(data
           resize.cpp sheet.cpp sources.cpp survey.cpp synthetic.cpp table_rows.cpp tar.cpp
           text_lines.cpp tiff.cpp transforms.cpp versions.cpp
   USES core
-  HIDES passl::opencv Iconv::Iconv JPEG::JPEG PNG::PNG TIFF::TIFF ZLIB::ZLIB Threads::Threads)
+  HIDES passl_imgcodecs Iconv::Iconv JPEG::JPEG PNG::PNG TIFF::TIFF ZLIB::ZLIB Threads::Threads)
 # Without fused multiply-adds, the views are the same on every processor.
 target_compile_options(passl_data PRIVATE
   -ffp-contract=off -fno-math-errno -fno-trapping-math -fopenmp-simd)

@@ -50,7 +50,7 @@ void split(ImageView image, int y, float* planes) {
   }
 }
 
-void join(const float* planes, int y, Image& output) {
+void interleave(const float* planes, int y, Image& output) {
   const PixelType type = output.view().type;
   const size_t n = output.view().size.width;
   const size_t channels = type.channels;
@@ -169,7 +169,7 @@ void adjust_colors(ImageView image, Adjustments adjustments, Image& output) {
       float* planes = &rows[is_first && is_last ? 0 : y * n * channels];
       if (is_first) split(image, y, planes);
       adjust_row(planes, n, channels, now, mean_gray, white_of(image.type));
-      is_last ? join(planes, y, output) : add_grays(planes, n, channels, gray_totals.data());
+      is_last ? interleave(planes, y, output) : add_grays(planes, n, channels, gray_totals.data());
     }
     mean_gray = static_cast<float>(std::accumulate(gray_totals.begin(), gray_totals.end(), 0.0) /
                                    static_cast<double>(n * image.size.height));
@@ -196,7 +196,7 @@ void adjust_colors_as_byol(ImageView image, Adjustments adjustments, Image& outp
       adjust_row_as_byol(row(y), n, adjustment, means, white_of(image.type));
   }
   output.reshape(image.size, image.type);
-  for (int y = 0; y < height; ++y) join(row(y), y, output);
+  for (int y = 0; y < height; ++y) interleave(row(y), y, output);
 }
 
 void to_gray(ImageView image, Image& output) {

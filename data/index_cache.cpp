@@ -40,12 +40,9 @@ std::string_view take_field(std::string_view& rest) {
 }
 
 IndexCache::IndexCache(const fs::path& source) {
-  const char* folder = std::getenv("XDG_CACHE_HOME");
   std::error_code ignored;
-  file_ =
-      (folder != nullptr && *folder != '\0' ? fs::path(folder) : expand_home("~/.cache")) /
-      "passl" /
-      fmt::format("index{}-{:016x}", kVersion, hash_text(fs::canonical(source, ignored).string()));
+  file_ = cache_folder() / fmt::format("index{}-{:016x}", kVersion,
+                                       hash_text(fs::canonical(source, ignored).string()));
 }
 
 std::optional<std::string> IndexCache::load() const {

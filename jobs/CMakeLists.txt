@@ -1,6 +1,6 @@
 passl_room(jobs
   SOURCES announcement.cpp comparison.cpp console.cpp data_tools.cpp deployment.cpp device.cpp
-          embed.cpp export.cpp
+          embed.cpp engine_record.cpp export.cpp
           feature_extractor.cpp health_watch.cpp json.cpp label_free.cpp memory_fit.cpp
           model_metadata.cpp probe.cpp probe_data.cpp process.cpp profiler.cpp progress.cpp
           recipe_data.cpp relaunch.cpp run.cpp run_folder.cpp run_setup.cpp sample_views.cpp

@@ -80,6 +80,9 @@ void announce(const RunSetup& setup, const FittedTrainer& fitted, const Backend&
       decision.value = "norms";
     if (decision.key == "memory_limit_gb")
       decision.value = fmt::format("{:.3g}", static_cast<double>(fitted.limit) / 1e9);
+    if (decision.key == "memory_limit_gb" && backend.memory_in_use() > 0)
+      decision.reason = fmt::format("other programs hold about {} of the card",
+                                    format_bytes(backend.memory_in_use()));
   }
   for (const std::string& departure : setup.departures) console::warn("PASSL recipe: " + departure);
   announce_decisions(decisions);

@@ -32,7 +32,7 @@ struct Source {
     card.backbone(Scope(trace, Role::frozen), trace.graph.read(input));
     store = std::make_unique<Store>(*backend, trace.variables);
     checkpoint.restore(*store);
-    for (const char* key : {"architecture", "preprocessing", "format_version", "seed", "start"}) {
+    for (const char* key : {"architecture", "preprocessing", "seed", "start"}) {
       if (checkpoint.has(key)) metadata[key] = checkpoint.metadata(key);
     }
   }

@@ -73,10 +73,11 @@ Decoding FeatureExtractor::decoding() const { return decoding_of(card_); }
 void FeatureExtractor::require_finite(std::span<const float> features, const Dataset& dataset,
                                       int64_t sample) const {
   if (std::ranges::all_of(features, [](float value) { return std::isfinite(value); })) return;
-  reject(
-      "the weights in {} give features that are not finite for {}. The run had diverged: "
-      "train again with a lower rate.",
-      checkpoint_.path().string(), dataset.name(sample));
+  reject("the weights in {} give features that are not finite for {}. {}",
+         checkpoint_.path().string(), dataset.name(sample),
+         device_.precision == Precision::fp16
+             ? "They may be too large for fp16: try fp32."
+             : "The run had diverged: train again with a lower rate.");
 }
 
 void FeatureExtractor::extract(const Dataset& dataset, const Encoder::Sink& sink) {

@@ -17,7 +17,7 @@ struct BackboneRequest {
   std::string checkpoint;  // either file of a run, or its folder
   bool untrained = false;  // use the random weights of the run's seed
   Precision precision = Precision::fp32;
-  std::string device = "auto";  // or cpu, or cuda
+  std::string device = "auto";  // or cpu, cuda or cuda:N
   std::string range{};          // "LOW,HIGH", in the place of the checkpoint's data.range
 };
 

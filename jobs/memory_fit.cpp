@@ -177,7 +177,10 @@ FittedTrainer fit_trainer(const Recipe& recipe, Backend& backend, Team& team,
   const bool on_host = !backend.runs_ahead();
   size_t own_limit = backend.memory_limit() / (on_host ? team.place().size_on_node : 1);
   // NCCL takes its buffers at its first collective, which is after the step's memory is allocated.
-  if (!on_host && team.size() > 1) own_limit -= std::min(size_t{1536} << 20U, own_limit / 3);
+  for (const Communicator* each : {own.communicator, own.stages.communicator}) {
+    if (!on_host && each != nullptr && each->team().size() > 1)
+      own_limit -= std::min(size_t{1536} << 20U, own_limit / 3);
+  }
   // Unless it is told what it may have, `auto` leaves a quarter of a machine to everything else.
   size_t own_aim = on_host ? own_limit / 4 * 3 : own_limit;
   if (recipe.memory_limit > 0) own_aim = own_limit = std::min(own_limit, recipe.memory_limit);
@@ -199,6 +202,13 @@ FittedTrainer fit_trainer(const Recipe& recipe, Backend& backend, Team& team,
         fmt::format("this run needs {} of memory{}, and has {}. {}", format_bytes(chosen.bytes),
                     team.size() > 1 ? " on a rank" : "", format_bytes(limit),
                     remedy(fitter.largest_within(backend, chosen.images, limit), limit));
+    if (const int64_t in_use =
+            team.largest(static_cast<int64_t>(backend.memory_in_use()), kPurpose)) {
+      problem += fmt::format(
+          " Or stop the other programs that hold {} of the card, or choose another card with "
+          "-o device=cuda:N.",
+          format_bytes(in_use));
+    }
   }
   const std::vector<StageSize> stages = all_stages(chosen, team);
   return {std::move(chosen.trainer), static_cast<size_t>(limit), problem, stages,

@@ -10,7 +10,6 @@ namespace passl {
 
 Metadata model_metadata(const Recipe& recipe) {
   const PixelFormat& pixels = recipe.preprocess.pixels();
-  const Size size = recipe.preprocess.size_of(0);
   JsonObject preprocessing;
   pixels.channels == kImageChannels ? preprocessing.text("channels", "RGB")
                                     : preprocessing.integer("channels", pixels.channels);
@@ -20,12 +19,7 @@ Metadata model_metadata(const Recipe& recipe) {
   if (recipe.decoding.reduce_to > 0) keys.emplace_back("reduce_to");
   for (const std::string& key : keys)
     preprocessing.setting(key, *recipe.resolved.find("data." + key));
-  // A release that knows only version 1 would feed any other model the wrong pixels.
-  const bool is_plain = keys.size() == 4 && pixels.channels == kImageChannels &&
-                        size.height == size.width &&
-                        recipe.training.backbone.stem != Stem::unpooled;
   Metadata metadata{{"architecture", to_json(*recipe.resolved.find("backbone"))},
-                    {"format_version", is_plain ? "1" : "2"},
                     {"preprocessing", preprocessing.str()},
                     {"seed", std::to_string(recipe.seed)}};
   if (!recipe.pretrained.empty() || !recipe.load.empty()) metadata["start"] = "pretrained";

@@ -23,6 +23,7 @@ class Profiler final : public Backend {
 
   std::string description() const override { return timed_.description(); }
   size_t memory_limit() const override { return timed_.memory_limit(); }
+  size_t memory_in_use() const override { return timed_.memory_in_use(); }
   Buffer allocate(size_t bytes) override { return timed_.allocate(bytes); }
   void upload(std::byte* device, std::span<const std::byte> host) override {
     timed_.upload(device, host);

@@ -82,6 +82,7 @@ Metrics Progress::log(const StepReport& report, const Metrics& health, const Met
       .number("images_per_s", rate(since_log_))
       .number("data_wait", since_log_.wait_share())
       .flag("skipped", !report.result.committed);
+  if (report.result.loss_scale > 0) line.number("loss_scale", report.result.loss_scale);
   spend("compute_seconds", since_log_.seconds - since_log_.wait_seconds);
   spend("wait_seconds", since_log_.wait_seconds);
   const Metrics spent = std::exchange(spent_, {});

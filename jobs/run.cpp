@@ -60,8 +60,8 @@ class Run {
     }
     take_steps();
     unreadable_.share(team_);
-    // One may be a bad batch, but more are bad weights.
-    if (has_diverged_ || skipped_in_a_row_ > 1) give_up();
+    // One may be a bad batch, but more are bad weights, unless only the loss scale was too high.
+    if (has_diverged_ || (skipped_in_a_row_ > 1 && !has_overflowed_)) give_up();
     save(false);
     if (has_too_many_unreadable()) {
       throw SharedFailure(fmt::format(
@@ -104,6 +104,7 @@ class Run {
     if (!writes()) return;
     setup_.folder->create();
     setup_.folder->write_config(to_yaml(recipe_.resolved));
+    if (!hooks_.engines.empty()) write_atomically(setup_.folder->engines(), hooks_.engines);
   }
 
   void open_logs() {
@@ -274,8 +275,14 @@ class Run {
       return;
     }
     if (report.settled) diagnose();
+    has_overflowed_ = report.result.overflowed();
     console::warn(
-        fmt::format("step {} changed nothing, because {} was not finite", report.step, fault_));
+        has_overflowed_
+            ? fmt::format(
+                  "step {} was skipped, because its gradient overflowed. The loss scale is now {}",
+                  report.step, report.result.loss_scale)
+            : fmt::format("step {} changed nothing, because {} was not finite", report.step,
+                          fault_));
     ++summary_.skipped_steps;
     has_diverged_ |= ++skipped_in_a_row_ == kMostSkippedInARow;
   }
@@ -294,8 +301,11 @@ class Run {
         "the run has diverged: in its last {} steps {} was not finite, so nothing more is saved. "
         "Start "
         "again in another --output, with a lower optimizer.lr, or with schedule.warmup_epochs or "
-        "optimizer.clip_grad_norm.",
-        skipped_in_a_row_, fault_));
+        "optimizer.clip_grad_norm.{}",
+        skipped_in_a_row_, fault_,
+        recipe_.training.precision == Precision::fp16
+            ? " Or its activations are too large for fp16: try -o precision=fp32."
+            : ""));
   }
 
   /// In the background, the steps wait only for a copy of the state.
@@ -337,6 +347,7 @@ class Run {
   Wish wish_ = go_on;       // after the step launched last
   bool owes_save_ = false;  // one fell on a step that was skipped, or not settled
   bool has_diverged_ = false;
+  bool has_overflowed_ = false;  // the step that was skipped last
   int skipped_in_a_row_ = 0;
   std::string fault_ = "its loss, gradient or a statistic";
   Metrics first_scores_;

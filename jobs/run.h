@@ -13,7 +13,8 @@ struct RunHooks {
   bool handles_signals = true;
   std::function<bool(const Metrics&)> on_step{};
   Profiler* profiler = nullptr;
-  int free_trainer = 0;  // as in Deployment; all but the first write nothing
+  int free_trainer = 0;   // as in Deployment; all but the first write nothing
+  std::string engines{};  // the text of cudnn-engines.json, if the run is to have one
 };
 
 /// The part of a job that takes steps. The first rank writes to the run's folder.

@@ -22,6 +22,7 @@ class RunFolder {
   std::filesystem::path report() const { return path_ / "report.html"; }
 
   std::filesystem::path trace() const { return path_ / "trace.json"; }
+  std::filesystem::path engines() const { return path_ / "cudnn-engines.json"; }
   /// What last.safetensors was at that step.
   std::filesystem::path earlier_state(int64_t step) const;
   /// The steps that have one, newest first.

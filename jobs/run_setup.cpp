@@ -234,6 +234,11 @@ RunSetup set_up_run(const TrainRequest& request, const Team::Place& place) {
   return setup;
 }
 
+std::filesystem::path folder_to_continue(const RunSetup& setup) {
+  const std::filesystem::path home = home_of(setup);
+  return !setup.has_fallen_back && home.filename() == "earlier" ? home.parent_path() : home;
+}
+
 void check_ranks_agree(const RunSetup& setup, Team& team) {
   constexpr const char* kPurpose = "the comparison of recipes";
   const auto require_same = [&](const std::string& own, const char* remedy) {

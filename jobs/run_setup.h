@@ -50,6 +50,9 @@ struct RunSetup {
 /// Only the first rank locks the folder.
 RunSetup set_up_run(const TrainRequest& request, const Team::Place& place = {});
 
+/// The folder of the run whose checkpoint is continued. It need not be the output folder.
+std::filesystem::path folder_to_continue(const RunSetup& setup);
+
 /// Refuses ranks that have read different recipes, data or checkpoints.
 void check_ranks_agree(const RunSetup& setup, Team& team);
 

@@ -8,6 +8,7 @@
 #include "jobs/comparison.h"
 #include "jobs/console.h"
 #include "jobs/deployment.h"
+#include "jobs/engine_record.h"
 #include "jobs/run.h"
 
 namespace passl {
@@ -43,6 +44,8 @@ TrainSummary plan_and_run(const TrainRequest& request, const RunSetup& setup,
   const Recipe& recipe = setup.recipe;
   Team& team = deployment.team();
   Backend& backend = deployment.backend();
+  if (setup.checkpoint && !recipe.device.gpus.empty())
+    adopt_saved_engines(RunFolder(folder_to_continue(setup)).engines(), team.rank(), backend);
   const bool validates = labelled && deployment.free_trainer() == 0;
   const auto validator =
       validates ? std::make_unique<Validator>(recipe, *labelled, backend, team) : nullptr;
@@ -74,7 +77,7 @@ TrainSummary plan_and_run(const TrainRequest& request, const RunSetup& setup,
 
   const Stopwatch watch;
   const RunHooks hooks{request.handles_signals, request.on_step, profiler.get(),
-                       deployment.free_trainer()};
+                       deployment.free_trainer(), gather_engines(backend, team)};
   or_abandon(team,
              [&] { execute_run(setup, *start, trainer, validator.get(), team, summary, hooks); });
   console::say(fmt::format("{} at step {} after {}; the backbone is {}",
@@ -143,9 +146,9 @@ TrainSummary train(const TrainRequest& request, Team& team) {
   });
   if (probe_data && request.ends_with_probes && team.leads() && request.writes() &&
       !summary.interrupted && recipe.training.method->classes() == 0) {
-    summary.scores = probe({.checkpoint = setup.folder->backbone().string(),
-                            .device = recipe.device.gpus.empty() ? "cpu" : "cuda"},
-                           *probe_data);
+    summary.scores =
+        probe({.checkpoint = setup.folder->backbone().string(), .device = recipe.device.name},
+              *probe_data);
     console::say(to_string(*summary.scores));
   }
   return summary;

@@ -26,14 +26,18 @@ std::string version() { return PASSL_VERSION; }
 
 std::string build_description() {
   const std::string nccl = nccl_version();
+  std::string libraries;
+  for (const std::string& place : locate_gpu_libraries())
+    libraries += fmt::format("{:21}{}\n", "", place);
   return fmt::format(
       "back end cpu:        {} on this {}\n"
       "back end cuda:       {}\n"
+      "{}"
       "back end reference:  float64\n"
       "between ranks:       {}{}{}\n"
       "images:              {}\n",
-      cpu_library_version(), make_cpu_backend()->description(), gpu_description(), mpi_version(),
-      nccl.empty() ? "" : ", ", nccl, image_library_versions());
+      cpu_library_version(), make_cpu_backend()->description(), gpu_description(), libraries,
+      mpi_version(), nccl.empty() ? "" : ", ", nccl, image_library_versions());
 }
 
 }  // namespace passl

@@ -5,6 +5,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "") # nanobind's own sources are built here
+set(CMAKE_UNITY_BUILD OFF)
 nanobind_add_module(_native NB_SUPPRESS_WARNINGS encoder.cpp jobs.cpp module.cpp server.cpp)
 target_compile_options(_native PRIVATE ${warnings})
 target_link_libraries(_native PRIVATE passl_jobs)

@@ -68,7 +68,7 @@ class Embedder {
  public:
   Embedder(const nb::bytes& checkpoint, const std::string& device, const std::string& precision) {
     const std::optional<Precision> known = precision_named(precision);
-    if (!known) reject("precision is '{}', but it must be fp32, bf16 or fp64.", precision);
+    if (!known) reject("precision is '{}', but it must be fp32, bf16, fp16 or fp64.", precision);
     const BackboneRequest request{
         .checkpoint = text_of(checkpoint), .precision = *known, .device = device};
     const WithoutGil released;

@@ -1,3 +1,6 @@
+#include <algorithm>
+
+#include "backends/gpu.h"
 #include "core/error.h"
 #include "core/post.h"
 #include "jobs/version.h"
@@ -34,6 +37,12 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);  // a daemon thread may hold an object to the very end
   nb::register_exception_translator(translate);
   module.def("version", passl::version);
+  module.def("describe_build", passl::build_description);
+  module.def("set_python_path", [](const std::vector<nb::bytes>& folders) {
+    std::vector<std::string> texts(folders.size());
+    std::ranges::transform(folders, texts.begin(), text_of);
+    passl::set_python_path(texts);
+  });
   bind_jobs(module);
   bind_encoder(module);
   bind_server(module);

@@ -13,3 +13,6 @@ passl_room(recipe
           passl/translation.cpp passl/views.cpp ${CMAKE_CURRENT_BINARY_DIR}/bundled.cpp
   USES core data models train
   HIDES yaml-cpp::yaml-cpp)
+# The linters check every batch, and this file is generated.
+set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/bundled.cpp PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON)

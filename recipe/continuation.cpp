@@ -67,7 +67,7 @@ std::vector<std::string> differences_between_ranks(const Setting& resolved, Sett
   const auto drop = [](Setting& map, std::string_view key) {
     map.children.remove_if([&](const Setting& item) { return item.key == key; });
   };
-  drop(first, "output_dir");
+  for (const char* key : {"output_dir", "device"}) drop(first, key);
   for (const char* key : {"threads", "val", "cache", "cache_gb"}) drop(first.ensure("data"), key);
   std::vector<std::string> found;
   compare(parse_yaml(to_yaml(resolved), ""), first, "", found);

@@ -16,7 +16,12 @@ using GpuFinder = std::function<GpuSearch()>;
 struct DeviceChoice {
   std::vector<Gpu> gpus;  // none for the CPU
   GpuSettings gpu_settings;
-  Precision precision = Precision::fp32;
+  Precision precision = Precision::fp32;  // fp32 if the device lacks the recipe's
+  bool scales_loss = false;               // whether the recipe's is fp16
+  std::string name = "cpu";               // or "cuda", or "cuda:N"
+
+  /// Whether the recipe asks for one card by its number.
+  bool names_gpu() const { return name.starts_with("cuda:"); }
 };
 
 /// Reads `precision`, `tf32`, `device` and `cuda`, which depend on one another. `given` is the

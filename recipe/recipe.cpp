@@ -16,7 +16,6 @@ namespace passl {
 namespace {
 
 constexpr int64_t kPapersGroupSize = 32;  // a batch of 256 on 8 GPUs
-constexpr Range kCount{1, 1e9};
 
 LocalCrops read_local_crops(Options options, Size full, const Method* method) {
   LocalCrops local{options.integer("count", {0, 64}, {0})};
@@ -205,6 +204,7 @@ Recipe read_recipe(const Setting& given, const Circumstances& circumstances) {
   recipe.seed = root.integer("seed", kNonNegative, {0});
   recipe.device = read_device(root, given, circumstances.fast_bf16, circumstances.find_gpus);
   training.precision = recipe.device.precision;
+  training.scales_loss = recipe.device.scales_loss;
 
   recipe.loader_threads = static_cast<int>(
       data.integer("threads", {1, 1024},

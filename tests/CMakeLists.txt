@@ -1,14 +1,14 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-# What both the tests and the GPU check hold a back end to. It needs no GoogleTest and no OpenCV.
+# What both the tests and the GPU check hold a back end to. It needs no GoogleTest.
 file(GLOB sources CONFIGURE_DEPENDS checks/*.cpp)
 add_library(passl_checks STATIC ${sources})
 target_link_libraries(passl_checks PUBLIC passl_backends passl_train passl_recipe)
 target_compile_options(passl_checks PRIVATE -O1) # they build in half the time
 
 add_library(passl_test_support STATIC support/commands.cpp support/files.cpp support/images.cpp
-  support/layouts.cpp support/patterns.cpp)
+  support/patterns.cpp)
 target_link_libraries(passl_test_support
   PUBLIC passl_checks passl_jobs GTest::gmock_main nlohmann_json::nlohmann_json)
 target_compile_definitions(passl_test_support PUBLIC
@@ -27,7 +27,7 @@ set_source_files_properties(models/example_test.cpp PROPERTIES
 file(GLOB sources CONFIGURE_DEPENDS */*_test.cpp)
 list(FILTER sources EXCLUDE REGEX "/(cuda|fuzz|threads)/[^/]*$")
 add_executable(passl_tests ${sources} support/allocations.cpp)
-target_link_libraries(passl_tests PRIVATE passl_test_support passl::opencv ZLIB::ZLIB
+target_link_libraries(passl_tests PRIVATE passl_test_support passl_imgcodecs ZLIB::ZLIB
   ${CMAKE_DL_LIBS})
 target_compile_options(passl_tests PRIVATE -O1)
 set_source_files_properties(apps/ranks_test.cpp PROPERTIES
@@ -106,7 +106,7 @@ set_tests_properties(RunsOnTwoThreads PROPERTIES PROCESSORS 2 TIMEOUT 240
 # knows the locks, and watches every memcpy.
 set(threaded core/interruption.cpp core/post.cpp data/loader.cpp train/server/client.cpp
   train/server/server.cpp train/server/shard.cpp)
-list(TRANSFORM threaded PREPEND ${PROJECT_SOURCE_DIR}/)
+passl_replaceable(threaded)
 add_executable(passl_thread_tests threads/loader_test.cpp threads/server_test.cpp ${threaded})
 target_link_libraries(passl_thread_tests PRIVATE passl_train passl_backends GTest::gmock_main)
 target_compile_options(passl_thread_tests PRIVATE -O1 -g1 -fsanitize=thread)

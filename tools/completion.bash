@@ -12,7 +12,7 @@ _passl() {
     case $before in
       --format) words="safetensors onnx detectron2 paddle" ;;
       --device) words="auto cpu cuda" ;;
-      --precision) words="fp32 bf16 fp64" ;;
+      --precision) words="fp32 bf16 fp16 fp64" ;;
       --config | --config-file | -c)
         # The bundled recipes are named in the refusal of one that is not there.
         words=$("${program%passl_*}passl_train" --config /dev/null/none 2>&1 | grep -oE '[a-z0-9_/]+\.yaml')

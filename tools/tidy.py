@@ -51,6 +51,13 @@ def check(entry: dict[str, str], cache: Path) -> bool:
     return True
 
 
+def is_ours(file: Path, build: Path) -> bool:
+    """Whether it is a source file of the project, or one of the build's batches of them."""
+    if file.is_relative_to(build.resolve()):
+        return file.parent.name == "Unity"
+    return file.is_relative_to(ROOT)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, required=True)
@@ -65,15 +72,10 @@ def main() -> None:
         for entry in reversed(entries)
         if "nvcc" not in shlex.split(entry["command"])[0]
     }
-    written = [
-        entry
-        for entry in once.values()
-        if Path(entry["file"]).is_relative_to(ROOT)
-        and not Path(entry["file"]).is_relative_to(args.build.resolve())
-    ]
+    written = [entry for entry in once.values() if is_ours(Path(entry["file"]), args.build)]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = list(pool.map(lambda entry: check(entry, args.cache), written))
-    print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")
+    print(f"clang-tidy: {sum(results)} of {len(results)} files and batches are clean")
     sys.exit(0 if all(results) else 1)
 
 

@@ -1,5 +1,5 @@
 passl_room(train
-  SOURCES across_ranks.cpp buckets.cpp checkpoint.cpp executor.cpp feed.cpp loop.cpp optimizer.cpp
+  SOURCES across_ranks.cpp buckets.cpp checkpoint.cpp executor.cpp feed.cpp loop.cpp loss_scale.cpp optimizer.cpp
           parameter_groups.cpp passes.cpp placement.cpp recompute.cpp safetensors.cpp schedule.cpp
           sharding.cpp snapshot.cpp trainer.cpp
           import/foreign_names.cpp import/pickle.cpp import/starting_weights.cpp

@@ -10,7 +10,7 @@
 namespace passl {
 namespace {
 
-constexpr int64_t kNewestVersion = 2;
+constexpr int64_t kNewestVersion = 3;
 constexpr const char* kStateContent = "passl.training_state";
 constexpr const char* kBackboneContent = "passl.backbone";
 
@@ -53,7 +53,7 @@ TensorToWrite entry(const Store& store, const Variable& variable, std::string na
 Metadata stamped(Metadata metadata, const char* content, int64_t step) {
   metadata["format"] = "pt";  // what Hugging Face's loaders call PyTorch's tensor layouts
   metadata["content"] = content;
-  metadata.emplace("format_version", "1");  // unless the caller's metadata needs a later one
+  metadata["format_version"] = std::to_string(kNewestVersion);
   metadata["step"] = std::to_string(step);
   return metadata;
 }

@@ -68,12 +68,12 @@ Optimizer read_optimizer(Options options, int64_t batch_size, Clock clock) {
   return optimizer;
 }
 
-std::vector<Work::Result> parameter_gradients(Trace& trace, Tensor loss) {
+std::vector<Work::Result> parameter_gradients(Trace& trace, Tensor loss, Tensor scale) {
   const std::vector<const Variable*> parameters = trace.variables.whole(Region::parameters);
   std::vector<Tensor> weights;
   weights.reserve(parameters.size());
   for (const Variable* parameter : parameters) weights.push_back(trace.graph.read(*parameter));
-  const std::vector<Tensor> found = gradients(loss, weights);
+  const std::vector<Tensor> found = gradients(loss, weights, scale);
   std::vector<Work::Result> results(found.size());
   for (size_t i = 0; i < found.size(); ++i) {
     results[i] = {found[i], trace.variables.mirror(*parameters[i], Region::gradients, "gradient.")};

@@ -26,8 +26,9 @@ struct Optimizer {
 
 Optimizer read_optimizer(Options options, int64_t batch_size, Clock clock = {});
 
-/// Appends the backward pass. Each gradient comes with its variable in the gradients region.
-std::vector<Work::Result> parameter_gradients(Trace& trace, Tensor loss);
+/// Appends the backward pass. Each gradient comes with its variable in the gradients region, and
+/// is multiplied by `scale` if there is one.
+std::vector<Work::Result> parameter_gradients(Trace& trace, Tensor loss, Tensor scale = {});
 
 /// The slice of the parameters that one rank updates, as flat variables.
 struct OptimizerSlice {

@@ -66,6 +66,7 @@ Trainer::Trainer(const TrainingSettings& settings, Backend& backend, const Divis
       rate_(settings.rate) {
   trace_.first_unit = stages_.first_unit(stages_.own());
   trace_.last_unit = stages_.last_unit(stages_.own());
+  if (settings.scales_loss) loss_scale_.emplace(trace_);
   const Work work = describe_work(*settings.method);
   feed_ = std::make_unique<Feed>(step_, trace_, settings.retouches);
   add_executor(feed_->graph(stages_));
@@ -76,7 +77,10 @@ Trainer::Trainer(const TrainingSettings& settings, Backend& backend, const Divis
   if (!learns) all_parameters(trace_, settings.optimizer);  // it must know the others' all the same
   const OptimizerSlice slice = divide_optimizer(optimizer, division);
   add_passes(work, division.recompute);
+  if (loss_scale_) add_executor(loss_scale_->unscaling(slice.gradient));
+  update_ = executors_.size();
   add_executor(trace_update(optimizer, slice, work));
+  if (loss_scale_) add_executor(loss_scale_->adaptation(*loss_, *gradient_norm_, *commit_));
 }
 
 OptimizerSlice Trainer::divide_optimizer(const Optimizer& optimizer, const Division& division) {
@@ -134,7 +138,8 @@ void Trainer::add_executor(std::unique_ptr<Graph> graph) {
 
 Work Trainer::describe_work(const Method& method) {
   const Tensor loss = method.loss(step_);
-  Work work{&trace_.graph, step_.sources_by_image(), parameter_gradients(trace_, loss), {}};
+  const Tensor scale = loss_scale_ ? trace_.graph.read(loss_scale_->scale()) : Tensor{};
+  Work work{&trace_.graph, step_.sources_by_image(), parameter_gradients(trace_, loss, scale), {}};
   add_statistics(work);
   own_loss_ = &scalar("loss", Region::batch_statistics);  // which it crosses the network with
   work.sums.push_back({loss, *own_loss_});
@@ -283,7 +288,10 @@ void Trainer::prepare() {
 /// A GPU's collectives are queued, so any call to the card may be the one that waits for them.
 std::shared_ptr<void> Trainer::waiting() const {
   if (team() == nullptr || !runs_ahead()) return {};
-  return team()->waiting("the step's NCCL collectives");
+  // NCCL's guide warns that captured and plain calls on two communicators may deadlock.
+  const bool has_two = communicator_ != nullptr && stages_.count() > 1;
+  return team()->waiting(has_two ? "the step's NCCL calls (if they hang, try -o cuda.graph=false)"
+                                 : "the step's NCCL collectives");
 }
 
 /// Any team of this rank will do for what concerns the whole job.
@@ -324,7 +332,7 @@ void Trainer::run_passes(int64_t index, const Batch& batch) {
   feed_->send(*exchange_, batch);
   for (const Step::Scheduled& value : step_.schedules())
     exchange_->send(*value.variable, value.schedule(index));
-  for (size_t i = 0; i + 1 < executors_.size(); ++i) executors_[i]->run();
+  for (size_t i = 0; i < update_; ++i) executors_[i]->run();
 }
 
 std::vector<Applied> Trainer::exchange_with_server(bool takes_state) {
@@ -347,7 +355,11 @@ void Trainer::run_update(int64_t index, bool is_sampled) {
     exchange_->send(*value.variable, value.schedule(index));
   // The teacher and the queue follow each step of the weights, other trainers' too. Keys that grew
   // older than the recipe means could be told from the positive by their age alone.
-  for (int64_t i = 0; i < steps_moved_; ++i) executors_.back()->run();
+  for (int64_t i = 0; i < steps_moved_; ++i) executors_[update_]->run();
+  if (loss_scale_) {
+    executors_.back()->run();
+    exchange_->request(loss_scale_->scale());
+  }
   for (const Variable* result : {loss_, gradient_norm_, commit_}) exchange_->request(*result);
   for (const Variable& sample : samples_) {
     if (is_sampled && sample.type.elements() > 0) exchange_->request(sample);
@@ -359,7 +371,7 @@ std::vector<StepResult> Trainer::contribute(int64_t index, const Batch& batch, b
   run_passes(index, batch);
   const std::vector<Applied> updates = exchange_with_server(takes_state);
   run_update(index, is_sampled_ != nullptr);
-  latest_samples_ = collect().samples;
+  latest_ = collect();
   return results_of(updates);
 }
 
@@ -374,8 +386,8 @@ std::vector<StepResult> Trainer::results_of(const std::vector<Applied>& updates)
   for (const Applied& update : updates) {
     const bool is_sampled = is_sampled_ && is_sampled_(update.step);
     results.push_back({update.loss, update.gradient_norm, update.rate, update.committed,
-                       is_sampled ? latest_samples_ : std::vector<Sample>{}, update.staleness,
-                       update.dropped});
+                       is_sampled ? latest_.samples : std::vector<Sample>{}, update.staleness,
+                       update.dropped, latest_.loss_scale});
   }
   return results;
 }
@@ -387,6 +399,7 @@ StepResult Trainer::collect() {
                     .gradient_norm = exchange_->collect(*gradient_norm_),
                     .rate = launched.rate,
                     .committed = exchange_->collect(*commit_) != 0};
+  if (loss_scale_) result.loss_scale = exchange_->collect(loss_scale_->scale());
   if (!launched.is_sampled) return result;
   for (const Variable& sample : samples_) {
     result.samples.push_back({sample.type.columns(), sample.type.elements() > 0

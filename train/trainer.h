@@ -1,11 +1,13 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <memory>
 
 #include "models/method.h"
 #include "train/executor.h"
 #include "train/feed.h"
+#include "train/loss_scale.h"
 #include "train/recompute.h"
 #include "train/server/served.h"
 #include "train/sharding.h"
@@ -23,6 +25,7 @@ struct TrainingSettings {
   Precision precision = Precision::fp32;
   LocalViews local_views{};
   std::vector<op::Retouch> retouches{};  // the colour work that the loader leaves to the device
+  bool scales_loss = false;              // as an fp16 recipe does, whatever it is computed in
 };
 
 /// How a step's work is divided. It changes time and memory, and the result only by rounding.
@@ -54,6 +57,10 @@ struct StepResult {
   std::vector<Sample> samples{};
   int64_t staleness = 0;  // with an asynchronous server: the updates that the gradient had missed
   int64_t dropped = 0;    // and the gradients so far that had missed too many
+  double loss_scale = 0;  // for the next step; 0 if the loss is not scaled
+
+  /// Whether the step was skipped only because the scaled gradient did not fit fp16.
+  bool overflowed() const { return !committed && loss_scale > 0 && std::isfinite(loss); }
 };
 
 /// A whole training step (forward, backward and every update), traced once and made into this
@@ -138,6 +145,7 @@ class Trainer {
   Trace trace_;
   Step step_;
   Schedule rate_;
+  std::optional<LossScale> loss_scale_;
   std::unique_ptr<Feed> feed_;
   std::vector<Step::Scheduled> update_schedules_;
   std::vector<Variable> samples_;  // with no rows where this rank holds none
@@ -151,7 +159,8 @@ class Trainer {
   std::optional<Buffer> arena_;  // that the programs use in turn
   std::unique_ptr<Sharding> sharding_;
   std::unique_ptr<ServedOptimizer> served_;
-  std::vector<std::unique_ptr<Executor>> executors_;  // the last is the update
+  std::vector<std::unique_ptr<Executor>> executors_;  // in the order of a step
+  size_t update_ = 0;                                 // the one that changes the weights
   std::unique_ptr<Exchange> exchange_;                // once prepared
 
   std::array<Launched, kTransfersInFlight> under_way_{};
@@ -159,7 +168,7 @@ class Trainer {
   size_t collected_ = 0;
   bool store_has_velocity_ = true;  // where others hold it: whether the store's copy is current
   int64_t steps_moved_ = 1;         // by the weights, in the last step of this trainer
-  std::vector<Sample> latest_samples_;
+  StepResult latest_;               // this trainer's own, with an asynchronous server
 };
 
 /// The cuts that give `stages` stages about equal work.

@@ -1,7 +1,8 @@
 set(kernels elementwise.cu segments.cu norm.cu norm_gradient.cu pooling.cu reduce.cu retouch.cu
   rows.cu updates.cu)
 passl_room(gpu
-  SOURCES backend.cpp blas.cpp conv_plan.cpp convolution.cpp descriptor.cpp library.cpp replay.cpp
+  SOURCES backend.cpp blas.cpp conv_engines.cpp conv_plan.cpp conv_planner.cpp convolution.cpp
+          descriptor.cpp device_guard.cpp engine_cache.cpp library.cpp pip_packages.cpp replay.cpp
           runtime.cpp search.cpp transfers.cpp ${kernels}
   USES core
   HIDES passl::cuda_headers CUDA::cudart_static ${CMAKE_DL_LIBS})
@@ -13,6 +14,7 @@ if(PASSL_HAS_NCCL)
   target_sources(passl_gpu PRIVATE nccl.cpp)
   set_source_files_properties(nccl.cpp PROPERTIES
     COMPILE_DEFINITIONS PASSL_NCCL_LIBRARY="${nccl_LIBRARY}")
+  set_source_files_properties(search.cpp PROPERTIES COMPILE_DEFINITIONS PASSL_HAS_NCCL)
 else()
   target_sources(passl_gpu PRIVATE ../no_nccl.cpp)
 endif()
@@ -23,6 +25,8 @@ if(PASSL_WARNINGS_AS_ERRORS)
   list(APPEND flags -Werror=all-warnings -Xptxas=-Werror)
 endif()
 target_compile_options(passl_gpu PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${flags}>")
+
+set_source_files_properties(${kernels} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # The tests compile the same files for the CPU.
 list(TRANSFORM kernels PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)

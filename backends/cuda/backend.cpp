@@ -15,7 +15,7 @@ namespace passl {
 namespace cuda {
 namespace {
 
-/// Makes it the calling thread's card.
+/// Refuses a card that cannot be made current, or that cannot run our kernels.
 cudaDeviceProp select_card(int index) {
   cudaDeviceProp card{};
   PASSL_CUDA(cudaGetDeviceProperties, &card, index);
@@ -30,39 +30,62 @@ cudaDeviceProp select_card(int index) {
   return card;
 }
 
+/// What a plan leaves to our context and to the kernels that the libraries load.
+size_t reserve_of(const cudaDeviceProp& card) {
+  return std::min(size_t{1536} << 20U, card.totalGlobalMem / 3);
+}
+
+/// CUDA tells only what is free, so up to two thirds of the reserve count as our own context's. An
+/// idle card then gives 0, and always gets the same plan. The rest is rounded up to coarse steps,
+/// so that a display's small changes seldom change it.
+size_t held_by_others(const cudaDeviceProp& card) {
+  size_t free = 0;
+  size_t total = 0;
+  PASSL_CUDA(cudaMemGetInfo, &free, &total);
+  const size_t step = reserve_of(card) / 6;
+  const size_t used = total - free;
+  return ceil_div(used - std::min(used, 4 * step), step) * step;
+}
+
 }  // namespace
 
 CudaBackend::CudaBackend(const Gpu& gpu, const GpuSettings& settings)
-    : index_(gpu.index),
-      settings_(settings),
+    : CudaBackend(gpu, settings, DeviceGuard(gpu.index)) {}
+
+CudaBackend::CudaBackend(const Gpu& gpu, const GpuSettings& settings, const DeviceGuard& /*guard*/)
+    : settings_(settings),
       card_(select_card(gpu.index)),
       compute_(make_stream()),
       copies_(make_stream()),
-      device_{compute_.get(), card_.multiProcessorCount},
-      planner_(device_, settings),
-      blas_(compute_.get(), settings.tf32) {}
+      device_{gpu.index, compute_.get(), card_.multiProcessorCount},
+      planner_(device_, card_, settings),
+      blas_(compute_.get(), settings.tf32),
+      memory_in_use_(held_by_others(card_)) {}
 
 std::string CudaBackend::description() const {
-  return fmt::format("cuda:{} ({}, {})", index_, card_.name, format_bytes(card_.totalGlobalMem));
+  return fmt::format("cuda:{} ({}, {})", device_.index, card_.name,
+                     format_bytes(card_.totalGlobalMem));
 }
 
 size_t CudaBackend::memory_limit() const {
-  constexpr size_t kReserve = size_t{1536} << 20U;  // for the context and the libraries' kernels
-  return card_.totalGlobalMem - std::min(kReserve, card_.totalGlobalMem / 3);
+  return card_.totalGlobalMem - std::min(card_.totalGlobalMem, reserve_of(card_) + memory_in_use_);
 }
 
 Buffer CudaBackend::allocate(size_t bytes) {
+  const DeviceGuard guard(device_.index);
   Buffer memory = device_memory(bytes);
   if (bytes > 0) PASSL_CUDA(cudaMemsetAsync, memory.get(), 0, bytes, compute_.get());
   return memory;
 }
 
 void CudaBackend::upload(std::byte* device, std::span<const std::byte> host) {
+  const DeviceGuard guard(device_.index);
   copy(device, host.data(), host.size(), compute_.get());
   PASSL_CUDA(cudaStreamSynchronize, compute_.get());
 }
 
 void CudaBackend::download(std::span<std::byte> host, const std::byte* device) {
+  const DeviceGuard guard(device_.index);
   copy(host.data(), device, host.size(), compute_.get());
   PASSL_CUDA(cudaStreamSynchronize, compute_.get());
 }
@@ -71,7 +94,8 @@ Kernel CudaBackend::prepare(const Operation& operation) {
   for (const TensorType& type : operation.inputs) {
     require(type.dtype != DType::f64, "fp64 needs the reference back end");
   }
-  return kernel_for(operation, [&]<class Kind>(const Kind& op) {
+  const DeviceGuard guard(device_.index);
+  Kernel kernel = kernel_for(operation, [&]<class Kind>(const Kind& op) {
     if constexpr (std::is_same_v<Kind, op::MatMul>) {
       return blas_.prepare(op, operation);
     } else if constexpr (requires { cuda::prepare(op, operation, device_, planner_); }) {
@@ -80,19 +104,26 @@ Kernel CudaBackend::prepare(const Operation& operation) {
       return cuda::prepare(op, operation, device_);
     }
   });
+  return {[index = device_.index, launch = std::move(kernel.launch)](const Arguments& args) {
+            const DeviceGuard while_launching(index);
+            launch(args);
+          },
+          kernel.workspace_bytes};
 }
 
 std::unique_ptr<Inlet> CudaBackend::make_inlet(size_t bytes) {
-  return cuda::make_inlet(bytes, compute_.get(), copies_.get());
+  const DeviceGuard guard(device_.index);
+  return cuda::make_inlet(bytes, device_, copies_.get());
 }
 
 std::unique_ptr<Outlet> CudaBackend::make_outlet(size_t bytes) {
-  return cuda::make_outlet(bytes, compute_.get());
+  const DeviceGuard guard(device_.index);
+  return cuda::make_outlet(bytes, device_);
 }
 
 std::function<void()> CudaBackend::record(std::function<void()> launches) {
   if (!settings_.graph) return launches;
-  return replay_as_graph(std::move(launches), compute_.get());
+  return replay_as_graph(std::move(launches), device_);
 }
 
 }  // namespace cuda

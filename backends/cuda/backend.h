@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backends/cuda/blas.h"
-#include "backends/cuda/conv_plan.h"
+#include "backends/cuda/conv_planner.h"
 
 namespace passl::cuda {
 
@@ -11,11 +11,14 @@ class CudaBackend final : public Backend {
 
   std::string description() const override;
   size_t memory_limit() const override;
+  size_t memory_in_use() const override { return memory_in_use_; }
 
   Buffer allocate(size_t bytes) override;
   void upload(std::byte* device, std::span<const std::byte> host) override;
   void download(std::span<std::byte> host, const std::byte* device) override;
   Kernel prepare(const Operation& operation) override;
+  void adopt_engines(const EngineChoices& choices) override { planner_.adopt(choices); }
+  EngineChoices engines() const override { return planner_.choices(); }
 
   bool runs_ahead() const override { return true; }
   std::unique_ptr<Inlet> make_inlet(size_t bytes) override;
@@ -26,7 +29,8 @@ class CudaBackend final : public Backend {
   const ConvPlanner& planner() const { return planner_; }
 
  private:
-  int index_;
+  CudaBackend(const Gpu& gpu, const GpuSettings& settings, const DeviceGuard& guard);
+
   GpuSettings settings_;
   cudaDeviceProp card_;
   Owned<cudaStream_t> compute_;
@@ -34,6 +38,7 @@ class CudaBackend final : public Backend {
   Device device_;
   ConvPlanner planner_;
   Blas blas_;
+  size_t memory_in_use_;
 };
 
 }  // namespace passl::cuda

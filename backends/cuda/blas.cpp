@@ -6,7 +6,7 @@
 #include "core/error.h"
 
 #define PASSL_CUBLAS(function, ...) \
-  check(PASSL_FUNCTION(cublas(), function)(__VA_ARGS__), #function)
+  check_cublas(PASSL_FUNCTION(cublas(), function)(__VA_ARGS__), #function)
 
 namespace passl::cuda {
 namespace {
@@ -14,28 +14,27 @@ namespace {
 /// What NVIDIA recommends for Hopper. Without one of ours, cuBLAS would allocate inside the graph.
 constexpr size_t kWorkspaceBytes = size_t{32} << 20U;
 
-const char* explain(cublasStatus_t status) {
+const char* text_of(cublasStatus_t status) {
   return PASSL_FUNCTION(cublas(), cublasGetStatusString)(status);
 }
 
-void check(cublasStatus_t status, const char* call) {
-  if (status != CUBLAS_STATUS_SUCCESS) fail("{} failed: {}", call, explain(status));
+void check_cublas(cublasStatus_t status, const char* call) {
+  if (status != CUBLAS_STATUS_SUCCESS) fail("{} failed: {}", call, text_of(status));
 }
 
 void destroy(cublasHandle_t handle) {
   const cublasStatus_t status = PASSL_FUNCTION(cublas(), cublasDestroy_v2)(handle);
-  if (status != CUBLAS_STATUS_SUCCESS) report_failed_release("cuBLAS", explain(status));
+  if (status != CUBLAS_STATUS_SUCCESS) report_failed_release("cuBLAS", text_of(status));
 }
 
 cublasOperation_t form(bool transposed) { return transposed ? CUBLAS_OP_T : CUBLAS_OP_N; }
 
 }  // namespace
 
-Blas::Blas(cudaStream_t stream, bool tf32)
-    : workspace_(device_memory(kWorkspaceBytes)), handle_(nullptr, destroy) {
+Blas::Blas(cudaStream_t stream, bool tf32) : workspace_(device_memory(kWorkspaceBytes)) {
   cublasHandle_t handle = nullptr;
   PASSL_CUBLAS(cublasCreate_v2, &handle);
-  handle_.reset(handle);
+  handle_ = own(handle, destroy);
   PASSL_CUBLAS(cublasSetStream_v2, handle, stream);  // first, because it resets the workspace
   PASSL_CUBLAS(cublasSetWorkspace_v2, handle, workspace_.get(), kWorkspaceBytes);
   PASSL_CUBLAS(cublasSetMathMode, handle, tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH);

@@ -78,8 +78,8 @@ Kernel prepare(const op::ConvInputGrad& op, const Operation& operation, const De
           weight.end() + plan.workspace_bytes()};
 }
 
-// cuDNN's precompiled engines cannot write an fp32 gradient from bf16 factors. They sum in fp32 and
-// round once, and the result is widened here.
+// cuDNN's precompiled engines cannot write an fp32 gradient from 16-bit factors. They sum in fp32
+// and round once, and the result is widened here.
 Kernel prepare(const op::ConvWeightGrad& op, const Operation& operation, const Device& device,
                ConvPlanner& planner) {
   const TensorType& in = operation.inputs[0];

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/cuda/conv_plan.h"
+#include "backends/cuda/conv_planner.h"
 
 namespace passl::cuda {
 

@@ -88,14 +88,13 @@ std::vector<Descriptor> Descriptor::parts(Name name, cudnnBackendDescriptorType_
   return found;
 }
 
-std::vector<cudnnBackendNumericalNote_t> Descriptor::numerical_notes() const {
-  constexpr int64_t kRoom = 64;  // a later cuDNN may know more notes than these headers
-  std::vector<cudnnBackendNumericalNote_t> notes(kRoom);
-  int64_t filled = 0;
-  PASSL_CUDNN(cudnnBackendGetAttribute, get(), CUDNN_ATTR_ENGINE_NUMERICAL_NOTE,
-              CUDNN_TYPE_NUMERICAL_NOTE, kRoom, &filled, notes.data());
-  notes.resize(filled);
-  return notes;
+std::vector<int> Descriptor::enumerators(Name name, Type type) const {
+  // A later cuDNN may know more notes than these headers.
+  std::vector<int> values(type == CUDNN_TYPE_KNOB_TYPE ? 1 : 64);
+  int64_t filled = std::ssize(values);
+  PASSL_CUDNN(cudnnBackendGetAttribute, get(), name, type, filled, &filled, values.data());
+  values.resize(filled);
+  return values;
 }
 
 }  // namespace passl::cuda

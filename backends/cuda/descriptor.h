@@ -48,7 +48,8 @@ class Descriptor {
   int64_t integer(Name name) const;
   std::string text(Name name) const;
   std::vector<Descriptor> parts(Name name, cudnnBackendDescriptorType_t type) const;
-  std::vector<cudnnBackendNumericalNote_t> numerical_notes() const;
+  /// The values of an attribute whose type is one of cuDNN's enumerations.
+  std::vector<int> enumerators(Name name, Type type) const;
 
  private:
   int64_t count(Name name, Type type) const;

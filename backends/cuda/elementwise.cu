@@ -126,8 +126,8 @@ cudaError_t load_kernels() {
 Converter converter(const TensorType& from, const TensorType& to, const Device& device) {
   const int64_t length = from.columns() == to.columns() ? to.elements() : to.columns();
   return for_pack(to.dtype, length, [&]<class P>(P) {
-    return from.dtype == DType::f32 ? converter_of<float, P>(from, to, device)
-                                    : converter_of<BFloat16, P>(from, to, device);
+    return for_type(from.dtype,
+                    [&]<class From>(From) { return converter_of<From, P>(from, to, device); });
   });
 }
 

@@ -12,12 +12,15 @@
 
 namespace passl {
 namespace cuda {
-namespace {
 
 const Library& nccl() {
-  static const Library library(fmt::format("libnccl.so.{}", NCCL_MAJOR), PASSL_NCCL_LIBRARY);
+  static const Library library({.file = fmt::format("libnccl.so.{}", NCCL_MAJOR),
+                                .package = for_this_cuda("nvidia-nccl"),
+                                .built_with = PASSL_NCCL_LIBRARY});
   return library;
 }
+
+namespace {
 
 std::string explain(ncclResult_t status) {
   return fmt::format("{} ({}). NCCL_DEBUG=INFO shows more",
@@ -31,7 +34,7 @@ void check(ncclResult_t status, const char* call) {
 
 ncclDataType_t type_of(DType dtype) {
   if (dtype == DType::f32) return ncclFloat32;
-  return dtype == DType::bf16 ? ncclFloat16 : ncclUint8;  // these are only ever moved
+  return size_of(dtype) == 2 ? ncclFloat16 : ncclUint8;  // these are only ever moved
 }
 
 ncclComm_t connect(Team& team) {
@@ -52,20 +55,26 @@ ncclComm_t connect(Team& team) {
 /// holds a collective, and lets the other ranks finish the step on stale numbers.
 class NcclCommunicator final : public Communicator {
  public:
-  NcclCommunicator(Team& team, cudaStream_t compute)
-      : Communicator(team), compute_(compute), stream_(make_stream(true)), ranks_(connect(team)) {
+  NcclCommunicator(Team& team, const Device& device)
+      : Communicator(team),
+        index_(device.index),
+        compute_(device.stream),
+        stream_(make_stream(true)),
+        ranks_(connect(team)) {
     watch_ = team.watch([this] { return problem(); });
   }
 
   /// Graphs that hold collectives must have been destroyed first.
   ~NcclCommunicator() override {
     watch_.reset();
+    const DeviceGuard guard(index_);
     const auto wait = team().waiting("the end of NCCL");
     const ncclResult_t status = PASSL_FUNCTION(nccl(), ncclCommDestroy)(ranks_);
     if (status != ncclSuccess) report_failed_release("NCCL", explain(status).c_str());
   }
 
   void start(const op::Collective& op, DType dtype, const std::byte* in, std::byte* out) override {
+    const DeviceGuard guard(index_);
     ready_.set(compute_);
     ready_.hold(stream_.get());
     const bool is_even = std::ranges::count(op.counts, op.counts[0]) == std::ssize(op.counts);
@@ -84,11 +93,13 @@ class NcclCommunicator final : public Communicator {
   }
 
   void finish() override {
+    const DeviceGuard guard(index_);
     done_.set(stream_.get());
     done_.hold(compute_);
   }
 
   void start_transfer(const Transfer& transfer) override {
+    const DeviceGuard guard(index_);
     ready_.set(compute_);
     ready_.hold(stream_.get());
     const auto [way, peer, memory, bytes] = transfer;
@@ -100,7 +111,10 @@ class NcclCommunicator final : public Communicator {
     transferred_[memory].set(stream_.get());
   }
 
-  void finish_transfer(const std::byte* memory) override { transferred_[memory].hold(compute_); }
+  void finish_transfer(const std::byte* memory) override {
+    const DeviceGuard guard(index_);
+    transferred_[memory].hold(compute_);
+  }
 
  private:
   /// NCCL has no collectives with unequal parts. A group of calls runs as one.
@@ -138,6 +152,7 @@ class NcclCommunicator final : public Communicator {
     return "NCCL has failed: " + explain(found);
   }
 
+  int index_;
   cudaStream_t compute_;
   Owned<cudaStream_t> stream_;
   Event ready_;
@@ -155,8 +170,9 @@ std::unique_ptr<Communicator> make_nccl_communicator(Team& team, Backend& backen
     const std::string& obstacle = cuda::nccl().obstacle();
     if (!obstacle.empty()) reject("several GPUs need NCCL: {}.", obstacle);
   });
-  return std::make_unique<cuda::NcclCommunicator>(
-      team, dynamic_cast<cuda::CudaBackend&>(backend).device().stream);
+  const cuda::Device& device = dynamic_cast<cuda::CudaBackend&>(backend).device();
+  const cuda::DeviceGuard guard(device.index);
+  return std::make_unique<cuda::NcclCommunicator>(team, device);
 }
 
 std::string nccl_version() {

@@ -8,7 +8,7 @@
 namespace passl::cuda {
 namespace {
 
-enum Partial : uint8_t { kSum, kProducts, kPartials };
+enum GradientPartial : uint8_t { kSum, kProducts, kGradientPartials };
 
 /// All that dz follows from.
 template <class P>
@@ -56,9 +56,10 @@ __global__ void __launch_bounds__(kThreads, 2)
   const float sum = tile.across_rows(sums);
   const float product = tile.across_rows(products);
   if (!tile.has_channel()) return;
-  partials[tiling.partials_of(tile.group, tile.channel, kSum, kPartials) + tile.chunk] = sum;
-  partials[tiling.partials_of(tile.group, tile.channel, kProducts, kPartials) + tile.chunk] =
-      product;
+  partials[tiling.partials_of(tile.group, tile.channel, kSum, kGradientPartials) + tile.chunk] =
+      sum;
+  partials[tiling.partials_of(tile.group, tile.channel, kProducts, kGradientPartials) +
+           tile.chunk] = product;
 }
 
 /// A block for each channel, and a warp for each group. `averages` is [groups, 2, channels]: the
@@ -70,8 +71,8 @@ __global__ void __launch_bounds__(kThreads)
   float sums = 0;
   float products = 0;
   for (int64_t group = thread_index() / kWarp; group < tiling.groups.count; group += kWarps) {
-    const auto total = [&](Partial field) {
-      const float* chunks = partials + tiling.partials_of(group, channel, field, kPartials);
+    const auto total = [&](GradientPartial field) {
+      const float* chunks = partials + tiling.partials_of(group, channel, field, kGradientPartials);
       return sum_over_chunks(tiling, [&](int64_t k) { return chunks[k]; });
     };
     const int64_t place = 2 * group * tiling.channels + channel;
@@ -119,7 +120,7 @@ template <class P>
 Kernel batch_norm_gradient(const op::BatchNormGrad& op, const TensorType& x, const Device& device) {
   using Slot = op::BatchNormGrad;
   const Tiling tiling(x, op.norm.groups, P::kSize, device);
-  const size_t averages_at = tiling.partial_bytes(kPartials);
+  const size_t averages_at = tiling.partial_bytes(kGradientPartials);
   return {[=](const Arguments& args) {
             const auto* moments = args.in<float>(Slot::moments);
             const NormInputs inputs{args.in<float>(Slot::scale), args.in<float>(Slot::shift),

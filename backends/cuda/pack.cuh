@@ -4,7 +4,7 @@
 #include <stdexcept>
 
 #include "backends/cuda/launch.cuh"
-#include "core/bfloat16.h"
+#include "core/float16.h"
 
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
 #include <cuda_bf16.h>
@@ -25,7 +25,7 @@ __device__ T narrow(float value) {
   if constexpr (std::is_same_v<T, BFloat16>) {
     return static_cast<T>(__bfloat16_as_ushort(__float2bfloat16_rn(value)));  // one instruction
   } else {
-    return value;
+    return from_float<T>(value);
   }
 #else
   return from_float<T>(value);
@@ -71,12 +71,19 @@ auto for_pack(int64_t length, const Make& make) {
   return length % kWide == 0 ? make(Pack<T, kWide>{}) : make(Pack<T, 1>{});
 }
 
-/// The same for the type of an activation.
+/// Calls `make` with a zero of the C++ type of an activation.
+template <class Make>
+auto for_type(DType dtype, const Make& make) {
+  if (dtype == DType::f32) return make(float{});
+  if (dtype == DType::bf16) return make(BFloat16{});
+  if (dtype == DType::f16) return make(Float16{});
+  throw std::logic_error("the CUDA back end computes only in fp32, bf16 and fp16");
+}
+
+/// Calls `make` with a pack of an activation's type.
 template <class Make>
 auto for_pack(DType dtype, int64_t length, const Make& make) {
-  if (dtype == DType::f32) return for_pack<float>(length, make);
-  if (dtype == DType::bf16) return for_pack<BFloat16>(length, make);
-  throw std::logic_error("the CUDA back end computes only in fp32 and bf16");
+  return for_type(dtype, [&]<class T>(T) { return for_pack<T>(length, make); });
 }
 
 }  // namespace passl::cuda

@@ -2,18 +2,17 @@
 
 #include <utility>
 
-#include "backends/cuda/runtime.h"
 #include "core/error.h"
 
 namespace passl::cuda {
 namespace {
 
-void destroy(cudaGraph_t graph) {
+void destroy_graph(cudaGraph_t graph) {
   const cudaError_t status = cudaGraphDestroy(graph);
   if (status != cudaSuccess) report_failed_release("a graph", cudaGetErrorString(status));
 }
 
-void destroy(cudaGraphExec_t graph) {
+void destroy_executable(cudaGraphExec_t graph) {
   const cudaError_t status = cudaGraphExecDestroy(graph);
   if (status != cudaSuccess) report_failed_release("a graph", cudaGetErrorString(status));
 }
@@ -29,7 +28,7 @@ Owned<cudaGraphExec_t> capture(const std::function<void()>& launches, cudaStream
   }
   cudaGraph_t captured = nullptr;
   const cudaError_t status = cudaStreamEndCapture(stream, &captured);
-  const Owned<cudaGraph_t> graph(captured, destroy);
+  const Owned<cudaGraph_t> graph(captured, destroy_graph);
   if (problem.empty() && status != cudaSuccess) problem = cudaGetErrorString(status);
   if (!problem.empty()) {
     fail("cannot capture the step as a CUDA graph: {}. Try -o cuda.graph=false.", problem);
@@ -38,17 +37,18 @@ Owned<cudaGraphExec_t> capture(const std::function<void()>& launches, cudaStream
   // Without the flag, collectives would lose the priority of their stream.
   PASSL_CUDA(cudaGraphInstantiateWithFlags, &ready, graph.get(),
              cudaGraphInstantiateFlagUseNodePriority);
-  return {ready, destroy};
+  return own(ready, destroy_executable);
 }
 
 }  // namespace
 
-std::function<void()> replay_as_graph(std::function<void()> launches, cudaStream_t stream) {
-  return [launches = std::move(launches), stream, warm = false,
+std::function<void()> replay_as_graph(std::function<void()> launches, const Device& device) {
+  return [launches = std::move(launches), device, warm = false,
           graph = std::shared_ptr<CUgraphExec_st>()]() mutable {
+    const DeviceGuard guard(device.index);
     if (!std::exchange(warm, true)) return launches();
-    if (!graph) graph = capture(launches, stream);
-    PASSL_CUDA(cudaGraphLaunch, graph.get(), stream);
+    if (!graph) graph = capture(launches, device.stream);
+    PASSL_CUDA(cudaGraphLaunch, graph.get(), device.stream);
   };
 }
 

@@ -27,6 +27,12 @@ void report_failed_release(const char* what, const char* reason) {
   std::fprintf(stderr, "warning: cannot release %s: %s\n", what, reason);
 }
 
+int current_device() {
+  int index = 0;
+  PASSL_CUDA(cudaGetDevice, &index);
+  return index;
+}
+
 Owned<cudaStream_t> make_stream(bool urgent) {
   int least = 0;
   int greatest = 0;
@@ -34,7 +40,7 @@ Owned<cudaStream_t> make_stream(bool urgent) {
   cudaStream_t stream = nullptr;
   PASSL_CUDA(cudaStreamCreateWithPriority, &stream, cudaStreamNonBlocking,
              urgent ? greatest : least);
-  return {stream, [](cudaStream_t owned) { released(cudaStreamDestroy(owned), "a stream"); }};
+  return own(stream, [](cudaStream_t owned) { released(cudaStreamDestroy(owned), "a stream"); });
 }
 
 Buffer try_device_memory(size_t bytes) {
@@ -46,8 +52,8 @@ Buffer try_device_memory(size_t bytes) {
   } else {
     check(status, "cudaMalloc");
   }
-  return {static_cast<std::byte*>(memory),
-          [](std::byte* owned) { released(cudaFree(owned), "GPU memory"); }};
+  return own(static_cast<std::byte*>(memory),
+             [](std::byte* owned) { released(cudaFree(owned), "GPU memory"); });
 }
 
 Buffer device_memory(size_t bytes) {
@@ -64,21 +70,20 @@ Buffer device_memory(size_t bytes) {
 Buffer pinned_memory(size_t bytes) {
   void* memory = nullptr;
   PASSL_CUDA(cudaHostAlloc, &memory, std::max<size_t>(bytes, 1), cudaHostAllocDefault);
-  return {static_cast<std::byte*>(memory),
-          [](std::byte* owned) { released(cudaFreeHost(owned), "pinned memory"); }};
+  return own(static_cast<std::byte*>(memory),
+             [](std::byte* owned) { released(cudaFreeHost(owned), "pinned memory"); });
 }
 
 void copy(void* to, const void* from, size_t bytes, cudaStream_t stream) {
   if (bytes > 0) PASSL_CUDA(cudaMemcpyAsync, to, from, bytes, cudaMemcpyDefault, stream);
 }
 
-Event::Event(Kind kind)
-    : event_(nullptr, [](cudaEvent_t owned) { released(cudaEventDestroy(owned), "an event"); }) {
+Event::Event(Kind kind) {
   // A thread that spun while it waited would take a core from the loader.
   const unsigned flags = cudaEventBlockingSync | (kind == timing ? 0U : cudaEventDisableTiming);
   cudaEvent_t event = nullptr;
   PASSL_CUDA(cudaEventCreateWithFlags, &event, flags);
-  event_.reset(event);
+  event_ = own(event, [](cudaEvent_t owned) { released(cudaEventDestroy(owned), "an event"); });
 }
 
 void Event::set(cudaStream_t stream) { PASSL_CUDA(cudaEventRecord, event_.get(), stream); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <span>
 #include <type_traits>
@@ -8,12 +9,14 @@
 
 #include <cuda_runtime_api.h>
 
+#include "backends/cuda/device_guard.h"
 #include "core/backend.h"
 
 /// Calls a function of the CUDA runtime, and throws if it fails.
 #define PASSL_CUDA(function, ...) ::passl::cuda::check(function(__VA_ARGS__), #function)
 
-/// The CUDA runtime's resources, as objects that release them.
+/// The CUDA runtime's resources, as objects that release them. They are made on the current device,
+/// so the caller holds a DeviceGuard. Releasing one needs none.
 namespace passl::cuda {
 
 void check(cudaError_t status, const char* call);
@@ -21,7 +24,18 @@ void check(cudaError_t status, const char* call);
 void report_failed_release(const char* what, const char* reason);
 
 template <class Pointer>
-using Owned = std::unique_ptr<std::remove_pointer_t<Pointer>, void (*)(Pointer)>;
+using Owned = std::unique_ptr<std::remove_pointer_t<Pointer>, std::function<void(Pointer)>>;
+
+int current_device();
+
+/// Takes charge of a resource of the current device. `release` runs with that device current.
+template <class Pointer, class Release>
+Owned<Pointer> own(Pointer resource, Release release) {
+  return {resource, [index = current_device(), release](Pointer owned) {
+            const DeviceGuard guard(index);
+            release(owned);
+          }};
+}
 
 /// One that does not synchronise with the legacy default stream.
 Owned<cudaStream_t> make_stream(bool urgent = false);
@@ -54,6 +68,7 @@ class Event {
 
 /// What our own kernels need to know of the card.
 struct Device {
+  int index;
   cudaStream_t stream;
   int multiprocessors;
 };

@@ -1,3 +1,5 @@
+#include "backends/cuda/search.h"
+
 #include <cudnn.h>
 
 #include "backends/cuda/kernels.h"
@@ -26,17 +28,48 @@ std::string runtime_obstacle(cudaError_t status) {
 }
 
 std::string library_obstacle() {
-  for (const cuda::Library* library : {&cuda::cudnn(), &cuda::cublas()}) {
+  // cuBLAS goes first, so that cuDNN finds the same copy of it.
+  for (const cuda::Library* library : {&cuda::driver(), &cuda::cublas(), &cuda::cudnn()}) {
     if (!library->obstacle().empty()) return library->obstacle();
   }
   // cuDNN's file has one name for every CUDA release.
   const auto theirs = static_cast<int>(PASSL_FUNCTION(cuda::cudnn(), cudnnGetCudartVersion)());
   if (theirs / 1000 == CUDART_VERSION / 1000) return "";
-  return fmt::format("cuDNN is for CUDA {}, and this program for CUDA {}; install the matching one",
-                     version_text(theirs), version_text(CUDART_VERSION));
+  return fmt::format("{} is for CUDA {}, and this program for CUDA {}; pip install {}",
+                     cuda::cudnn().path(), version_text(theirs), version_text(CUDART_VERSION),
+                     cuda::for_this_cuda("nvidia-cudnn"));
 }
 
 }  // namespace
+
+std::string cuda::card_obstacle(const std::string& name, int capability, int built_for,
+                                size_t cudnn_version) {
+  const std::string card =
+      fmt::format("the {} has compute capability {:.1f}", name, capability / 10.0);
+  if (capability < built_for)
+    return fmt::format("{}, and this program was built for {:.1f} and later", card,
+                       built_for / 10.0);
+  if (capability < 75 && cudnn_version >= 91100)
+    return fmt::format("{}, which cuDNN has dropped since 9.11; pip install '{}<9.11'", card,
+                       for_this_cuda("nvidia-cudnn"));
+  return "";
+}
+
+std::vector<std::string> locate_gpu_libraries() {
+  std::vector<const cuda::Library*> libraries{&cuda::cublas(), &cuda::cudnn()};
+#ifdef PASSL_HAS_NCCL
+  libraries.push_back(&cuda::nccl());
+#endif
+  std::vector<std::string> places;
+  places.reserve(libraries.size());
+  for (const cuda::Library* library : libraries)
+    places.push_back(library->obstacle().empty() ? library->path() : library->obstacle());
+  if (cuda::cudnn().obstacle().empty()) {
+    const size_t version = PASSL_FUNCTION(cuda::cudnn(), cudnnGetVersion)();
+    places[1] += fmt::format(" ({}.{}.{})", version / 10000, version / 100 % 100, version % 100);
+  }
+  return places;
+}
 
 GpuSearch find_gpus() {
   int count = 0;
@@ -49,14 +82,18 @@ GpuSearch find_gpus() {
   for (int index = 0; index < count; ++index) {
     cudaDeviceProp card{};
     PASSL_CUDA(cudaGetDeviceProperties, &card, index);
-    if (10 * card.major + card.minor >= PASSL_OLDEST_ARCHITECTURE) {
-      search.gpus.push_back({index, card.name, card.major >= 8,
-                             std::string(card.uuid.bytes, sizeof card.uuid.bytes)});
-    } else {
-      search.obstacle = fmt::format(
-          "the {} has compute capability {}.{}, and this program was built for {:.1f} and later",
-          card.name, card.major, card.minor, PASSL_OLDEST_ARCHITECTURE / 10.0);
+    const std::string obstacle =
+        cuda::card_obstacle(card.name, 10 * card.major + card.minor, PASSL_OLDEST_ARCHITECTURE,
+                            PASSL_FUNCTION(cuda::cudnn(), cudnnGetVersion)());
+    if (!obstacle.empty()) {
+      search.obstacle = obstacle;
+      continue;
     }
+    search.gpus.push_back({.index = index,
+                           .name = card.name,
+                           .has_bf16 = card.major >= 8,
+                           .id = std::string(card.uuid.bytes, sizeof card.uuid.bytes),
+                           .has_fp16 = card.major >= 7});
   }
   if (!search.gpus.empty()) search.obstacle.clear();
   return search;

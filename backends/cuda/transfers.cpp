@@ -9,8 +9,9 @@ namespace passl::cuda {
 namespace {
 
 /// Memory must not be freed under a copy that is still queued.
-void drain(cudaStream_t stream) {
-  const cudaError_t status = cudaStreamSynchronize(stream);
+void drain(const Device& device) {
+  const DeviceGuard guard(device.index);
+  const cudaError_t status = cudaStreamSynchronize(device.stream);
   if (status != cudaSuccess) report_failed_release("a transfer", cudaGetErrorString(status));
 }
 
@@ -18,21 +19,22 @@ void drain(cudaStream_t stream) {
 /// are fixed, read one place while the next batch arrives in another.
 class StagedInlet final : public Inlet {
  public:
-  StagedInlet(size_t bytes, cudaStream_t compute, cudaStream_t copies)
-      : bytes_(bytes), compute_(compute), copies_(copies), slots_{Slot(bytes), Slot(bytes)} {}
-  ~StagedInlet() override { drain(compute_); }
+  StagedInlet(size_t bytes, const Device& device, cudaStream_t copies)
+      : bytes_(bytes), device_(device), copies_(copies), slots_{Slot(bytes), Slot(bytes)} {}
+  ~StagedInlet() override { drain(device_); }
 
   void send(std::byte* device, std::span<const std::byte> host) override {
     require(host.size() <= bytes_, "{} bytes do not fit an inlet of {}", host.size(), bytes_);
+    const DeviceGuard guard(device_.index);
     Slot& slot = slots_[sent_++ % slots_.size()];
     slot.arrived.wait();  // the pinned memory's last content has left it
     std::memcpy(slot.pinned.get(), host.data(), host.size());
     slot.delivered.hold(copies_);  // and likewise the staging memory's
     copy(slot.staging.get(), slot.pinned.get(), host.size(), copies_);
     slot.arrived.set(copies_);
-    slot.arrived.hold(compute_);
-    copy(device, slot.staging.get(), host.size(), compute_);
-    slot.delivered.set(compute_);
+    slot.arrived.hold(device_.stream);
+    copy(device, slot.staging.get(), host.size(), device_.stream);
+    slot.delivered.set(device_.stream);
   }
 
  private:
@@ -46,7 +48,7 @@ class StagedInlet final : public Inlet {
   };
 
   size_t bytes_;
-  cudaStream_t compute_;
+  Device device_;
   cudaStream_t copies_;
   std::array<Slot, kTransfersInFlight> slots_;
   size_t sent_ = 0;
@@ -54,19 +56,21 @@ class StagedInlet final : public Inlet {
 
 class PinnedOutlet final : public Outlet {
  public:
-  PinnedOutlet(size_t bytes, cudaStream_t compute)
-      : bytes_(bytes), compute_(compute), pinned_(pinned_memory(kTransfersInFlight * bytes)) {}
-  ~PinnedOutlet() override { drain(compute_); }
+  PinnedOutlet(size_t bytes, const Device& device)
+      : bytes_(bytes), device_(device), pinned_(pinned_memory(kTransfersInFlight * bytes)) {}
+  ~PinnedOutlet() override { drain(device_); }
 
   void request(const std::byte* device) override {
     require(requested_ - collected_ < kTransfersInFlight, "too many reads are in flight");
+    const DeviceGuard guard(device_.index);
     const size_t slot = requested_++ % kTransfersInFlight;
-    copy(pinned_.get() + slot * bytes_, device, bytes_, compute_);
-    arrived_[slot].set(compute_);
+    copy(pinned_.get() + slot * bytes_, device, bytes_, device_.stream);
+    arrived_[slot].set(device_.stream);
   }
 
   void collect(std::span<std::byte> host) override {
     require(collected_ < requested_ && host.size() == bytes_, "no such read is in flight");
+    const DeviceGuard guard(device_.index);
     const size_t slot = collected_++ % kTransfersInFlight;
     arrived_[slot].wait();
     std::memcpy(host.data(), pinned_.get() + slot * bytes_, bytes_);
@@ -74,7 +78,7 @@ class PinnedOutlet final : public Outlet {
 
  private:
   size_t bytes_;
-  cudaStream_t compute_;
+  Device device_;
   Buffer pinned_;
   std::array<Event, kTransfersInFlight> arrived_;
   size_t requested_ = 0;
@@ -83,12 +87,12 @@ class PinnedOutlet final : public Outlet {
 
 }  // namespace
 
-std::unique_ptr<Inlet> make_inlet(size_t bytes, cudaStream_t compute, cudaStream_t copies) {
-  return std::make_unique<StagedInlet>(bytes, compute, copies);
+std::unique_ptr<Inlet> make_inlet(size_t bytes, const Device& device, cudaStream_t copies) {
+  return std::make_unique<StagedInlet>(bytes, device, copies);
 }
 
-std::unique_ptr<Outlet> make_outlet(size_t bytes, cudaStream_t compute) {
-  return std::make_unique<PinnedOutlet>(bytes, compute);
+std::unique_ptr<Outlet> make_outlet(size_t bytes, const Device& device) {
+  return std::make_unique<PinnedOutlet>(bytes, device);
 }
 
 }  // namespace passl::cuda

@@ -4,8 +4,8 @@
 
 namespace passl::cuda {
 
-/// Bytes cross the bus on `copies` while `compute` is still busy with the step before.
-std::unique_ptr<Inlet> make_inlet(size_t bytes, cudaStream_t compute, cudaStream_t copies);
-std::unique_ptr<Outlet> make_outlet(size_t bytes, cudaStream_t compute);
+/// Sends through pinned memory and the stream `copies`, while the device's own stream computes.
+std::unique_ptr<Inlet> make_inlet(size_t bytes, const Device& device, cudaStream_t copies);
+std::unique_ptr<Outlet> make_outlet(size_t bytes, const Device& device);
 
 }  // namespace passl::cuda

@@ -31,7 +31,7 @@ struct Pieces {
 MPI_Datatype type_of(DType dtype) {
   if (dtype == DType::f64) return MPI_DOUBLE;
   if (dtype == DType::f32) return MPI_FLOAT;
-  return dtype == DType::bf16 ? MPI_UINT16_T : MPI_UINT8_T;  // these are only ever moved
+  return size_of(dtype) == 2 ? MPI_UINT16_T : MPI_UINT8_T;  // these are only ever moved
 }
 
 /// MPI's non-blocking collectives barely advance unless they are called, and are slower than its

@@ -17,7 +17,7 @@ enum EventField : uint8_t {
   wall_time = 1,
   step = 2,
   file_version = 3,
-  summary = 5,
+  summary_of_step = 5,
   session_log = 7
 };
 constexpr int kSessionStarts = 1;
@@ -61,7 +61,7 @@ void EventFile::add(const Metrics& line) {
                           .text(1, key.ends_with("_seconds") ? "time/" + key : key)
                           .real(2, static_cast<float>(number)));
   }
-  write(event_at(static_cast<int64_t>(line.at("step"))).message(summary, values).bytes());
+  write(event_at(static_cast<int64_t>(line.at("step"))).message(summary_of_step, values).bytes());
 }
 
 void EventFile::write(const std::string& event) {

@@ -22,7 +22,12 @@ class Checker {
 
   Recipe read(const Setting& given) {
     const GpuFinder any = [] {
-      return GpuSearch{{{.name = "a node's GPU", .has_bf16 = true}}, ""};
+      constexpr int kMostOnANode = 16;
+      GpuSearch search;
+      for (int index = 0; index < kMostOnANode; ++index)
+        search.gpus.push_back(
+            {.index = index, .name = "a node's GPU", .has_bf16 = true, .has_fp16 = true});
+      return search;
     };
     const Recipe first = read_recipe(given, {.find_gpus = any});
     Opened& data = datasets_[{first.train_data, first.decoding.reduce_to}];
@@ -136,6 +141,7 @@ PreparedSweep prepare_sweep(const Sweep& sweep, const SweepFolder& folder, bool 
       });
       prepared.recipes.push_back(with_absolute_paths(given.recipe, recipe));
       if (prepared.gpus.empty()) prepared.gpus = recipe.device.gpus;
+      prepared.names_gpus |= recipe.device.names_gpu();
       all_classify &= recipe.training.method->classes() > 0 && !recipe.val_data.empty();
       warn_once(given, recipe, trial, said);
     } catch (const InputError& error) {

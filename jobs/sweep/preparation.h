@@ -10,6 +10,7 @@ struct PreparedSweep {
   SweepPlan plan;
   std::vector<Setting> recipes;  // each with all its layers, and its `auto`s still open
   std::vector<Gpu> gpus;         // none if no trial uses one
+  bool names_gpus = false;       // whether any trial's device is cuda:N
 };
 
 /// Trials that `folder` holds already keep their numbers, and must not have changed. If they

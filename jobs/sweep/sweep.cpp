@@ -87,7 +87,12 @@ SweepSummary sweep(const SweepRequest& request) {
             fmt::format("To submit the trials, run {}\n", script)};
   }
 
-  const bool is_over = run_trials(plan, folder, request.program, request.jobs, prepared.gpus);
+  // Trials that name their card must see all cards, and might name the same one.
+  if (prepared.names_gpus && request.jobs > 1)
+    console::warn("--jobs is lowered to 1, since the trials name their GPU. Use device: cuda");
+  const bool is_over = prepared.names_gpus
+                           ? run_trials(plan, folder, request.program, 1, {})
+                           : run_trials(plan, folder, request.program, request.jobs, prepared.gpus);
   results = publish_results(plan, folder);
   if (!is_over) {
     console::say("stopped; the same command continues");

@@ -1,10 +1,16 @@
 """Self-supervised training of ResNet backbones, over the library that the commands use."""
 
+import os
+import sys
+
 from passl import _native
 from passl._encoder import Encoder
 from passl._errors import InputError, RunError, ServerStopped
 from passl._jobs import probe, train
+from passl._native import describe_build
 from passl._server import Client, ParameterServer, Receipt
+
+_native.set_python_path([os.fsencode(folder) for folder in sys.path])  # for NVIDIA's packages
 
 __version__: str = _native.version()
 __all__ = [
@@ -15,6 +21,7 @@ __all__ = [
     "Receipt",
     "RunError",
     "ServerStopped",
+    "describe_build",
     "probe",
     "train",
 ]

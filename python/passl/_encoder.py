@@ -14,7 +14,7 @@ from passl._errors import InputError
 class Encoder:
     """A checkpoint's backbone, with the preprocessing that it was trained for.
 
-    On a GPU, use it only from the thread that made it.
+    `device` is auto, cpu, cuda or cuda:N. The caller's own current CUDA device stays as it is.
     """
 
     def __init__(self, checkpoint: Path, *, device: str = "auto", precision: str = "fp32") -> None:

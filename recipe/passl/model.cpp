@@ -7,8 +7,6 @@
 namespace passl {
 namespace {
 
-constexpr Range kCount{1, 1e9};
-
 /// A neck, in the words of our heads.
 struct Neck {
   int64_t hidden;

@@ -15,7 +15,6 @@ namespace passl {
 namespace {
 
 constexpr int64_t kUsualRanks = 8;
-constexpr Range kCount{1, 1e9};
 
 /// Of the keys that both forms have, the rest are read as PASSL's.
 bool is_ours(const Override& change) {
@@ -148,8 +147,11 @@ void translate_sharding(Options sharding, Translation& out) {
 }
 
 void translate_hardware(Options& root, Translation& out) {
-  const std::string device = root.choice("device", {"gpu", "cpu", "cuda", "auto"}, {"gpu"});
-  out.set("device", "{}", device == "gpu" ? "auto" : device);
+  // Paddle's gpu:N is our cuda:N. Our own reader refuses any name that neither of us knows.
+  const std::string device =
+      root.text("device", [](const std::string& given) { return given.empty() ? "gpu" : given; });
+  const std::string ours = device.starts_with("gpu:") ? "cuda" + device.substr(3) : device;
+  out.set_text("device", device == "gpu" ? "auto" : ours);
   if (device == "gpu") out.depart("where there is no GPU, the CPU is used");
 
   const bool is_mixed = root.flag("use_amp", {false});

@@ -93,7 +93,6 @@ TEST_F(Data, ARunContinuesOnItsPackBitForBitButNotOnACappedOne) {
 
 TEST_F(Data, TheSamePictureInEachLosslessFormatHasTheSameEmbedding) {
   run(on({"train", "val"}, "run"));
-  EXPECT_EQ(metadata("run").at("format_version"), "1");
   for (const std::string& name : fixture("files").names()) {
     if (name.starts_with("file.same"))
       scratch.write("formats/" + name + ".JPEG", sample_file(name.substr(5)));
@@ -118,7 +117,6 @@ TEST_F(Data, BandsDepthAndShapeAreFittedAndTravelWithTheCheckpoint) {
   EXPECT_NEAR(metric("fp32", "loss")[0], metric("fp64", "loss")[0], 1e-3);
   EXPECT_EQ(SafetensorsFile(scratch / "fp32/backbone.safetensors").type("conv1.weight").shape,
             (Shape{4, 13, 3, 3}));
-  EXPECT_EQ(metadata("fp32").at("format_version"), "2");
   scratch.write("others/1.tif", sample_file("planar_13"));
   scratch.write("others/2.tif", sample_file("pages_13"));
   scratch.write("others/3.png", sample_file("same_png"));  // refused: it has three channels

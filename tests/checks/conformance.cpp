@@ -18,6 +18,7 @@ double tolerance(const Operation& operation, size_t output, const Leeway& leeway
   if (std::holds_alternative<op::Retouch>(operation.op))
     return 1.5 / 255;                       // a half may round either way
   if (dtype == DType::bf16) return 0x1p-7;  // two roundings
+  if (dtype == DType::f16) return 0x1p-10;
   return dtype == DType::f32 ? leeway.fp32 : 0;
 }
 
@@ -99,7 +100,7 @@ std::vector<Values> expected(Operation operation, std::vector<Values> inputs,
   }
   for (auto* types : {&operation.inputs, &operation.outputs}) {
     for (TensorType& type : *types) {
-      if (type.dtype == DType::f32 || type.dtype == DType::bf16) type.dtype = DType::f64;
+      if (type.dtype == DType::f32 || size_of(type.dtype) == 2) type.dtype = DType::f64;
     }
   }
   return launch(*make_reference_backend(), kAlignment, operation, inputs, before);

@@ -8,6 +8,7 @@
 #include "backends/backends.h"
 #include "core/random.h"
 #include "recipe/yaml.h"
+#include "tests/checks/fp16_on_cpu.h"
 #include "train/loop.h"
 
 namespace passl::test {
@@ -99,7 +100,10 @@ TrainingSettings settings_from(const std::string& yaml, int64_t image_size, Grou
           batch,
           optimizer,
           [peak = optimizer.rate](int64_t step) { return peak / static_cast<double>(1 + step); },
-          precision};
+          precision,
+          {},
+          {},
+          precision == Precision::fp16};
 }
 
 std::vector<uint8_t> as_loaded(const Values& values) {
@@ -188,7 +192,7 @@ std::vector<StepComparison> follow_reference(const TrainingSettings& settings, B
   TrainingSettings in_fp64 = settings;
   in_fp64.precision = Precision::fp64;
   const auto reference_backend = make_reference_backend();
-  const auto cpu_backend = make_cpu_backend();
+  const auto cpu_backend = make_cpu_backend_with_fp16();
   Trainer reference(in_fp64, *reference_backend);
   Trainer cpu(settings, *cpu_backend);
   Trainer tested(settings, backend, division);

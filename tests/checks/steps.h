@@ -8,8 +8,8 @@
 
 namespace passl::test {
 
-/// Settings from the `method`, `backbone` and `optimizer` sections of a recipe. Reading them
-/// without the rest keeps OpenCV out of the GPU check. The rate changes at every step.
+/// Settings from the `method`, `backbone` and `optimizer` sections of a recipe. The rate changes at
+/// every step.
 TrainingSettings settings_from(const std::string& yaml, int64_t image_size, Groups batch,
                                Precision precision);
 

@@ -4,7 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "backends/arithmetic.h"
-#include "core/bfloat16.h"
+#include "core/float16.h"
 #include "core/random.h"
 
 namespace passl::test {
@@ -58,6 +58,23 @@ TEST(Random, PermutationsSendNeighboursToIndependentPlaces) {
   double chi_square = 0;
   for (const double seen : pairs) chi_square += seen > 0 ? std::pow(seen - 500, 2) / 500 : 0;
   EXPECT_LT(chi_square, 140);  // 89 degrees of freedom: above this once in 2,000
+}
+
+TEST(Float16, HasIeeesValuesAndRoundsToTheNearestEven) {
+  const auto value = [](unsigned bits) { return to_float(static_cast<Float16>(bits)); };
+  const auto bits_of = [](float x) { return static_cast<unsigned>(from_float<Float16>(x)); };
+  for (unsigned bits = 0; bits < 0x7C00; ++bits) {
+    const auto exponent = static_cast<int>(bits / 1024);
+    ASSERT_EQ(value(bits),
+              std::ldexp(bits % 1024 + (exponent > 0 ? 1024 : 0), std::max(exponent, 1) - 25));
+    ASSERT_EQ(bits_of(-value(bits)), bits + 0x8000);
+    const float halfway = (value(bits) + std::min(value(bits + 1), 65536.0F)) / 2;
+    ASSERT_EQ(bits_of(halfway), bits + bits % 2);
+    ASSERT_EQ(bits_of(std::nextafter(halfway, 0.0F)), bits);
+    ASSERT_EQ(bits_of(std::nextafter(halfway, INFINITY)), bits + 1);
+  }
+  EXPECT_EQ(value(bits_of(-1e30F)), -INFINITY);
+  EXPECT_TRUE(std::isnan(value(bits_of(NAN))));
 }
 
 TEST(BFloat16, RoundsToNearestEvenAndKeepsNan) {

@@ -1,5 +1,6 @@
 // Whole jobs on the doubles.
 
+#include "backends/cuda/search.h"
 #include "core/files.h"
 #include "jobs/embed.h"
 #include "jobs/train.h"
@@ -8,13 +9,28 @@
 namespace passl::test {
 namespace {
 
+/// Rewrites a checkpoint with another value in one of its scalars.
+void change_tensor(const std::string& path, const std::string& changed, double value) {
+  const SafetensorsFile file(path);
+  std::vector<TensorToWrite> tensors;
+  for (const std::string& name : file.names()) {
+    tensors.push_back({name, file.type(name), [&, name] {
+                         return name == changed ? encode({{value}}, DType::f32) : file.read(name);
+                       }});
+  }
+  Metadata metadata = file.metadata();
+  metadata.erase("checksum");
+  write_safetensors(path, tensors, metadata);
+}
+
 class CudaJobs : public OnDoubles {
  protected:
   /// Keeps what the run says.
   TrainSummary run(const std::string& output, std::vector<std::string> overrides,
                    bool dry_run = false) {
-    overrides.insert(overrides.begin(), {"backbone.width=2", "batch_size=4", "data.image_size=8",
-                                         "method.dim=4", "log_every=1", "checkpoint_every=3"});
+    overrides.insert(overrides.begin(),
+                     {"backbone.width=2", "batch_size=4", "data.image_size=8", "method.dim=4",
+                      "log_every=1", "checkpoint_every=3", "cuda.autotune=false"});
     testing::internal::CaptureStderr();
     const std::shared_ptr<void> keep(
         nullptr, [&](void* /*none*/) { said = testing::internal::GetCapturedStderr(); });
@@ -77,12 +93,96 @@ TEST_F(CudaJobs, TheProbesRunOnTheCardAndScoreAsOnTheCpu) {
             on_cpu.sgd.value_or(SgdScores{}).verdicts.ranks);
 }
 
-TEST_F(CudaJobs, ACardWithoutBf16GetsFp32AndAMessage) {
-  machine.cards = {{.name = "Tesla T4", .major = 7, .minor = 5}};
+TEST_F(CudaJobs, AT4GetsFp16AndComputesABf16RecipeInFp32) {
+  machine.cards = {gpu::t4()};
   run("a", {}, true);
-  EXPECT_THAT(said, mentions("precision = fp32", "the Tesla T4 has no bf16"));
+  EXPECT_THAT(said, mentions("precision = fp16", "the Tesla T4 has fp16", "GB), fp16"));
   run("a", {"precision=bf16"}, true);
   EXPECT_THAT(said, mentions("warning", "computes in fp32", "GB), fp32"));
+}
+
+TEST_F(CudaJobs, AnFp16RunSurvivesAPlantedOverflowAndKeepsItsScaleOnAnyDevice) {
+  machine.cards = {gpu::t4()};
+  for (const std::string folder : {"whole", "parts"}) {
+    run(folder, {"max_steps=1"});
+    change_tensor(scratch / folder + "/last.safetensors", "loss_scale", 0x1p24);
+  }
+  const TrainSummary whole = run("whole", {"max_steps=8"});
+  EXPECT_THAT(said, mentions("step 2 was skipped", "overflowed", "scale is now 1048576"));
+  EXPECT_THAT(whole.skipped_steps, testing::AllOf(testing::Ge(2), testing::Le(5)));
+
+  // It stops and saves amid the overflows, which are no sign of bad weights.
+  run("parts", {"max_steps=3"});
+  const auto saved_scale = [&] {
+    return values_of(SafetensorsFile(scratch / "parts/last.safetensors"), "loss_scale");
+  };
+  EXPECT_EQ(saved_scale(), Values{0x1p16});
+  run("parts", {"max_steps=8"});
+  EXPECT_EQ(state("parts"), state("whole"));
+
+  EXPECT_EQ(run("parts", {"max_steps=9", "device=cpu"}).skipped_steps, 0);
+  EXPECT_THAT(said, mentions("precision = fp16", "this processor computes in fp32"));
+  EXPECT_THAT(read_file(scratch / "parts/metrics.jsonl"),
+              testing::ContainsRegex(R"("step": 9,.*"loss_scale")"));
+  EXPECT_EQ(run("parts", {"max_steps=10"}).steps, 10);
+}
+
+TEST_F(CudaJobs, AParameterServerGetsTheUnscaledGradient) {
+  run("plain", {"max_steps=2", "precision=fp16"});
+  run("served", {"max_steps=2", "precision=fp16", "parallel.strategy=parameter_server"});
+  for (const char* name : {"backbone.conv1.weight", "loss_scale", "loss_scale.quiet_steps"}) {
+    EXPECT_LT(relative_error(values_of(SafetensorsFile(scratch / "served/last.safetensors"), name),
+                             values_of(SafetensorsFile(scratch / "plain/last.safetensors"), name)),
+              1e-2)
+        << name;
+  }
+}
+
+TEST_F(CudaJobs, TimedEnginesAreKeptSoThatRunsRepeatAndResumeBitForBit) {
+  const auto timed = [&](const std::string& output, const std::string& steps) {
+    ++machine.timing_seed;
+    run(output, {"cuda.autotune=true", "precision=fp32", "backbone.width=1", steps});
+  };
+  const auto empty_the_cache = [&] { std::filesystem::remove_all(cache / "passl"); };
+  timed("whole", "max_steps=2");
+  timed("parts", "max_steps=1");
+  std::filesystem::copy(scratch / "parts", scratch / "forgetful");
+  std::filesystem::remove(scratch / "forgetful/cudnn-engines.json");
+
+  empty_the_cache();
+  timed("parts", "max_steps=2");
+  EXPECT_EQ(state("parts"), state("whole"));
+  timed("forgetful", "max_steps=2");
+  EXPECT_NE(state("forgetful"), state("whole")) << "or the record would be of no use";
+}
+
+TEST_F(CudaJobs, ANamedCardIsTheOnlyOneTouchedAndTheCallersDeviceStays) {
+  machine.cards.resize(3);
+  run("a", {"device=cuda:2", "max_steps=3"});
+  EXPECT_THAT(said, mentions("device: cuda:2 (NVIDIA H100"));
+  EXPECT_THAT(machine.contexts, testing::ElementsAre(2));
+
+  // As a script does that also uses PyTorch.
+  cudaSetDevice(0);
+  auto extractor = std::make_unique<FeatureExtractor>(
+      BackboneRequest{.checkpoint = scratch / "a", .device = "cuda:2"});
+  EXPECT_EQ(gpu::current_card(), 0);
+  cudaSetDevice(1);
+  int rows = 0;
+  extractor->extract(*open_dataset("synthetic:3", {}), [&](auto...) { ++rows; });
+  extractor.reset();
+  EXPECT_EQ(rows, 3);
+  EXPECT_EQ(gpu::current_card(), 1);
+
+  for (const std::string wrong : {"cuda:3", "cuda:-1", "cuda:N"})
+    EXPECT_THAT(refusal([&] { run("b", {"device=" + wrong}); }),
+                mentions(wrong, "cuda:2 (NVIDIA H100"));
+}
+
+TEST(CudaSearch, AV100NeedsAnOlderCudnn) {
+  EXPECT_EQ(cuda::card_obstacle("V100", 70, 70, 91002), "");
+  EXPECT_THAT(cuda::card_obstacle("V100", 70, 70, 91100), mentions("V100", "7.0", "<9.11"));
+  EXPECT_EQ(cuda::card_obstacle("T4", 75, 70, 92900), "");
 }
 
 TEST_F(CudaJobs, EachObstacleIsNamedAndAutoFallsBackToTheCpu) {
@@ -103,8 +203,8 @@ TEST_F(CudaJobs, EachObstacleIsNamedAndAutoFallsBackToTheCpu) {
 }
 
 TEST_F(CudaJobs, AModelThatWillNotFitIsRefusedWithASizeThatWould) {
-  machine.cards[0].memory = 140'000'000;
-  machine.hoarded = machine.cards[0].memory - (33 << 20);  // so that no plan is tried out
+  machine.cards[0].memory = 160'000'000;
+  machine.refuses_trials = true;
   const std::vector<std::string> large{"batch_size=40", "bn_group_size=2", "data.image_size=256"};
   const int64_t fitted = run("a", large, true).micro_batch_size;
   EXPECT_LT(fitted, 40);
@@ -115,6 +215,24 @@ TEST_F(CudaJobs, AModelThatWillNotFitIsRefusedWithASizeThatWould) {
               mentions("MB of memory", fmt::format("micro_batch_size to {}", fitted)));
   EXPECT_EQ(machine.graph_launches, 0);
   EXPECT_FALSE(is_there(scratch / "a"));
+}
+
+TEST_F(CudaJobs, ThePlanLeavesOutWhatOthersHoldOfTheCard) {
+  machine.cards[0].memory = 300'000'000;
+  machine.refuses_trials = true;
+  const std::vector<std::string> large{"batch_size=40", "bn_group_size=2", "data.image_size=256"};
+  const int64_t when_idle = run("a", large, true).micro_batch_size;
+  machine.hoarded = 20'000'000;  // which passes for our own context
+  EXPECT_EQ(run("a", large, true).micro_batch_size, when_idle);
+  EXPECT_THAT(said, testing::Not(mentions("other programs")));
+
+  machine.hoarded = 150'000'000;
+  const TrainSummary shared = run("a", large, true);
+  EXPECT_LT(shared.micro_batch_size, when_idle);
+  EXPECT_LT(shared.memory_bytes, machine.cards[0].memory - machine.hoarded - (32 << 20));
+  EXPECT_THAT(said, mentions("memory_limit_gb", "other programs hold"));
+  machine.hoarded = 260'000'000;
+  EXPECT_THAT(refusal([&] { run("a", large); }), mentions("stop the other programs", "cuda:N"));
 }
 
 TEST_F(CudaJobs, Fp64StaysOnTheCpu) {

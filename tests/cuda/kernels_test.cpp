@@ -29,33 +29,38 @@ size_t kernels_in_this_program() {
 
 /// No graph asks for some of these, so no example can.
 void check_changes_of_width(cuda::CudaBackend& backend) {
-  for (const DType from : {DType::f32, DType::bf16}) {
-    for (const DType to : {DType::f32, DType::bf16}) {
-      for (const int64_t width : {2, 8}) {
-        const TensorType y{to, {2, width}};
-        const Buffer in = backend.allocate(6 * size_of(from));
+  for (const DType from : {DType::f32, DType::bf16, DType::f16}) {
+    for (const DType to : {DType::f32, DType::bf16, DType::f16}) {
+      for (const auto& [before, after] : {std::pair{3, 2}, {3, 8}, {3, 3}, {8, 8}}) {
+        Values values;
+        Values expected;
+        for (int row = 0; row < 2; ++row) {
+          for (int i = 1; i <= before; ++i) values.push_back(10 * row + i);
+          for (int i = 1; i <= after; ++i) expected.push_back(i <= before ? 10 * row + i : 0);
+        }
+        const TensorType x{from, {2, before}};
+        const TensorType y{to, {2, after}};
+        const Buffer in = backend.allocate(x.bytes());
         const Buffer out = backend.allocate(y.bytes());
-        backend.upload(in.get(), encode({{1, 2, 3, 4, 5, 6}}, from));
-        cuda::converter({from, {2, 3}}, y, backend.device())(in.get(), out.get());
+        backend.upload(in.get(), encode(values, from));
+        cuda::converter(x, y, backend.device())(in.get(), out.get());
         std::vector<std::byte> bytes(y.bytes());
         backend.download(bytes, out.get());
-        EXPECT_EQ(decode(bytes, to),
-                  (width == 2 ? Values{1, 2, 4, 5}
-                              : Values{1, 2, 3, 0, 0, 0, 0, 0, 4, 5, 6, 0, 0, 0, 0, 0}));
+        EXPECT_EQ(decode(bytes, to), expected);
       }
     }
   }
 }
 
 TEST_F(CudaKernels, AllMatchTheReference) {
-  cuda::CudaBackend backend({}, {});
+  cuda::CudaBackend backend({}, untimed());
   check_changes_of_width(backend);
   Conformity conformity(backend, kExactMemory);
   int convolutions = 0;
   for (const Example& example : examples()) {
     // cuDNN takes 20 ms to plan each, and only our adapters around it are ours to test.
     if (example.name.starts_with("conv_") && (!example.smooth || ++convolutions > 24)) continue;
-    for (const Precision precision : {Precision::fp32, Precision::bf16}) {
+    for (const Precision precision : {Precision::fp32, Precision::bf16, Precision::fp16}) {
       conformity.check(example, precision);
     }
   }
@@ -78,8 +83,8 @@ TEST_F(CudaKernels, ReduceInManyChunksOnAFullSizeCard) {
 }
 
 TEST_F(CudaKernels, APlanThatFailsToRunIsPassedOverWhetherOrNotPlansAreTimed) {
-  for (const bool deterministic : {true, false}) {
-    const auto backend = card({.deterministic = deterministic});
+  for (const bool autotune : {true, false}) {
+    const auto backend = card({.autotune = autotune});
     machine.failing_convolutions = 2;
     Conformity conformity(*backend, kExactMemory);
     conformity.check(*std::ranges::find(examples(), "conv_2x5x4x7_to9_k3_s1", &Example::name),

@@ -1,4 +1,5 @@
-// The real cuDNN plans for an H100, through the code that training uses.
+// The real cuDNN plans for an H100 and a T4, through the code that training uses. CTest runs these
+// with the cuDNN that the build found, and again with the newest that pip has.
 
 #include "backends/cuda/backend.h"
 #include "recipe/bundled.h"
@@ -11,37 +12,92 @@ namespace {
 
 class CudnnPlanning : public OnDoubles {
  protected:
-  /// Room for cuBLAS, but not for trying a plan out, which would take hours here.
-  CudnnPlanning() { machine.cards[0].memory = (32 << 20) + (64 << 10); }
-
-  static void expect_no_fallback(const cuda::CudaBackend& backend) {
-    for (const auto& [name, plan] : backend.planner().plans()) EXPECT_NE(plan.engine(), 0) << name;
+  void SetUp() override {
+    if (const char* release = std::getenv("PASSL_EXPECTED_CUDNN")) {
+      ASSERT_THAT(locate_gpu_libraries().at(1), mentions(release));
+    }
   }
-};
 
-TEST_F(CudnnPlanning, CoversEveryConvolutionOfEveryBundledRecipe) {
-  cuda::CudaBackend backend({}, {});
-  std::map<std::string_view, int> planned;
-  for (const BundledFile& file : bundled_files()) {
-    const std::string name(file.name);
-    if (name.starts_with("defaults/") || name.starts_with("presets/")) continue;
+  /// Room for cuBLAS, but not for trying a plan out, which would take hours here. So each
+  /// convolution gets the first of its engines that can be built.
+  static std::unique_ptr<cuda::CudaBackend> planner_for(const gpu::Card& card,
+                                                        const GpuSettings& settings = {}) {
+    gpu::machine() = {};
+    gpu::machine().cards = {card};
+    gpu::machine().refuses_trials = true;
+    return std::make_unique<cuda::CudaBackend>(Gpu{}, settings);
+  }
+
+  static void plan(Backend& backend, const std::string& name, Precision precision) {
     const int side = name.starts_with("cifar10") ? 32 : (name == "quickstart.yaml" ? 28 : 224);
-    for (const std::string precision : {"fp32", "bf16"}) {
-      const Recipe recipe = recipe_of(load_recipe(name), {"data.train=x", "precision=" + precision},
-                                      {1'281'167, side});
-      OperationLog log;
-      const Trainer trainer(recipe.training, log, {.micro_batch_size = 256});
-      for (const Operation& operation : log.operations) {
-        if (!name_of(operation.op).starts_with("Conv")) continue;
+    Recipe recipe = recipe_of(load_recipe(name), {"data.train=x"}, {1'281'167, side});
+    recipe.training.precision = precision;
+    OperationLog log;
+    const Trainer trainer(recipe.training, log, {.micro_batch_size = 256});
+    for (const Operation& operation : log.operations) {
+      if (name_of(operation.op).starts_with("Conv")) {
         ASSERT_NO_THROW(backend.prepare(operation)) << name;
-        ++planned[name_of(operation.op)];
       }
     }
   }
-  for (const char* kind : {"Conv", "ConvInputGrad", "ConvWeightGrad"}) {
-    EXPECT_GT(planned[kind], 2 * 7 * 20) << kind;
+
+  static std::vector<std::pair<std::string, cuda::ConvEngine>> engines_of_every_recipe(
+      cuda::CudaBackend& backend, Precision precision) {
+    for (const BundledFile& file : bundled_files()) {
+      if (!file.name.starts_with("defaults/") && !file.name.starts_with("presets/"))
+        plan(backend, std::string(file.name), precision);
+    }
+    std::vector<std::pair<std::string, cuda::ConvEngine>> engines;
+    for (const auto& [problem, plan] : backend.planner().plans())
+      engines.emplace_back(problem, plan.engine());
+    EXPECT_GT(engines.size(), 400);
+    return engines;
   }
-  expect_no_fallback(backend);
+
+  static void expect_every_recipe_on_tensor_cores(const gpu::Card& card, Precision precision) {
+    const auto backend = planner_for(card);
+    for (const auto& [problem, engine] : engines_of_every_recipe(*backend, precision)) {
+      EXPECT_TRUE(engine.uses_tensor_cores && !engine.is_fallback &&
+                  engine.grade == cuda::ConvEngine::good)
+          << problem << " got engine " << engine.name;
+    }
+  }
+};
+
+TEST_F(CudnnPlanning, PutsEveryBundledRecipeOnAnH100sTensorCoresInBf16) {
+  expect_every_recipe_on_tensor_cores({}, Precision::bf16);
+}
+
+TEST_F(CudnnPlanning, PutsEveryBundledRecipeOnAT4sTensorCoresInFp16) {
+  expect_every_recipe_on_tensor_cores(gpu::t4(), Precision::fp16);
+}
+
+TEST_F(CudnnPlanning, KeepsEveryBundledRecipeOffTheTensorCoresAndTheGenericEngineInFp32) {
+  const auto backend = planner_for({});
+  for (const auto& [problem, engine] : engines_of_every_recipe(*backend, Precision::fp32)) {
+    EXPECT_FALSE(engine.uses_tensor_cores) << problem;
+    // cuDNN 9.29 has nothing better for one weight gradient on a map that small.
+    EXPECT_TRUE(engine.grade != cuda::ConvEngine::generic ||
+                problem.find(", 2, 2, ") != std::string::npos)
+        << problem;
+  }
+}
+
+// The heuristics name them for few of our problems, but a card would take them there.
+TEST_F(CudnnPlanning, CanBuildTheEnginesThatAreCompiledAtRunTime) {
+  const auto backend = planner_for({});
+  cudnnHandle_t handle = nullptr;
+  PASSL_CUDNN(cudnnCreate, &handle);
+  const TensorType x{DType::bf16, {256, 14, 14, 256}};
+  const cuda::ConvProblem problem{
+      cuda::ConvProblem::forward, {1, 1}, x, {DType::bf16, {256, 3, 3, 256}}, x};
+  int built = 0;
+  for (const auto& engine : cuda::suitable_engines(graph_of(problem, handle), x.dtype, {})) {
+    if (!engine.is_compiled_at_run_time || built > 0) continue;
+    EXPECT_NO_THROW(cuda::ConvPlan(handle, engine));
+    ++built;
+  }
+  EXPECT_EQ(built, 1);
 }
 
 Operation stem(DType dtype, int64_t output_side = 112) {
@@ -51,7 +107,7 @@ Operation stem(DType dtype, int64_t output_side = 112) {
 }
 
 TEST_F(CudnnPlanning, RefusesAWrongOutputSize) {
-  const auto backend = card();
+  const auto backend = planner_for({});
   backend->prepare(stem(DType::bf16));
   EXPECT_THAT([&] { backend->prepare(stem(DType::bf16, 113)); },
               testing::ThrowsMessage<std::runtime_error>(mentions("cannot plan", "113, 113")));
@@ -60,7 +116,7 @@ TEST_F(CudnnPlanning, RefusesAWrongOutputSize) {
 TEST_F(CudnnPlanning, KeepsToTheWorkspaceLimitAndUsesTf32OnlyIfAllowed) {
   const auto workspace = [](const GpuSettings& settings) {
     const size_t padded_operands = aligned(256 * 224 * 224 * 4 * 4) + aligned(64 * 7 * 7 * 4 * 4);
-    return card(settings)->prepare(stem(DType::f32)).workspace_bytes - padded_operands;
+    return planner_for({}, settings)->prepare(stem(DType::f32)).workspace_bytes - padded_operands;
   };
   // For this shape, the engines that want memory are the tensor cores'.
   const size_t roomy = workspace({.tf32 = true});
@@ -72,9 +128,9 @@ TEST_F(CudnnPlanning, KeepsToTheWorkspaceLimitAndUsesTf32OnlyIfAllowed) {
 TEST_F(CudnnPlanning, ReachesPastTwoBillionElements) {
   const TensorType x{DType::bf16, {4096, 56, 56, 256}};
   const TensorType dy{DType::bf16, {4096, 56, 56, 64}};
-  cuda::CudaBackend backend({}, {});
-  backend.prepare({op::ConvWeightGrad{}, {x, dy}, {{DType::f32, {64, 1, 1, 256}}}});
-  expect_no_fallback(backend);
+  const auto backend = planner_for({});
+  backend->prepare({op::ConvWeightGrad{}, {x, dy}, {{DType::f32, {64, 1, 1, 256}}}});
+  EXPECT_NE(backend->planner().plans().begin()->second.engine().grade, cuda::ConvEngine::generic);
 }
 
 }  // namespace

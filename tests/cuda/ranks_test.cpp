@@ -1,11 +1,12 @@
 // The NCCL path, against the doubles.
 
 #include "jobs/deployment.h"
+#include "jobs/engine_record.h"
 #include "jobs/train.h"
 #include "tests/checks/collectives.h"
+#include "tests/checks/layouts.h"
 #include "tests/checks/local_ranks.h"
 #include "tests/cuda/fixture.h"
-#include "tests/support/layouts.h"
 
 namespace passl::test {
 namespace {
@@ -15,7 +16,7 @@ class CudaRanks : public OnDoubles {
   void on_cards(int ranks, const std::function<void(Backend&, Communicator&)>& body) {
     machine.cards.resize(ranks);
     EXPECT_TRUE(run_as_threads(ranks, [&](Team& team) {
-      const auto backend = make_cuda_backend(find_gpus().gpus.at(team.rank()));
+      const auto backend = make_cuda_backend(find_gpus().gpus.at(team.rank()), untimed());
       body(*backend, *make_nccl_communicator(team, *backend));
       return true;
     }));
@@ -53,6 +54,39 @@ TEST_F(CudaRanks, ByolOnTwoWithOneGroupInBf16) {
   expect_right_steps(2, tiny("byol", 1, "bf16"), {});
 }
 
+TEST_F(CudaRanks, MocoOnTwoShardedInFp16) {
+  expect_right_steps(2, tiny("moco_v2", 2, "fp16"), {.shards_optimizer = true});
+}
+
+TEST_F(CudaRanks, NoRankMakesAContextOnAnotherCard) {
+  machine.cards.resize(3);
+  EXPECT_TRUE(run_as_threads(2, [&](Team& team) {
+    const auto backend = make_cuda_backend(find_gpus().gpus.at(1 + team.rank()), untimed());
+    return faulty_collectives(*backend, *make_nccl_communicator(team, *backend), DType::f32)
+        .empty();
+  }));
+  EXPECT_THAT(machine.contexts, testing::ElementsAre(1, 2));
+}
+
+TEST_F(CudaRanks, EachResumesWithTheEnginesThatItChoseItself) {
+  const Scratch scratch;
+  machine.cards.resize(3);
+  const std::vector<EngineChoices> chosen{{{"a", "1"}, {"b", "2"}},
+                                          {{"a", "1"}, {"b", "3"}, {"c", "4"}}};
+  EXPECT_TRUE(run_as_threads(2, [&](Team& team) {
+    const auto backend = make_cuda_backend(find_gpus().gpus.at(team.rank()));
+    backend->adopt_engines(chosen[team.rank()]);
+    const std::string record = gather_engines(*backend, team);
+    if (team.leads()) scratch.write("cudnn-engines.json", record);
+    return true;
+  }));
+  for (const int rank : {0, 1, 2}) {
+    const auto backend = card();
+    adopt_saved_engines(scratch / "cudnn-engines.json", rank, *backend);
+    EXPECT_EQ(backend->engines(), chosen[rank % 2]) << "a new rank takes the first one's";
+  }
+}
+
 class CudaPipeline : public CudaRanks {
  protected:
   void expect_right_steps(int ranks, TrainingSettings settings, const Parallelism& wish,
@@ -61,7 +95,7 @@ class CudaPipeline : public CudaRanks {
     machine.cards.resize(ranks);
     EXPECT_TRUE(run_as_threads(ranks, [&](Team& team) {
       Recipe recipe = recipe_for(settings, wish);
-      recipe.device.gpus = find_gpus().gpus;
+      recipe.device = {find_gpus().gpus, untimed()};
       const Deployment deployment(recipe, team, Deployment::training);
       Division division = deployment.divisions()[0];
       division.micro_batch_size = micro_batch_size;
@@ -86,11 +120,12 @@ TEST_F(CudaPipeline, SupervisedOnTwoStagesByTwoReplicasAllForwardsFirst) {
 
 TEST_F(CudaRanks, AJobTakesACardForEachRankOrIsRefused) {
   const Scratch scratch;
-  const TrainRequest request{"moco.yaml",
-                             {"backbone.width=2", "batch_size=4", "data.image_size=10",
-                              "max_steps=3", "checkpoint_every=2", "parallel.shard_optimizer=true"},
-                             "synthetic:40",
-                             scratch / "run"};
+  const TrainRequest request{
+      "moco.yaml",
+      {"backbone.width=2", "batch_size=4", "data.image_size=10", "max_steps=3",
+       "checkpoint_every=2", "parallel.shard_optimizer=true", "cuda.autotune=false"},
+      "synthetic:40",
+      scratch / "run"};
   EXPECT_TRUE(run_as_threads(2, [&](Team& team) {
     return testing::Value(refusal([&] { train(request, team); }), mentions("would share one GPU"));
   }));

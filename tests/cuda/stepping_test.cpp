@@ -1,8 +1,8 @@
 // The back end's host code, against the doubles.
 
 #include "backends/cuda/runtime.h"
+#include "tests/checks/layouts.h"
 #include "tests/cuda/fixture.h"
-#include "tests/support/layouts.h"
 
 namespace passl::test {
 namespace {
@@ -28,6 +28,51 @@ TEST_F(CudaSteps, EachAgreesWithTheReferenceFromTheSameState) {
   EXPECT_EQ(machine.captures, 2 * 2);
 }
 
+TEST_F(CudaSteps, InFp16OnAT4EachAgreesWithTheReferenceFromTheSameState) {
+  machine.cards = {gpu::t4()};
+  const auto backend = card();
+  for (const StepComparison& step : follow_reference(tiny_moco(Precision::fp16), *backend, 6)) {
+    EXPECT_EQ(step.fault(), "");
+  }
+  const Division in_parts{.micro_batch_size = 9};
+  for (const StepComparison& step :
+       follow_reference(tiny("simclr", 3, "fp16"), *backend, 2, in_parts))
+    EXPECT_EQ(step.fault(), "");
+}
+
+TEST_F(CudaSteps, AnOverflowInFp16ChangesOnlyTheLossScaleAndTheStepsGoOn) {
+  machine.cards = {gpu::t4()};
+  const auto backend = card();
+  const TrainingSettings settings = tiny_moco(Precision::fp16);
+  Trainer trainer(settings, *backend);
+  trainer.store().initialize(0);
+  const auto step = [&](int64_t index) {
+    return trainer.step(index, random_batch(settings, 2, index));
+  };
+  for (const int64_t index : {0, 1}) ASSERT_TRUE(step(index).committed);  // so that it is replayed
+
+  const Variable& scale = *trainer.variables().find("loss_scale");
+  trainer.store().write_scalar(scale, 0x1p24);
+  const auto learnt = [&] {
+    Values all;
+    for (const Region region : {Region::parameters, Region::optimizer, Region::teacher,
+                                Region::statistics, Region::queues})
+      std::ranges::copy(contents(trainer, region), std::back_inserter(all));
+    return all;
+  };
+  const Values before = learnt();
+  const StepResult skipped = step(2);
+  EXPECT_TRUE(skipped.overflowed());
+  EXPECT_EQ(skipped.loss_scale, 0x1p20);
+  EXPECT_EQ(distance(learnt(), before), 0);
+
+  int64_t index = 3;
+  while (index < 8 && !step(index).committed) ++index;
+  EXPECT_LT(index, 8);
+  EXPECT_GT(distance(learnt(), before), 0);
+  EXPECT_TRUE(std::ranges::all_of(learnt(), [](double value) { return std::isfinite(value); }));
+}
+
 // One test, so that the convolutions that they share are planned once.
 TEST_F(CudaSteps, OfEveryMethodAgreeWithTheReference) {
   const auto backend = card();
@@ -41,7 +86,8 @@ TEST_F(CudaSteps, OfEveryMethodAgreeWithTheReference) {
 
 TEST_F(CudaSteps, ReplayedAheadOfTheirResultsTheyEqualPlainLaunches) {
   const TrainingSettings settings = tiny_moco(Precision::bf16);
-  const Values plain = run_through_loop(settings, *card({.graph = false}), 5, false);
+  const Values plain =
+      run_through_loop(settings, *card({.autotune = false, .graph = false}), 5, false);
   EXPECT_EQ(machine.captures, 0);
   EXPECT_EQ(distance(run_through_loop(settings, *card(), 5, true), plain), 0);
   EXPECT_EQ(machine.most_graphs_under_way, 2 * 2) << "the card must have its next step waiting";

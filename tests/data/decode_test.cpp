@@ -49,6 +49,28 @@ TEST(Decode, GivesPillowsUprightRgbFromEveryFormatAndMode) {
   EXPECT_GE(files, 29);
 }
 
+// The build links OpenCV's codecs in its own way (cmake/image_codecs.cmake).
+TEST(Decode, ReadsTheRarerFormsThatOpenCvHas) {
+  const auto pixels = [](const std::string& file) {
+    Image image;
+    decode_image(file, image);
+    return pixels_of(image.view());
+  };
+  const Values noise = pixels(encoded(".png", {40, 36}));
+  EXPECT_EQ(pixels(encoded(".ppm", {40, 36}, {cv::IMWRITE_PXM_BINARY, 0})), noise);
+  EXPECT_EQ(pixels(encoded(".ras", {40, 36})), noise);
+  EXPECT_EQ(pixels(encoded(".jp2", {40, 36})).size(), noise.size());
+
+  // 4 x 1 pixels, run-length coded: three of palette entry 1, and one of entry 0.
+  const std::string header =
+      "BM\x44\0\0\0\0\0\0\0\x3E\0\0\0\x28\0\0\0\4\0\0\0\1\0\0\0\1\0\x08\0\1\0\0\0\6\0\0\0"s;
+  EXPECT_EQ(
+      pixels(header + std::string(8, '\0') + "\2\0\0\0\0\0\0\0\3\2\1\0\x1E\x14\x0A\0\3\1\1\0\0\1"s),
+      (Values{10, 20, 30, 10, 20, 30, 10, 20, 30, 1, 2, 3}));
+  // OpenCV would hand a file with this mark to GDAL.
+  EXPECT_NE(fault_in(std::string(140, ' ') + "DTED" + std::string(400, ' ')), "");
+}
+
 TEST(Decode, KeepsEveryLevelAndBand) {
   const SafetensorsFile expected = fixture("files");
   int files = 0;

@@ -2,7 +2,7 @@
 set(parsers data/idx.cpp data/list_file.cpp data/name_table.cpp data/pack.cpp data/table_rows.cpp
   data/tar.cpp data/text_lines.cpp train/import/pickle.cpp train/import/weight_file.cpp
   train/safetensors.cpp core/options.cpp recipe/layers.cpp recipe/yaml.cpp)
-list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/)
+passl_replaceable(parsers)
 set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
 if(PASSL_FUZZ)
   set(target passl_fuzz)

@@ -1,10 +1,13 @@
 #include <cmath>
 
-#include "backends/cuda/descriptor.h"
+#include "backends/cuda/backend.h"
 #include "core/error.h"
 #include "core/files.h"
+#include "core/text.h"
+#include "jobs/deployment.h"
 #include "tests/checks/collectives.h"
 #include "tests/checks/conformance.h"
+#include "tests/checks/layouts.h"
 #include "tests/checks/local_ranks.h"
 #include "tests/checks/steps.h"
 #include "tests/gpu_check/parts.h"
@@ -12,9 +15,10 @@
 namespace passl::test {
 namespace {
 
-std::vector<Precision> precisions_of(const Gpu& gpu) {
-  if (gpu.has_bf16) return {Precision::fp32, Precision::bf16};
-  return {Precision::fp32};
+std::vector<Precision> precisions_of(const Site& site) {
+  if (site.precision() == Precision::bf16)
+    return {Precision::fp32, Precision::fp16, Precision::bf16};
+  return {Precision::fp32, site.precision()};
 }
 
 /// Small enough for the float64 reference. The queue wraps in the third step.
@@ -33,13 +37,32 @@ void check(Conformity& conformity, const Example& example, Precision precision) 
     fmt::print("FAULT {}\n", fault);
 }
 
+/// Two stages; with four cards, by two replicas, which makes two communicators for each rank.
+std::vector<std::string> faulty_pipeline(Team& team) {
+  const TrainingSettings settings = tiny("moco_v2", 7, "fp32");
+  Recipe recipe = recipe_for(settings, {.stages = 2});
+  recipe.device.gpus = find_gpus().gpus;
+  const Deployment deployment(recipe, team, Deployment::training);
+  Division division = deployment.divisions()[0];
+  division.micro_batch_size = 4;
+  std::vector<std::string> faults;
+  for (const StepComparison& step : follow_reference(settings, deployment.backend(), 3, division)) {
+    if (!step.fault().empty()) faults.push_back("in a pipeline: " + step.fault());
+  }
+  return faults;
+}
+
 }  // namespace
 
-bool describe_card(const Gpu& gpu) {
+bool describe_card(const Site& site) {
   int driver = 0;
   PASSL_CUDA(cudaDriverGetVersion, &driver);
-  fmt::print("{}\ndriver {}, CUDA runtime {}, cuDNN {}\n", make_cuda_backend(gpu)->description(),
-             driver, CUDART_VERSION, PASSL_FUNCTION(cuda::cudnn(), cudnnGetVersion)());
+  const Gpu gpu = site.gpu.value_or(Gpu{});
+  const cuda::DeviceGuard guard(gpu.index);
+  const auto backend = site.backend();
+  fmt::print("{}, of which others hold {}\ndriver {}, CUDA runtime {}, cuDNN {}\n{}\n",
+             backend->description(), format_bytes(backend->memory_in_use()), driver, CUDART_VERSION,
+             PASSL_FUNCTION(cuda::cudnn(), cudnnGetVersion)(), join(locate_gpu_libraries(), "\n"));
 #if CUDNN_VERSION >= 90800
   cuda::Descriptor device(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR);
   device.set(CUDNN_ATTR_DEVICEPROP_DEVICE_ID, CUDNN_TYPE_INT32, &gpu.index).finalize();
@@ -51,10 +74,10 @@ bool describe_card(const Gpu& gpu) {
   return true;
 }
 
-bool check_operations(const Gpu& gpu) {
-  const auto backend = make_cuda_backend(gpu);
+bool check_operations(const Site& site) {
+  const auto backend = site.backend();
   bool passed = true;
-  for (const Precision precision : precisions_of(gpu)) {
+  for (const Precision precision : precisions_of(site)) {
     Conformity conformity(*backend, {.rounds_weight_gradients = true});
     int convolutions = 0;
     for (const Example& example : examples()) {
@@ -69,29 +92,33 @@ bool check_operations(const Gpu& gpu) {
   return passed;
 }
 
-bool check_steps(const Gpu& gpu) {
+bool check_steps(const Site& site) {
   bool passed = true;
   fmt::print("relative errors against float64, with the CPU's in brackets\n");
-  for (const Precision precision : precisions_of(gpu)) {
-    for (const auto& step : follow_reference(small_moco(precision), *make_cuda_backend(gpu), 4)) {
-      fmt::print("  {}  loss {:.1e} ({:.1e})  gradient {:.1e} ({:.1e})  {}\n", name_of(precision),
-                 step.tested.loss, step.cpu.loss, step.tested.gradient, step.cpu.gradient,
-                 step.fault());
+  const auto backend = site.backend();
+  const auto follow = [&](const std::string& label, const TrainingSettings& settings, int steps) {
+    for (const StepComparison& step : follow_reference(settings, *backend, steps)) {
+      fmt::print("  {} in {}: loss {:.1e} ({:.1e})  gradient {:.1e} ({:.1e})  {}\n", label,
+                 name_of(settings.precision), step.tested.loss, step.cpu.loss, step.tested.gradient,
+                 step.cpu.gradient, step.fault());
       passed &= step.fault().empty();
     }
+  };
+  for (const Precision precision : precisions_of(site)) {
+    follow("moco_v2 at width 8", small_moco(precision), 4);
   }
+  for (const std::string& method : methods_and_variants())
+    follow(method, tiny(method, 2, "fp32"), 2);
   return passed;
 }
 
-bool check_replay(const Gpu& gpu) {
+bool check_replay(const Site& site) {
   bool passed = true;
-  for (const Precision precision : precisions_of(gpu)) {
+  for (const Precision precision : precisions_of(site)) {
     const TrainingSettings settings = settings_from(
         "{method: {queue_size: 100}, backbone: {name: resnet50}}", 128, {32, 2}, precision);
-    const Values plain =
-        run_through_loop(settings, *make_cuda_backend(gpu, {.graph = false}), 8, false);
-    const double gap =
-        distance(run_through_loop(settings, *make_cuda_backend(gpu), 8, true), plain);
+    const Values plain = run_through_loop(settings, *site.backend({.graph = false}), 8, false);
+    const double gap = distance(run_through_loop(settings, *site.backend(), 8, true), plain);
     fmt::print("{}: 8 ResNet-50 steps as a graph differ from plain launches by {}; first loss {}\n",
                name_of(precision), gap, plain.front());
     passed &= gap == 0 && std::isfinite(plain.front());
@@ -99,14 +126,14 @@ bool check_replay(const Gpu& gpu) {
   return passed;
 }
 
-bool exercise_kernels(const Gpu& gpu) {
-  const auto backend = make_cuda_backend(gpu);
+bool exercise_kernels(const Site& site) {
+  const auto backend = site.backend({.autotune = false});
   Conformity conformity(*backend, {.rounds_weight_gradients = true, .margin = 0});
   for (const Example& example : examples()) {
     if (example.name.starts_with("conv_")) continue;
-    check(conformity, example, precisions_of(gpu).back());
+    check(conformity, example, site.precision());
   }
-  run_through_loop(small_moco(precisions_of(gpu).back()), *backend, 3, true);
+  run_through_loop(small_moco(site.precision()), *backend, 3, true);
   return conformity.faults().empty();
 }
 
@@ -117,7 +144,7 @@ bool check_nccl() {
   fmt::print("on {} card(s); with one, the steps accumulate but use no collective\n", cards);
   return run_as_processes(cards, [](Team& team) {
     const Gpu gpu = find_gpus().gpus.at(team.rank());
-    const auto backend = make_cuda_backend(gpu);
+    const auto backend = make_cuda_backend(gpu, {.autotune = false});
     const auto communicator = make_nccl_communicator(team, *backend);
     std::vector<std::string> faults = faulty_collectives(*backend, *communicator, DType::f32);
     for (const std::string method : {"moco_v2", "simclr", "byol", "densecl", "swav"}) {
@@ -133,6 +160,7 @@ bool check_nccl() {
         }
       }
     }
+    if (team.size() % 2 == 0) std::ranges::copy(faulty_pipeline(team), std::back_inserter(faults));
     for (const std::string& fault : faults)
       fmt::print("FAULT on rank {}: {}\n", team.rank(), fault);
     return faults.empty();

@@ -1,3 +1,5 @@
+// passl_gpu_check PART WORK [tiny]: one part of tools/gpu-check, with its files in the folder WORK.
+
 #include <cstdio>
 #include <map>
 
@@ -5,40 +7,82 @@
 
 #include "core/error.h"
 #include "tests/checks/local_ranks.h"
-#include "tests/gpu_check/parts.h"
+#include "tests/gpu_check/resnet50.h"
 
-int main(int argc, char** argv) {
-  using namespace passl;
-  using namespace passl::test;
-  constexpr int kSkipped = 77;
-  const std::map<std::string, bool (*)(const Gpu&)> parts{
-      {"card", describe_card},  {"operations", check_operations}, {"steps", check_steps},
-      {"replay", check_replay}, {"exercise", exercise_kernels},   {"kernels", time_kernels},
-      {"speed", time_steps}};
-  const std::string name = argc == 2 ? argv[1] : "";
-  std::setvbuf(stdout, nullptr, _IOLBF, 0);  // so that a crash loses nothing
-  try {
-    if (name == "budget") return print_budget(), 0;
-    if (name != "nccl" && !parts.contains(name)) fail("name one part, as tools/gpu-check does");
-    // Asked in a child, which leaves this process free to fork.
-    const auto has_card = [](Team& /*team*/) {
-      int count = 0;
-      if (cudaGetDeviceCount(&count) == cudaSuccess) return true;
-      return fmt::print("no GPU: {}\n", find_gpus().obstacle), false;
-    };
-    if (!run_as_processes(1, has_card)) return kSkipped;
-    if (name == "nccl") return check_nccl() ? 0 : 1;
+namespace passl::test {
+namespace {
 
+constexpr int kSkipped = 77;
+
+/// The flags with which PyTorch's scripts do the same work.
+bool print_rivals_flags(const Site& site) {
+  const Resnet50Moco work(site);
+  fmt::print("--device {} --precision {} --size {} --batch {}\n", site.gpu ? "cuda" : "cpu",
+             name_of(work.precision), work.side, work.batch);
+  return true;
+}
+
+bool print_photos(const Site& site) { return fmt::print("{}\n", photos_for(site).string()), true; }
+
+struct Part {
+  bool (*run)(const Site&);
+  bool needs_gpu;
+};
+
+/// Asked in a child, which leaves this process free to fork.
+bool has_card() {
+  return run_as_processes(1, [](Team& /*team*/) {
+    int count = 0;
+    return cudaGetDeviceCount(&count) == cudaSuccess;
+  });
+}
+
+int run(const Words& words) {
+  const std::map<std::string, Part> parts{{"card", {describe_card, true}},
+                                          {"operations", {check_operations, true}},
+                                          {"steps", {check_steps, true}},
+                                          {"replay", {check_replay, true}},
+                                          {"exercise", {exercise_kernels, true}},
+                                          {"nccl", {nullptr, true}},
+                                          {"kernels", {time_kernels, true}},
+                                          {"convolutions", {check_convolutions, false}},
+                                          {"job", {check_job, false}},
+                                          {"methods", {check_methods, false}},
+                                          {"speed", {time_steps, false}},
+                                          {"run", {time_run, false}},
+                                          {"record", {record_step, false}},
+                                          {"flags", {print_rivals_flags, false}},
+                                          {"photos", {print_photos, false}}};
+  if (words == Words{"budget"}) return print_budget(), 0;
+  if (words.size() < 2 || !parts.contains(words[0]))
+    fail("name a part and a folder to work in, as tools/gpu-check does");
+  const Part& part = parts.at(words[0]);
+  Site site{std::nullopt, Scale::small, std::filesystem::absolute(words[1])};
+  std::filesystem::create_directories(site.work);
+  if (!has_card()) {
+    if (part.needs_gpu) return fmt::print("no GPU: {}\n", find_gpus().obstacle), kSkipped;
+  } else if (words[0] == "nccl") {
+    return check_nccl() ? 0 : 1;
+  } else {
+    // A card that cannot be used is a failure, and no reason to check the CPU in its place.
     const GpuSearch search = find_gpus();
     if (search.gpus.empty()) fail("{}", search.obstacle);
-    const Gpu& gpu = search.gpus.front();
-    if ((name == "kernels" || name == "speed") &&
-        (!gpu.has_bf16 || make_cuda_backend(gpu)->memory_limit() < 20'000'000'000)) {
-      return fmt::print("the timed step needs bf16 and 20 GB\n"), kSkipped;
-    }
-    return parts.at(name)(gpu) ? 0 : 1;
+    site.gpu = search.gpus.front();
+    site.scale = Scale::full;
+  }
+  if (words.back() == "tiny") site.scale = Scale::tiny;
+  return part.run(site) ? 0 : 1;
+}
+
+}  // namespace
+}  // namespace passl::test
+
+int main(int argc, char** argv) {
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);  // so that a crash loses nothing
+  try {
+    return passl::test::run({argv + 1, argv + argc});
   } catch (const std::exception& error) {
-    fmt::print("error: {}\n", error.what());
+    fmt::print(stderr, "error: {}\n", error.what());
     return 1;
   }
 }

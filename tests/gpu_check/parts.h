@@ -1,27 +1,63 @@
 #pragma once
 
-#include "backends/gpu.h"
-#include "train/trainer.h"
+#include <filesystem>
+#include <optional>
 
-/// The parts of tools/gpu-check that are written in C++. Each prints its share of the report, and
-/// returns whether it passed.
+#include "backends/gpu.h"
+#include "recipe/recipe.h"
+
+/// The parts of tools/gpu-check that are written in C++. Each prints its log, and returns whether
+/// it passed.
 namespace passl::test {
 
-// correctness.cpp
-bool describe_card(const Gpu& gpu);
-bool check_operations(const Gpu& gpu);
-bool check_steps(const Gpu& gpu);
-bool check_replay(const Gpu& gpu);
-/// Little enough to finish under compute-sanitizer.
-bool exercise_kernels(const Gpu& gpu);
+/// How much work the parts do. Only `full` makes their timings mean anything.
+enum class Scale : uint8_t {
+  full,   // on a card
+  small,  // on a CPU
+  tiny,   // on the doubles of a card
+};
 
+/// Where the parts run.
+struct Site {
+  std::optional<Gpu> gpu;  // none for the CPU
+  Scale scale;
+  std::filesystem::path work;  // a folder for images and runs, which several parts may share
+
+  template <class T>
+  T pick(const T& full, const T& small, const T& tiny) const {
+    return scale == Scale::full ? full : (scale == Scale::small ? small : tiny);
+  }
+  std::unique_ptr<Backend> backend(const GpuSettings& settings = {}) const;
+  /// What `precision: auto` takes here.
+  Precision precision() const;
+};
+
+// correctness.cpp: at sizes that the float64 reference can follow. They need a GPU.
+bool describe_card(const Site& site);
+bool check_operations(const Site& site);
+bool check_steps(const Site& site);
+bool check_replay(const Site& site);
+/// Little enough to finish under compute-sanitizer.
+bool exercise_kernels(const Site& site);
 /// One process for each card, up to four. It must be the first use of CUDA in this process.
 bool check_nccl();
+
+// full_size.cpp
+/// Each convolution of the ResNet-50 step, on the engine that training would give it.
+bool check_convolutions(const Site& site);
+/// Writes the state, views and gradients of one ResNet-50 step, for oracle/compare_step.py.
+bool record_step(const Site& site);
+
+// job.cpp: through the real programs, which lie beside this one.
+bool check_job(const Site& site);
+bool check_methods(const Site& site);
+/// The ResNet-50 run with its loader.
+bool time_run(const Site& site);
 
 // timing.cpp
 /// Needs no card.
 void print_budget();
-bool time_kernels(const Gpu& gpu);
-bool time_steps(const Gpu& gpu);
+bool time_kernels(const Site& site);
+bool time_steps(const Site& site);
 
 }  // namespace passl::test

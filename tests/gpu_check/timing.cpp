@@ -5,19 +5,10 @@
 #include "backends/cuda/backend.h"
 #include "core/error.h"
 #include "core/stopwatch.h"
-#include "tests/checks/operation_log.h"
-#include "tests/checks/steps.h"
-#include "tests/gpu_check/parts.h"
+#include "tests/gpu_check/resnet50.h"
 
 namespace passl::test {
 namespace {
-
-constexpr int64_t kBatch = 256;
-
-TrainingSettings resnet50_moco() {
-  return settings_from("{method: {name: moco_v2, queue_size: 65536}, backbone: {name: resnet50}}",
-                       224, {kBatch, kBatch / 32}, Precision::bf16);
-}
 
 struct Cost {
   explicit Cost(const Operation& operation) {
@@ -46,12 +37,6 @@ struct Cost {
   double bytes = 0;
   double flops = 0;
 };
-
-std::vector<Operation> operations_of_a_step() {
-  OperationLog log;
-  const Trainer trainer(resnet50_moco(), log);
-  return log.operations;
-}
 
 std::string label_of(const Operation& operation) {
   std::string label(name_of(operation.op));
@@ -87,7 +72,7 @@ double seconds_for(cuda::CudaBackend& backend, const Operation& operation) {
     addresses.reserve(types.size());
     for (const TensorType& type : types) {
       std::byte* address = memory.emplace_back(backend.allocate(type.bytes())).get();
-      // A small number in both types. Zeros would let the card run at a higher clock.
+      // A small number in every type. Zeros would let the card run at a higher clock.
       PASSL_CUDA(cudaMemsetAsync, address, 0x3C, type.bytes(), backend.device().stream);
       addresses.push_back(type.present() ? address : nullptr);
     }
@@ -108,24 +93,23 @@ double bandwidth_of(cuda::CudaBackend& backend) {
   return 2.0 * kBytes / seconds_for(backend, copy);
 }
 
-double images_per_second(const Gpu& gpu, const GpuSettings& gpu_settings) {
-  constexpr int kWarmUp = 5;
-  constexpr int kTimed = 40;
-  const TrainingSettings settings = resnet50_moco();
-  const auto backend = make_cuda_backend(gpu, gpu_settings);
+double images_per_second(const Site& site, const TrainingSettings& settings, const Batch& batch,
+                         const GpuSettings& gpu_settings) {
+  const int warm_up = site.pick(5, 1, 2);
+  const int timed = site.pick(40, 3, 2);
+  const auto backend = site.backend(gpu_settings);
   Trainer trainer(settings, *backend);
   trainer.store().initialize(0);
-  const Batch batch = random_batch(settings, trainer.view_count(), 0);
-  for (int step = 0; step < kWarmUp; ++step) trainer.step(step, batch);
+  for (int step = 0; step < warm_up; ++step) trainer.step(step, batch);
 
   const Stopwatch watch;
-  trainer.launch(kWarmUp, batch);
-  for (int step = 1; step < kTimed; ++step) {
-    trainer.launch(kWarmUp + step, batch);
+  trainer.launch(warm_up, batch);
+  for (int step = 1; step < timed; ++step) {
+    trainer.launch(warm_up + step, batch);
     trainer.collect();
   }
   if (!trainer.collect().committed) fail("the last step was not finite");
-  return kTimed * kBatch / watch.seconds();
+  return static_cast<double>(timed * settings.batch.images) / watch.seconds();
 }
 
 }  // namespace
@@ -140,8 +124,9 @@ void print_budget() {
     int count = 0;
     double bytes = 0, flops = 0, seconds = 0;
   };
+  constexpr int64_t kBatch = 256;
   std::map<std::string, Line> lines;
-  for (const Operation& operation : operations_of_a_step()) {
+  for (const Operation& operation : Resnet50Moco(kBatch, 224, Precision::bf16).operations()) {
     const Cost cost(operation);
     const double rate = operation.inputs[0].dtype == DType::bf16 ? kTensorFlops : kPlainFlops;
     const std::string name(name_of(operation.op));
@@ -162,8 +147,10 @@ void print_budget() {
   fmt::print("  {:.0f} images/s\n", kBatch / lines["total"].seconds);
 }
 
-bool time_kernels(const Gpu& gpu) {
-  cuda::CudaBackend backend(gpu, {});
+bool time_kernels(const Site& site) {
+  const auto made = site.backend();
+  auto& backend = dynamic_cast<cuda::CudaBackend&>(*made);
+  const cuda::DeviceGuard guard(backend.device().index);
   const double bandwidth = bandwidth_of(backend);
   fmt::print("a copy moves {:.0f} GB/s; operands that fit the L2 cache can beat that\n",
              bandwidth / 1e9);
@@ -174,7 +161,7 @@ bool time_kernels(const Gpu& gpu) {
     int count;
   };
   std::vector<Line> lines;
-  for (const Operation& operation : operations_of_a_step()) {
+  for (const Operation& operation : Resnet50Moco(site).operations()) {
     const std::string label = label_of(operation);
     if (const auto known = std::ranges::find(lines, label, &Line::label); known != lines.end()) {
       ++known->count;
@@ -195,12 +182,22 @@ bool time_kernels(const Gpu& gpu) {
   return std::isfinite(total);
 }
 
-bool time_steps(const Gpu& gpu) {
-  fmt::print("MoCo v2, ResNet-50, bf16, batch {}, with the views sent in each step\n", kBatch);
-  fmt::print("default: {:.0f} images/s\n", images_per_second(gpu, {}));
-  fmt::print("cuda.graph=false: {:.0f} images/s\n", images_per_second(gpu, {.graph = false}));
-  fmt::print("cuda.deterministic=false: {:.0f} images/s\n",
-             images_per_second(gpu, {.deterministic = false}));
+bool time_steps(const Site& site) {
+  const Resnet50Moco work(site);
+  const TrainingSettings settings = work.recipe().training;
+  const Batch batch = work.load(photos_for(site));
+  fmt::print(
+      "MoCo v2, ResNet-50, {}, batch {}; each step sends its views and does their colour work\n",
+      name_of(work.precision), work.batch);
+  const auto time = [&](const char* label, const GpuSettings& gpu_settings) {
+    fmt::print("{}: {:.1f} images/s\n", label,
+               images_per_second(site, settings, batch, gpu_settings));
+  };
+  time("default", {});
+  if (!site.gpu) return true;
+  time("cuda.graph=false", {.graph = false});
+  time("cuda.autotune=false", {.autotune = false});
+  time("cuda.deterministic=false", {.deterministic = false});
   return true;
 }
 

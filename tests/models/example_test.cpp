@@ -7,7 +7,7 @@
 #include "backends/backends.h"
 #include "manual/example_method.h"
 #include "recipe/yaml.h"
-#include "tests/support/layouts.h"
+#include "tests/checks/layouts.h"
 
 namespace passl::test {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "backends/backends.h"
 #include "recipe/yaml.h"
+#include "tests/checks/layouts.h"
 #include "tests/support/files.h"
-#include "tests/support/layouts.h"
 #include "tests/support/patterns.h"
 #include "tests/support/recipes.h"
 
@@ -51,17 +51,21 @@ class AgainstLightlyAndPapers : public testing::TestWithParam<std::string> {};
 
 TEST_P(AgainstLightlyAndPapers, LossGradientsAndStateAgree) {
   const SafetensorsFile oracle = fixture("methods");
-  ASSERT_TRUE(oracle.metadata().contains(GetParam() + ".recipe"))
+  // A loss scale must change nothing that is compared here.
+  const bool is_scaled = GetParam().ends_with("_scaled");
+  const std::string method = GetParam().substr(0, GetParam().find("_scaled"));
+  ASSERT_TRUE(oracle.metadata().contains(method + ".recipe"))
       << "add it to tools/oracle/methods.py";
-  const TrainingSettings settings =
-      recipe_of(parse_yaml(oracle.metadata().at(GetParam() + ".recipe"), "fixture"), {}, {15})
-          .training;
+  TrainingSettings settings =
+      recipe_of(parse_yaml(oracle.metadata().at(method + ".recipe"), "fixture"), {}, {15}).training;
+  settings.scales_loss = is_scaled;
   const auto backend = make_reference_backend();
   Trainer trainer(settings, *backend);
   trainer.store().initialize(0);
   const auto is_compared = [](const Variable& variable) {
     return is_state(variable.region) && variable.type.dtype != DType::i64 &&
-           variable.region != Region::optimizer && variable.region != Region::second_moments;
+           variable.region != Region::optimizer && variable.region != Region::second_moments &&
+           variable.region != Region::loss_scale;
   };
   for (const Variable& variable : trainer.variables().all()) {
     const bool is_statistic = variable.name.find(".running_") != std::string::npos ||
@@ -80,7 +84,7 @@ TEST_P(AgainstLightlyAndPapers, LossGradientsAndStateAgree) {
   }
   add_digests(trainer, is_compared, ours["state"]);
   for (const auto& [part, values] : ours)
-    EXPECT_LT(distance(values, values_of(oracle, GetParam() + "." + part)), 1e-9) << part;
+    EXPECT_LT(distance(values, values_of(oracle, method + "." + part)), 1e-9) << part;
 }
 
 INSTANTIATE_TEST_SUITE_P(Methods, AgainstLightlyAndPapers,

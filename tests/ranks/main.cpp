@@ -4,8 +4,8 @@
 #include "backends/ranks.h"
 #include "jobs/deployment.h"
 #include "tests/checks/collectives.h"
+#include "tests/checks/layouts.h"
 #include "tests/support/files.h"
-#include "tests/support/layouts.h"
 
 namespace passl::test {
 namespace {

@@ -1,6 +1,6 @@
 // One process in micro-batches. tests/ranks has the same for several.
 
-#include "tests/support/layouts.h"
+#include "tests/checks/layouts.h"
 
 #include "backends/backends.h"
 #include "backends/host_backend.h"

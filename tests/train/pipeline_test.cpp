@@ -3,8 +3,8 @@
 
 #include "backends/backends.h"
 #include "core/random.h"
+#include "tests/checks/layouts.h"
 #include "tests/support/files.h"
-#include "tests/support/layouts.h"
 #include "train/pipeline/timetable.h"
 
 namespace passl::test {
@@ -136,7 +136,8 @@ TEST(Stage, HoldsEachVariableOfTheStateOnExactlyOneRank) {
     }
     for (const Variable& variable : whole.variables().all()) {
       if (is_state(variable.region)) {
-        EXPECT_EQ(holders[variable.name], 1) << method << ": " << variable.name;
+        const int expected = variable.region == Region::loss_scale ? 3 : 1;  // each scales its own
+        EXPECT_EQ(holders[variable.name], expected) << method << ": " << variable.name;
       }
     }
   }

@@ -277,9 +277,9 @@ TEST(Checkpoint, NoticesEveryFlippedBitAndEveryTruncation) {
 
 TEST(Checkpoint, FromALaterFormatIsRefusedByVersion) {
   const Scratch scratch;
-  write_small_checkpoint(scratch / "future", "3");
+  write_small_checkpoint(scratch / "future", "4");
   EXPECT_THAT(refusal([&] { const Checkpoint opened(scratch / "future"); }),
-              mentions("version 3", "newer"));
+              mentions("version 4", "newer"));
 }
 
 TEST(Checkpoint, AFailedSaveLeavesTheOldFile) {

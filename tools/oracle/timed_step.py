@@ -12,7 +12,8 @@ import copy
 import json
 import time
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 
 import torch
 from torch import Tensor, nn
@@ -21,7 +22,22 @@ from torch.utils.flop_counter import FlopCounterMode
 from oracle import networks
 
 
-def make_step(args: argparse.Namespace) -> Callable[[], Tensor]:
+def autocast(device: str, precision: str) -> AbstractContextManager[object]:
+    dtype = torch.float16 if precision == "fp16" else torch.bfloat16
+    context: AbstractContextManager[object] = torch.autocast(device, dtype, precision != "fp32")
+    return context
+
+
+def add_work_arguments(parser: argparse.ArgumentParser) -> None:
+    """The flags that the GPU check gives each of its scripts."""
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--precision", choices=["fp32", "bf16", "fp16"], required=True)
+    for name in ("size", "batch"):
+        parser.add_argument(f"--{name}", type=int, required=True)
+
+
+def make_step(args: argparse.Namespace) -> Callable[[Sequence[Tensor]], Tensor]:
+    """The step takes the query's view and the key's, and returns the loss."""
     features = networks.feature_count(args.backbone, 64)
     parts = OrderedDict(
         backbone=networks.backbone(args.backbone, stem=args.stem),
@@ -33,28 +49,24 @@ def make_step(args: argparse.Namespace) -> Callable[[], Tensor]:
         student.parameters(), lr=0.004, momentum=0.9, weight_decay=1e-4, fused=True
     )
     queue = nn.functional.normalize(torch.randn(args.queue, 128, device=args.device))
-    views = [
-        torch.randn(args.batch, 3, args.size, args.size).to(
-            args.device, memory_format=torch.channels_last
-        )
-        for _ in range(2)
-    ]
+    scaler = torch.amp.GradScaler(args.device, enabled=args.precision == "fp16")
     encode_query = torch.compile(student) if args.compile else student
     encode_key = torch.compile(teacher) if args.compile else teacher
     position = 0
 
     def embed(encoder: Callable[[Tensor], Tensor], view: Tensor) -> Tensor:
-        with torch.autocast(args.device, torch.bfloat16, enabled=args.precision == "bf16"):
+        with autocast(args.device, args.precision):
             return nn.functional.normalize(encoder(view).float())
 
-    def step() -> Tensor:
+    def step(views: Sequence[Tensor]) -> Tensor:
         nonlocal position
         with torch.no_grad():
             key = embed(encode_key, views[1])
         loss = networks.info_nce(embed(encode_query, views[0]), key, queue, 0.2)
         optimizer.zero_grad()
-        loss.backward()
-        optimizer.step()
+        scaler.scale(loss).backward()
+        scaler.step(optimizer)
+        scaler.update()
         with torch.no_grad():
             torch._foreach_lerp_(list(teacher.parameters()), list(student.parameters()), 0.001)
             queue[position : position + args.batch] = key
@@ -66,27 +78,33 @@ def make_step(args: argparse.Namespace) -> Callable[[], Tensor]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("backbone", "stem", "precision"):
+    add_work_arguments(parser)
+    for name in ("backbone", "stem"):
         parser.add_argument(f"--{name}", required=True)
-    for name in ("size", "batch", "queue", "steps"):
+    for name in ("queue", "steps"):
         parser.add_argument(f"--{name}", type=int, required=True)
     parser.add_argument("--compile", action="store_true")
     parser.add_argument("--count", action="store_true", help="count the arithmetic instead")
-    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--together", type=int, default=1, help="steps in each timing")
     args = parser.parse_args()
 
     torch.backends.cudnn.benchmark = True
     step = make_step(args)
+    views = [
+        torch.randn(args.batch, 3, args.size, args.size).to(
+            args.device, memory_format=torch.channels_last
+        )
+        for _ in range(2)
+    ]
     if args.count:
         with FlopCounterMode(display=False) as counter:
-            step()
+            step(views)
         print(json.dumps({"gflop_per_image": counter.get_total_flops() / args.batch / 1e9}))
         return
     rates = []
     for _ in range(args.steps):
         start = time.perf_counter()
-        losses = [step() for _ in range(args.together)]
+        losses = [step(views) for _ in range(args.together)]
         torch.stack(losses).tolist()  # waits for the card
         rates.append(args.together * args.batch / (time.perf_counter() - start))
     print(json.dumps({"images_per_s": rates, "best": max(rates), "version": torch.__version__}))

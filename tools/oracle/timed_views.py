@@ -12,17 +12,17 @@ from pathlib import Path
 Loader = Iterator[int]  # makes views for ever, and yields how many images it has just done
 
 
-def torchvision_views(files: list[Path], on_tensors: bool) -> Loader:
-    import torch
-    from PIL import Image
-    from torchvision.io import ImageReadMode, decode_image
+def jpeg_files(folder: Path) -> list[Path]:
+    return sorted(p for p in folder.rglob("*") if p.suffix.lower() in (".jpg", ".jpeg"))
+
+
+def torchvision_augment(size: int, on_tensors: bool) -> Callable[[object], object]:
+    """Like ours, the views stay bytes: normalising them is left to the device."""
     from torchvision.transforms import v2
 
-    torch.set_num_threads(1)
-    # Like ours, the views stay bytes: normalising them is left to the device.
-    augment = v2.Compose(
+    augment: Callable[[object], object] = v2.Compose(
         [
-            v2.RandomResizedCrop(224, scale=(0.2, 1)),
+            v2.RandomResizedCrop(size, scale=(0.2, 1)),
             v2.RandomApply([v2.ColorJitter(0.4, 0.4, 0.4, 0.1)], p=0.8),
             v2.RandomGrayscale(0.2),
             v2.RandomApply([v2.GaussianBlur(9) if on_tensors else pillow_blur], p=0.5),
@@ -30,6 +30,16 @@ def torchvision_views(files: list[Path], on_tensors: bool) -> Loader:
             v2.ToImage(),
         ]
     )
+    return augment
+
+
+def torchvision_views(files: list[Path], on_tensors: bool) -> Loader:
+    import torch
+    from PIL import Image
+    from torchvision.io import ImageReadMode, decode_image
+
+    torch.set_num_threads(1)
+    augment = torchvision_augment(224, on_tensors)
     for file in itertools.cycle(files):
         image = (
             decode_image(str(file), ImageReadMode.RGB)
@@ -116,8 +126,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("seconds", type=float)
     args = parser.parse_args()
-    files = sorted(p for p in args.folder.rglob("*") if p.suffix.lower() in (".jpg", ".jpeg"))
-    loader = LOADERS[args.loader](files)
+    loader = LOADERS[args.loader](jpeg_files(args.folder))
     try:
         next(loader)
     except ModuleNotFoundError:

@@ -1,15 +1,13 @@
-// The real cuDNN does all the planning, for an H100 that it knows from a description. Only the
+// The real cuDNN does all the planning, for a card that it knows from a description. Only the
 // handle, which needs a card, and the execution of a plan are replaced.
 
-#include <cstdlib>
 #include <cstring>
 #include <memory>
 
 #include <dlfcn.h>
 
 #include "backends/cuda/descriptor.h"
-#include "core/error.h"
-#include "core/files.h"
+#include "core/random.h"
 #include "tests/cuda/doubles/machine.h"
 #include "tests/cuda/doubles/planned_convolution.h"
 
@@ -24,29 +22,18 @@ struct cudnnContext {
 
 namespace {
 
-/// From the card's published figures, unless PASSL_CUDNN_DEVICE names one that was read off a card.
-std::string device_description() {
-  if (const char* path = std::getenv("PASSL_CUDNN_DEVICE")) return read_file(path);
-  return fmt::format(
-      R"({{"deviceName": "H100", "deviceVer": 900, "driverVer": {}, "cudaDeviceId": 0,
-      "pciDeviceId": 0, "isTccDriver": 0, "supportCoopLaunch": 1,
-      "multiProcessorCount": 132, "smClockRateKHz": 1980000, "memClockRateKHz": 2619000,
-      "totalGlobalMem": {}, "l2CacheSize": {},
-      "warpSize": 32, "maxThreadsPerBlock": 1024, "maxThreadsPerSM": 2048, "maxCtasPerSM": 32,
-      "maxBlockSize": [1024, 1024, 64], "maxGridSize": [{}, 65535, 65535],
-      "regsPerBlock": 65536, "maxRegistersPerSM": 65536, "reservedSharedMemoryPerBlock": 1024,
-      "maxSharedMemoryPerBlock": {}, "maxSharedMemoryPerBlockOptin": {}}})",
-      CUDART_VERSION, Card{}.memory, 50 << 20, INT32_MAX, 48 << 10, 227 << 10);
-}
-
 cudnnStatus_t set_device(cudnnBackendDescriptor_t descriptor, cudnnBackendAttributeName_t name) {
-  static const auto* const device = [] {
-    const std::string text = device_description();
-    auto* made = new cuda::Descriptor(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR);
-    made->set(CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION, CUDNN_TYPE_CHAR, text.c_str(),
-              std::ssize(text) + 1);
-    return &made->finalize();
-  }();
+  static std::map<std::string, cuda::Descriptor*> devices;  // kept until the process ends
+  const Card& card = machine().cards.at(current_card());
+  cuda::Descriptor*& device = devices[card.name];
+  if (device == nullptr) {
+    const std::string text = description_of(card);
+    device = new cuda::Descriptor(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR);
+    device
+        ->set(CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION, CUDNN_TYPE_CHAR, text.c_str(),
+              std::ssize(text) + 1)
+        .finalize();
+  }
   cudnnBackendDescriptor_t raw = device->get();
   return REAL(cudnnBackendSetAttribute)(descriptor, name, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1,
                                         static_cast<const void*>(&raw));
@@ -143,6 +130,11 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
   std::map<int64_t, void*> addresses;
   for (size_t i = 0; i < pack.ids.size(); ++i) addresses[pack.ids[i]] = pack.addresses[i];
   const auto work = [plan, addresses, workspace = pack.workspace] {
+    Machine& record = machine();
+    ++record.convolutions;
+    record.has_faulted |= record.convolutions_fault;
+    record.microseconds +=
+        100 + Random(record.timing_seed).at(plan.convolution->engine()).below(200);
     check_device_range(workspace, plan.workspace_bytes);
     if (plan.workspace_bytes > 0) std::memset(workspace, 0xFF, plan.workspace_bytes);
     plan.convolution->run(addresses);

@@ -1,12 +1,15 @@
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+
+#include <cuda.h>
 
 #include "tests/cuda/doubles/machine.h"
 
 namespace passl::test::gpu {
 namespace {
 
-thread_local int selected = 0;
+thread_local int selected = -1;  // the card whose context is current, if any
 
 bool exists(int index) { return index >= 0 && index < std::ssize(machine().cards); }
 
@@ -32,7 +35,12 @@ void abort_with(const std::string& fault) {
   std::abort();
 }
 
-int current_card() { return selected; }
+int current_card() {
+  if (selected < 0) cudaSetDevice(0);
+  return selected;
+}
+
+cudaError_t outcome() { return machine().has_faulted ? cudaErrorIllegalAddress : cudaSuccess; }
 
 }  // namespace passl::test::gpu
 
@@ -65,8 +73,25 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* prop, int device) {
 
 cudaError_t cudaSetDevice(int device) {
   if (!exists(device)) return cudaErrorInvalidDevice;
-  selected = device;
+  const Lock lock;
+  selected = *machine().contexts.insert(device).first;
   return cudaSuccess;
+}
+
+cudaError_t cudaGetDevice(int* device) {
+  *device = std::max(selected, 0);
+  return cudaSuccess;
+}
+
+// A context is its card's number, counted from 1.
+CUresult cuCtxGetCurrent(CUcontext* pctx) {
+  *pctx = reinterpret_cast<CUcontext>(intptr_t{selected} + 1);  // NOLINT(performance-no-int-to-ptr)
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetCurrent(CUcontext ctx) {
+  selected = static_cast<int>(reinterpret_cast<intptr_t>(ctx)) - 1;
+  return CUDA_SUCCESS;
 }
 
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attr, const void* func) {
@@ -74,7 +99,7 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attr, const void* func) {
   return func != nullptr ? cudaSuccess : cudaErrorInvalidDeviceFunction;
 }
 
-cudaError_t cudaGetLastError() { return cudaSuccess; }
+cudaError_t cudaGetLastError() { return outcome(); }
 
 const char* cudaGetErrorString(cudaError_t error) {
   thread_local std::string text;

@@ -22,14 +22,23 @@ struct Card {
   size_t memory = size_t{80'000'000'000};
 };
 
+inline Card t4() { return {.name = "Tesla T4", .major = 7, .minor = 5, .memory = 15'600'000'000}; }
+
 struct Machine {
   std::vector<Card> cards{Card{}};
   int driver = CUDART_VERSION;  // 0 for none
   size_t hoarded = 0;           // of each card, by other programs
+  bool refuses_trials = false;  // of engines: it grants only small tables, and cuBLAS's 32 MB
   bool network_is_down = false;
-  int failing_convolutions = 0;  // the next so many are refused
+  int failing_convolutions = 0;     // the next so many are refused
+  bool convolutions_fault = false;  // within their kernel, after which every wait fails
+  uint64_t timing_seed = 0;         // decides how long each of cuDNN's engines seems to take
 
   // What has happened
+  std::set<int> contexts;  // the cards that have one
+  bool has_faulted = false;
+  int64_t microseconds = 0;  // of work on all cards
+  int convolutions = 0;
   std::set<const void*> kernels;
   int captures = 0;
   int graph_launches = 0;
@@ -70,11 +79,20 @@ class Exposure {
 
 // devices.cpp
 
+/// As any real call would, it makes a context on card 0 if this thread has none.
 int current_card();
+/// What a wait returns. A fault is sticky: nothing clears it.
+cudaError_t outcome();
+
+// descriptions.cpp
+
+/// The JSON from which cuDNN can plan for a card.
+std::string description_of(const Card& card);
 
 // streams.cpp
 
 cudaError_t enqueue(cudaStream_t stream, std::function<void()> work);
+bool is_capturing();
 /// Fails, and spoils the capture, if this thread is capturing a stream.
 cudaError_t forbid_in_capture(const char* call);
 

@@ -41,7 +41,7 @@ bool holds(const Allocations& allocations, const void* address, size_t bytes) {
 size_t free_bytes() {
   size_t left = machine().cards.at(current_card()).memory - machine().hoarded;
   for (const auto& [start, allocation] : on_device) {
-    if (allocation.card == current_card()) left -= allocation.bytes;
+    if (allocation.card == current_card()) left -= std::min(left, allocation.bytes);
   }
   return left;
 }
@@ -89,6 +89,7 @@ cudaError_t cudaMalloc(void** devPtr, size_t size) {
   const Lock lock;
   if (const cudaError_t status = forbid_in_capture("cudaMalloc")) return status;
   const size_t offset = first_fit(size);
+  if (machine().refuses_trials && size > 4096 && size != 32 << 20) return cudaErrorMemoryAllocation;
   if (size > free_bytes() || offset + size + kGap > kArenaBytes) return cudaErrorMemoryAllocation;
   if (const size_t end = offset + size + kGap; end > reach) {
     ASAN_POISON_MEMORY_REGION(arena() + reach, end - reach);

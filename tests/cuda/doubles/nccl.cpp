@@ -24,6 +24,7 @@ struct Call {
   size_t count;
   ncclDataType_t type;
   int root;  // or the peer
+  bool is_captured = false;
 
   size_t bytes() const { return count * (type == ncclFloat32 ? 4 : (type == ncclUint8 ? 1 : 2)); }
 };
@@ -58,6 +59,7 @@ void perform_collective(const Launch& calls) {
         call.root != first.root || (sums && call.type != ncclFloat32)) {
       abort_with("the ranks' collectives do not match");
     }
+    if (call.is_captured != first.is_captured) abort_with("only some ranks captured a collective");
     if (!sums) continue;
     check_device_range(call.in, total.size() * sizeof(float));
     for (size_t i = 0; i < total.size(); ++i)
@@ -165,6 +167,7 @@ ncclResult_t submit(Call call, ncclComm_t ranks, cudaStream_t stream) {
     return enqueue(stream, work) == cudaSuccess ? ncclSuccess : ncclUnhandledCudaError;
   }
   ncclGroupStart();
+  call.is_captured = is_capturing();
   group.calls.push_back(call);
   group.ranks = ranks;
   group.stream = stream;

@@ -1,10 +1,12 @@
 #include "tests/cuda/doubles/planned_convolution.h"
 
+#include <algorithm>
 #include <vector>
 
 #include <nlohmann/json.hpp>
 
-#include "core/bfloat16.h"
+#include "core/float16.h"
+#include "core/random.h"
 #include "tests/cuda/doubles/machine.h"
 
 namespace passl::test::gpu {
@@ -24,6 +26,12 @@ void for_each_element(const Layout& layout, const Visit& visit) {
   }
 }
 
+template <class Action>
+void with_type(DType dtype, const Action& action) {
+  if (dtype == DType::f32) return action(float{});
+  dtype == DType::bf16 ? action(BFloat16{}) : action(Float16{});
+}
+
 std::vector<double> read(const Layout& layout, const void* address) {
   int64_t last = 0;
   int64_t count = 1;
@@ -31,22 +39,32 @@ std::vector<double> read(const Layout& layout, const void* address) {
     last += (layout.sizes[axis] - 1) * layout.strides[axis];
     count *= layout.sizes[axis];
   }
-  check_device_range(address, (last + 1) * (layout.is_bf16 ? 2 : 4));
+  check_device_range(address, (last + 1) * size_of(layout.dtype));
   if (reinterpret_cast<uintptr_t>(address) % layout.alignment != 0) {
     abort_with("a tensor is less aligned than cuDNN was told");
   }
   std::vector<double> values(count);
-  for_each_element(layout, [&](int64_t i, int64_t at) {
-    values[i] = layout.is_bf16 ? to_float(static_cast<const BFloat16*>(address)[at])
-                               : static_cast<const float*>(address)[at];
+  with_type(layout.dtype, [&]<class T>(T) {
+    for_each_element(layout, [&](int64_t i, int64_t at) {
+      values[i] = to_float(static_cast<const T*>(address)[at]);
+    });
   });
   return values;
+}
+
+bool is_zero(const std::vector<double>& values) {
+  return std::ranges::all_of(values, [](double value) { return value == 0; });
 }
 
 }  // namespace
 
 PlannedConvolution::PlannedConvolution(const std::string& json) {
-  const auto graph = nlohmann::json::parse(json).at("operationGraph");
+  const std::map<std::string, DType> types{{"CUDNN_DATA_FLOAT", DType::f32},
+                                           {"CUDNN_DATA_BFLOAT16", DType::bf16},
+                                           {"CUDNN_DATA_HALF", DType::f16}};
+  const auto plan = nlohmann::json::parse(json);
+  engine_ = hash_text(plan.at("engine").dump());
+  const auto& graph = plan.at("operationGraph");
   const auto& node = graph.at("nodes").at(0);
   result_ = node.contains("dX") ? 0 : (node.contains("dW") ? 1 : 2);
   const std::array<std::string, 3> names{"X", "W", "Y"};
@@ -54,9 +72,7 @@ PlannedConvolution::PlannedConvolution(const std::string& json) {
     const std::string id = node.at(node.contains(names[i]) ? names[i] : "d" + names[i]);
     for (const auto& tensor : graph.at("tensors")) {
       if (tensor.at("name") != id) continue;
-      const std::string type = tensor.at("dataType");
-      if (type != "CUDNN_DATA_BFLOAT16" && type != "CUDNN_DATA_FLOAT") abort_with(type);
-      tensors_[i] = {std::stoll(id), type == "CUDNN_DATA_BFLOAT16", tensor.at("ptrAlignment"),
+      tensors_[i] = {std::stoll(id), types.at(tensor.at("dataType")), tensor.at("ptrAlignment"),
                      tensor.at("dim"), tensor.at("stride")};
     }
   }
@@ -80,7 +96,8 @@ void PlannedConvolution::run(const std::map<int64_t, void*>& addresses) const {
   const auto [filters, unused, tall, wide] = tensors_[1].sizes;
   const int64_t rows = tensors_[2].sizes[2];
   const int64_t columns = tensors_[2].sizes[3];
-  for (int64_t pixel = 0; pixel < images * rows * columns; ++pixel) {
+  const bool is_trial = std::ranges::all_of(values, is_zero);  // the sums would stay zero
+  for (int64_t pixel = 0; !is_trial && pixel < images * rows * columns; ++pixel) {
     for (int64_t tap = 0; tap < tall * wide; ++tap) {
       const int64_t seen = flips_ ? tall * wide - 1 - tap : tap;
       const int64_t row =
@@ -107,14 +124,12 @@ void PlannedConvolution::run(const std::map<int64_t, void*>& addresses) const {
 
   const Layout& layout = tensors_[result_];
   void* address = addresses.at(layout.id);
-  for_each_element(layout, [&](int64_t i, int64_t at) {
-    const auto value =
-        static_cast<float>(alpha_ * values[result_][i] + (beta_ == 0 ? 0 : beta_ * before[i]));
-    if (layout.is_bf16) {
-      static_cast<BFloat16*>(address)[at] = from_float<BFloat16>(value);
-    } else {
-      static_cast<float*>(address)[at] = value;
-    }
+  const double factor = alpha_ * (1 + static_cast<double>(engine_ % 64) * 0x1p-28);
+  with_type(layout.dtype, [&]<class T>(T) {
+    for_each_element(layout, [&](int64_t i, int64_t at) {
+      const double value = factor * values[result_][i] + (beta_ == 0 ? 0 : beta_ * before[i]);
+      static_cast<T*>(address)[at] = from_float<T>(static_cast<float>(value));
+    });
   });
 }
 

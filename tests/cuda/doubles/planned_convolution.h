@@ -5,6 +5,8 @@
 #include <map>
 #include <string>
 
+#include "core/tensor_type.h"
+
 namespace passl::test::gpu {
 
 /// A convolution as one of cuDNN's plans describes it, and nothing of what the caller meant.
@@ -12,12 +14,14 @@ class PlannedConvolution {
  public:
   explicit PlannedConvolution(const std::string& json);
 
-  /// `addresses` are by tensor id.
+  /// Stands for the engine and its knobs.
+  uint64_t engine() const { return engine_; }
+  /// `addresses` are by tensor id. As on a card, each engine rounds a little differently.
   void run(const std::map<int64_t, void*>& addresses) const;
 
   struct Layout {
     int64_t id;
-    bool is_bf16;
+    DType dtype;
     int64_t alignment;
     std::array<int64_t, 4> sizes;  // in cuDNN's order: images, channels, height, width
     std::array<int64_t, 4> strides;
@@ -26,6 +30,7 @@ class PlannedConvolution {
  private:
   std::array<Layout, 3> tensors_;  // x, weight, y
   size_t result_;
+  uint64_t engine_;
   bool flips_;
   double alpha_;
   double beta_;

@@ -27,7 +27,6 @@ struct Capture {
 
 thread_local std::shared_ptr<Capture> capturing;
 std::set<cudaStream_t> streams;
-int64_t tasks_run = 0;
 
 /// Calls `visit` once on each task that `last` needs, after those that it needs itself.
 template <class IsVisited, class Visit>
@@ -51,7 +50,7 @@ void finish(const Tasks& last) {
       last, [](const Task& task) { return task.done; },
       [](Task& task) {
         task.work();
-        ++tasks_run;
+        ++machine().microseconds;
         task = {.work = {}, .after = {}, .done = true};
       });
 }
@@ -74,6 +73,7 @@ struct CUstream_st {
 };
 
 struct CUevent_st {
+  int card;
   bool times;
   Tasks follows;
   std::shared_ptr<Capture> capture;
@@ -100,7 +100,10 @@ cudaError_t passl::test::gpu::enqueue(cudaStream_t stream, std::function<void()>
   return cudaSuccess;
 }
 
+bool passl::test::gpu::is_capturing() { return capturing != nullptr; }
+
 cudaError_t passl::test::gpu::forbid_in_capture(const char* call) {
+  current_card();  // every call that a capture forbids also needs a context
   if (!capturing) return cudaSuccess;
   capturing->is_spoiled = true;
   return misuse(cudaErrorStreamCaptureUnsupported, std::string(call) + " during a capture");
@@ -124,7 +127,7 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   if (const cudaError_t status = forbid_in_capture("cudaStreamSynchronize")) return status;
   if (!streams.contains(stream)) return misuse(cudaErrorInvalidResourceHandle, "no such stream");
   finish(stream->tail);
-  return cudaSuccess;
+  return outcome();
 }
 
 cudaError_t cudaDeviceSynchronize() {
@@ -147,21 +150,25 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
-  *event = new CUevent_st{(flags & cudaEventDisableTiming) == 0, {}, {}, {}};
+  *event = new CUevent_st{current_card(), (flags & cudaEventDisableTiming) == 0, {}, {}, {}};
   return cudaSuccess;
 }
 
 cudaError_t cudaEventDestroy(cudaEvent_t event) {
   const Lock lock;
+  current_card();
   delete event;
   return cudaSuccess;
 }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   const Lock lock;
+  if (event->card != stream->card || stream->card != current_card())
+    return misuse(cudaErrorInvalidResourceHandle, "an event and its stream must be of this card");
   if (event->times) {
     event->time = std::make_shared<int64_t>();
-    if (const auto status = enqueue(stream, [time = event->time] { *time = tasks_run; })) {
+    if (const auto status =
+            enqueue(stream, [time = event->time] { *time = machine().microseconds; })) {
       return status;
     }
   }
@@ -172,6 +179,7 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
   const Lock lock;
+  current_card();
   if (event->capture && event->capture == capturing && !stream->capture) stream->join(capturing);
   if (event->capture != stream->capture) {
     return misuse(cudaErrorStreamCaptureIsolation, "a wait crosses the edge of a capture");
@@ -185,10 +193,10 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   if (const cudaError_t status = forbid_in_capture("cudaEventSynchronize")) return status;
   if (event->capture) return misuse(cudaErrorCapturedEvent, "the event was set in a capture");
   finish(event->follows);
-  return cudaSuccess;
+  return outcome();
 }
 
-/// Each task takes a microsecond.
+/// Each task takes a microsecond, and a convolution more.
 cudaError_t cudaEventElapsedTime(float* ms, cudaEvent_t start, cudaEvent_t end) {
   const Lock lock;
   if (!start->time || !end->time) return misuse(cudaErrorInvalidResourceHandle, "an untimed event");
@@ -264,6 +272,7 @@ cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
 
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graphExec) {
   const Lock lock;
+  current_card();
   delete graphExec;
   return cudaSuccess;
 }

@@ -1,4 +1,4 @@
-#include "tests/support/layouts.h"
+#include "tests/checks/layouts.h"
 
 #include <algorithm>
 
@@ -18,6 +18,7 @@ const std::map<std::string, std::vector<std::string>>& variants() {
       {"byol_probe", {"method=byol", "method.online_probe=true", "method.teacher_start=random"}},
       {"swav_queue", {"method=swav", "method.queue_size=40", "method.queue_start_epoch=0"}},
       {"pixpro_instance", {"method=pixpro", "method.instance_weight=1"}},
+      {"byol_scaled", {"method=byol"}},  // with a loss scale, whatever the precision
       {"supervised_frozen",
        {"method=supervised", "backbone.frozen_stages=2",
         "optimizer={name: adamw, epsilon: 1e-3, weight_decay: {start: 0, end: 1}}"}}};
@@ -53,6 +54,8 @@ TrainingSettings tiny(const std::string& method, int64_t groups, const std::stri
     if (value != nullptr && value->value != "0") overrides.push_back(setting);
   }
   TrainingSettings settings = moco_with(overrides, circumstances).training;
+  settings.precision = precision_named(precision).value_or(settings.precision);  // fp16 too
+  settings.scales_loss |= method.ends_with("_scaled");
   settings.batch.count = std::max(groups, settings.method->fewest_groups());
   return settings;
 }
