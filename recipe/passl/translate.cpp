@@ -155,11 +155,11 @@ void translate_hardware(Options& root, Translation& out) {
   if (device == "gpu") out.depart("where there is no GPU, the CPU is used");
 
   const bool is_mixed = root.flag("use_amp", {false});
-  out.set("precision", "{}", is_mixed ? "bf16" : "fp32");
-  root.unused("AMP", is_mixed
-                         ? "mixed precision is bf16 with fp32 weights, which needs no loss scale"
-                         : "use_amp is off");
-  if (is_mixed) out.depart("use_amp means bf16, not fp16");
+  out.set("precision", "{}", is_mixed ? "auto" : "fp32");
+  root.unused("AMP", is_mixed ? "weights stay in fp32, and fp16 finds its own loss scale"
+                              : "use_amp is off");
+  if (is_mixed)
+    out.depart("use_amp means bf16 where the device has it, and fp16 only on older GPUs");
 
   if (root.is_map("sharding") || root.flag("sharding", {false}))
     out.set("parallel.shard_optimizer", "true");

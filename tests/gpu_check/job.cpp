@@ -43,42 +43,41 @@ class Job {
  public:
   explicit Job(const Site& site)
       : site_(site),
-        batch_(site.pick(256, 32, 16)),
+        batch_(site.pick(64, 32, 16)),
+        queue_(site.pick(256, 32, 16)),
         train_(images("train", site.pick(2048, 256, 32))),
         val_(images("val", site.pick(512, 128, 16))) {}
 
-  /// On a card, the backbone and the batch are the recipes' own. Further words continue the -o
-  /// list.
+  /// On a card, the backbone is the recipes' own. Further words continue the -o list.
   Words training(const std::string& config, const std::string& run) const {
-    Words words{"passl_train",    "--config", config,
-                "--data",         train_,     "--output",
-                site_.work / run, "-o",       "device=" + device(),
-                "log_every=1"};
-    if (site_.scale == Scale::full) return words;
-    return words + Words{fmt::format("backbone.width={}", site_.pick(64, 8, 4)),
-                         fmt::format("batch_size={}", batch_)};
+    return Words{"passl_train", "--config", config,          "--data",
+                 train_,        "--output", site_.work / run} +
+           Words{"-o", "device=" + device(), "log_every=1",
+                 fmt::format("backbone.width={}", site_.pick(64, 8, 4)),
+                 fmt::format("batch_size={}", batch_)};
   }
 
   Metrics run(const Words& words, const char* cache = "cache") const {
     return Command(words, site_.work, cache).finish();
   }
 
-  /// On a card it is the recipe as it stands. Fewer images need a higher rate, and the doubles have
-  /// time only to learn colours.
+  /// A run this short needs a higher rate, and the doubles have time only to learn colours.
   Words moco(const std::string& run) const {
-    return training("moco.yaml", run) + Words{"checkpoint_every=10"} +
-           site_.pick<Words>({"epochs=25"}, {"epochs=25", "optimizer.lr=0.015"},
+    return training("moco.yaml", run) +
+           Words{"checkpoint_every=10", fmt::format("method.queue_size={}", queue_)} +
+           site_.pick<Words>({"epochs=20", "optimizer.lr=0.03", "schedule.warmup_epochs=2",
+                              "backbone.zero_init_residual=true"},
+                             {"epochs=25", "optimizer.lr=0.015"},
                              {"epochs=45", "optimizer.lr=0.03", "backbone.zero_init_residual=true",
                               "data.augment.color_jitter.p=0.1", "data.augment.grayscale.p=0"});
   }
 
-  /// MoCo's queue is one batch long here, so a network that cannot tell images apart has a loss of
-  /// log(1 + batch).
+  /// A network that cannot tell images apart has a loss of log(1 + queue).
   bool learns() const {
     run(moco("whole") + Words{"--resume"});
     const std::vector<Metrics> steps = logged_steps(site_.work / "whole");
     const double last = median(column(std::span(steps).last(steps.size() / 4), "loss"));
-    const double chance = std::log(1.0 + batch_);
+    const double chance = std::log(1.0 + queue_);
     return verdict(last < chance - 0.4, "the loss ends at {:.2f}, where chance is {:.2f}", last,
                    chance);
   }
@@ -154,6 +153,7 @@ class Job {
 
   const Site& site_;
   int batch_;
+  int queue_;
   fs::path train_;
   fs::path val_;
 };

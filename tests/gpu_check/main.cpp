@@ -71,6 +71,7 @@ int run(const Words& words) {
     site.scale = Scale::full;
   }
   if (words.back() == "tiny") site.scale = Scale::tiny;
+  if (words.back() == "full") site.scale = Scale::full;  // to rehearse a card's work on the CPU
   return part.run(site) ? 0 : 1;
 }
 

@@ -100,6 +100,11 @@ TEST_F(PasslRecipe, TheBatchNeverDependsOnTheLiveRanks) {
   EXPECT_THAT(refusal([&] { read({"global_batch_size=63"}); }), mentions("passl_ranks"));
 }
 
+TEST_F(PasslRecipe, MixedPrecisionIsWhateverTheDeviceDoesFast) {
+  EXPECT_EQ(assemble({"use_amp=True"}).recipe.find("precision")->value, "auto");
+  EXPECT_EQ(assemble({}).recipe.find("precision")->value, "fp32");
+}
+
 TEST_F(PasslRecipe, TakesOverridesInBothForms) {
   expect_values(
       read({"use_amp=True", "AMP={level: O2}", "sharding={sharding_stage: 2, offload: False}",
@@ -110,7 +115,6 @@ TEST_F(PasslRecipe, TakesOverridesInBothForms) {
       {{"recompute", "blocks"},
        {"keep_checkpoints", "1"},
        {"report", "false"},
-       {"precision", "bf16"},
        {"parallel.shard_optimizer", "true"},
        {"data.augment.0.scale", "[0.5, 1]"},
        {"optimizer.trust_coefficient", "0.5"},
