@@ -15,6 +15,11 @@ dependencies:
   - libpng
   - libtiff
   - libzip
+  - libarchive
+  - giflib
+  - libutf8proc
+  - libwebp
+  - xxhash
   - ninja
   - nlohmann_json
   - onednn >=3 omp*

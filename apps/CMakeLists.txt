@@ -13,6 +13,9 @@ target_compile_definitions(passl_shared
 target_link_options(passl_shared PRIVATE LINKER:--exclude-libs,ALL,-Bsymbolic-functions)
 set_target_properties(passl_shared PROPERTIES OUTPUT_NAME passl LINKER_LANGUAGE CXX)
 
+add_library(passl_loopback MODULE loopback.cpp)
+add_dependencies(passl_shared passl_loopback)
+
 # A command's target is app_NAME, because passl_train is also the name of a room's.
 add_custom_target(apps)
 foreach(name train probe embed export sweep data)

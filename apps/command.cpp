@@ -35,10 +35,25 @@ void reject_empty_values(const std::vector<std::string>& arguments) {
   }
 }
 
+/// Makes one word of the paths after each of those flags. Boost takes quadratic time over many
+/// words.
+std::vector<std::string> with_paths_joined(const std::vector<std::string>& arguments,
+                                           const std::vector<std::string>& flags) {
+  std::vector<std::string> words;
+  for (const std::string& word : arguments) {
+    const bool continues = words.size() >= 2 && !word.starts_with('-') &&
+                           !words.back().starts_with('-') &&
+                           std::ranges::count(flags, words[words.size() - 2]) > 0;
+    continues ? words.back().append("\n").append(word) : words.emplace_back(word);
+  }
+  return words;
+}
+
 }  // namespace
 
 struct Command::Parser {
   po::options_description options{"Options", 100};
+  std::vector<std::string> path_flags;
 };
 
 Command::Command(std::string name, std::string usage)
@@ -113,6 +128,7 @@ void Command::paths(const char* name, std::string& target, const char* help, boo
   auto* value = po::value<std::vector<std::string>>()->value_name("PATH")->multitoken()->notifier(
       [&target](const std::vector<std::string>& given) { target = join(given, "\n"); });
   parser_->options.add_options()(name, is_required ? value->required() : value, help);
+  parser_->path_flags.push_back(std::string("--") + name);
 }
 
 void Command::option(const char* name, std::optional<int64_t>& target, const char* help) {
@@ -121,6 +137,16 @@ void Command::option(const char* name, std::optional<int64_t>& target, const cha
     target = value;
   };
   parser_->options.add_options()(name, po::value<int64_t>()->value_name("N")->notifier(keep), help);
+}
+
+void Command::share(const char* name, std::optional<double>& target, const char* help) {
+  const auto take = [&target, name](double value) {
+    if (!(value >= 0 && value <= 1))
+      reject("--{} is {}, but it must be from 0 to 1. Write 10% as 0.1.", name, value);
+    target = value;
+  };
+  parser_->options.add_options()(name, po::value<double>()->value_name("SHARE")->notifier(take),
+                                 help);
 }
 
 void Command::option(const char* name, double& target, const char* help) {
@@ -163,8 +189,10 @@ int Command::run(int argc, char** argv, const std::function<Outcome()>& body) {
     // No abbreviations: they would stop working whenever a new flag made them ambiguous.
     const int style =
         po::command_line_style::default_style ^ po::command_line_style::allow_guessing;
-    const auto parsed =
-        po::command_line_parser(arguments).options(parser_->options).style(style).run();
+    const auto parsed = po::command_line_parser(with_paths_joined(arguments, parser_->path_flags))
+                            .options(parser_->options)
+                            .style(style)
+                            .run();
     if (const auto stray = po::collect_unrecognized(parsed.options, po::include_positional);
         !stray.empty()) {
       reject("'{}' follows no flag. See {} --help.", stray.front(), name_);

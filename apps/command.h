@@ -52,6 +52,8 @@ class Command {
   void option(const char* name, std::optional<int64_t>& target, const char* help);
   void option(const char* name, double& target, const char* help);
   void option(const char* name, Precision& target, const char* help);
+  /// From 0 to 1.
+  void share(const char* name, std::optional<double>& target, const char* help);
   void flag(const char* name, bool& target, const char* help);
 
   /// Has --version go on to list the back ends and libraries.

@@ -28,16 +28,16 @@ Outcome outcome_of(const CheckReport& report) {
                              {{Setting::text, name, "path"}, {Setting::text, reason, "reason"}}});
   }
   outcome.text += fmt::format(
-      "{} of {} images cannot be read{}. Sides are {} to {} px; there are {} classes.\n",
+      "{} of {} images cannot be read{}. Sides are {} to {} px; there are {} classes{}.\n",
       report.unreadable.size(), report.images,
       report.would_train ? "" : ", which is more than data.max_unreadable allows",
-      report.shortest_side, report.longest_side, report.classes);
+      report.shortest_side, report.longest_side, report.classes, report.counts.words());
   for (const auto& [kind, count] : report.kinds)
     outcome.text += fmt::format("{:10} have {}\n", count, kind);
   outcome.json.integer("images", report.images)
       .integer("classes", report.classes)
-      .integer("unreadable_images", std::ssize(report.unreadable))
       .setting("unreadable", list);
+  report.counts.add_to(outcome.json);
   if (!report.would_train) outcome.status = kExitBadInput;
   return outcome;
 }
@@ -47,6 +47,7 @@ Outcome outcome_of(const PackReport& report, const std::string& output) {
       {}, fmt::format("{} images in {} ({})\n", report.images, output, format_bytes(report.bytes))};
   outcome.json.integer("images", report.images)
       .integer("unreadable_images", report.unreadable_images)
+      .integer("left_out_files", report.left_out_files)
       .integer("bytes", report.bytes)
       .text("output", output);
   return outcome;

@@ -1,3 +1,4 @@
+#include "apps/backbone_flags.h"
 #include "apps/ranks.h"
 #include "jobs/comparison.h"
 
@@ -12,6 +13,7 @@ int main(int argc, char** argv) {
   ComparisonRequest request;
   BackboneRequest& backbone = request.backbone;
   ProbeSettings& settings = request.settings;
+  std::optional<int64_t> neighbours;
   bool with_sgd = false;
   SgdSettings sgd;
   std::vector<double> memory;
@@ -21,9 +23,10 @@ int main(int argc, char** argv) {
                 true);
   command.paths("val", request.val, "labelled images to score on");
   command.option("holdout", request.holdout, "without --val, the share of --train to score on");
-  command.flag("untrained", backbone.untrained, "score the random weights of the run's seed");
+  command.flag("untrained", backbone.untrained, "score the weights that the run began with");
   command.flag("with-untrained", request.with_untrained, "score those too, in a last row");
-  command.option("knn-k", settings.knn.neighbours, "the neighbours that vote");
+  command.option("knn-k", neighbours,
+                 "the neighbours that vote; by default as the classes' sizes suit");
   command.option("knn-temperature", settings.knn.temperature, "each votes with exp(cosine / this)");
   command.option("fractions", settings.fractions, "also probe with these shares of the labels");
   command.option("repeats", settings.repeats, "the draws of each share");
@@ -39,14 +42,12 @@ int main(int argc, char** argv) {
   command.option("csv", "FILE", request.table_path, "write the table of scores");
   command.option("confusion", "FILE", request.confusion_path, "write the confusion matrix, as CSV");
   command.option("predictions", "FILE", request.predictions_path, "write each image's, as CSV");
-  command.option("precision", backbone.precision, "of the backbone: fp32, bf16, fp16 or fp64");
-  command.option("range", "LOW,HIGH", backbone.range,
-                 "the 16-bit or float values that mean 0 and 1, if not the checkpoint's");
-  command.option("device", "NAME", backbone.device, "auto (the default), cpu, cuda or cuda:N");
+  add_backbone_flags(command, backbone);
   command.option("memory-gb", memory, "for a rank's features; the rest go to TMPDIR");
 
   Ranks ranks(command, false);
   return ranks.run(argc, argv, [&](Team& team) {
+    settings.knn.neighbours = neighbours.value_or(0);
     if (with_sgd || sgd != SgdSettings{}) settings.sgd = sgd;
     if (!memory.empty())
       settings.memory_bytes = 1 + static_cast<size_t>(1e9 * std::min(memory.back(), 1e6));

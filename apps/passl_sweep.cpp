@@ -6,6 +6,7 @@
 
 int main(int argc, char** argv) {
   using namespace passl;
+  restart_with_short_spins(argv);
   Command command("passl_sweep", R"(Trains many recipes, and compares them in one table.
 
   passl_sweep --config sweep.yaml --output sweeps/rate

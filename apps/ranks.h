@@ -2,6 +2,7 @@
 
 #include "apps/command.h"
 #include "core/error.h"
+#include "jobs/process.h"
 #include "jobs/relaunch.h"
 
 namespace passl {
@@ -15,6 +16,7 @@ class Ranks {
   }
 
   int run(int argc, char** argv, const std::function<Outcome(Team&)>& body) {
+    restart_with_short_spins(argv);
     return command_.run(argc, argv, [&] {
       team_ = join_ranks(saves_);
       if (processes_ > 1 && team_->size() == 1) {

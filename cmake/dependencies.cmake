@@ -14,6 +14,7 @@ find_package(MPI REQUIRED COMPONENTS CXX)
 find_package(Iconv REQUIRED) # part of the C library, except under conda
 find_package(ZLIB REQUIRED)
 find_package(JPEG REQUIRED) # libjpeg-turbo, which alone can crop as it decodes
+find_package(GIF REQUIRED)
 find_package(PNG REQUIRED)
 find_package(TIFF REQUIRED)
 find_package(fmt REQUIRED)
@@ -38,4 +39,11 @@ endfunction()
 
 passl_import(onednn oneapi/dnnl/dnnl.hpp dnnl)
 passl_import(opencv opencv2/imgcodecs.hpp opencv_imgproc opencv_core)
+passl_import(utf8proc utf8proc.h utf8proc)
+passl_import(webp webp/demux.h webpdemux webp)
+passl_import(xxhash xxhash.h xxhash)
 passl_import(zip zip.h zip)
+# The shared libarchive brings libxml2 and ICU, which are 35 MB, for formats other than tar. Linking
+# the static one, where there is one, takes only the tar reader.
+find_library(archive_LIBRARY NAMES libarchive.a archive REQUIRED)
+passl_import(archive archive.h archive)

@@ -19,7 +19,7 @@ set_target_properties(${relocated} PROPERTIES
 set_target_properties(passl_shared PROPERTIES INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
 target_link_options(passl_shared PRIVATE LINKER:--disable-new-dtags)
 install(TARGETS ${programs} RUNTIME DESTINATION bin COMPONENT commands)
-install(TARGETS passl_shared LIBRARY DESTINATION lib/passl COMPONENT commands)
+install(TARGETS passl_shared passl_loopback LIBRARY DESTINATION lib/passl COMPONENT commands)
 install(DIRECTORY configs DESTINATION share/passl COMPONENT commands)
 install(FILES README.md CHANGELOG.md DESTINATION share/doc/passl COMPONENT commands)
 install(DIRECTORY docs DESTINATION share/doc/passl COMPONENT commands)

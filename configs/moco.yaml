@@ -7,5 +7,5 @@ data:
   image_size: auto
 optimizer: {lr: auto}
 epochs: 200
-batch_size: 256
+batch_size: auto
 output_dir: runs/moco

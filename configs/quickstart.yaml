@@ -11,6 +11,7 @@ data:
     - {name: color_jitter, p: 0.8, brightness: 0.4, contrast: 0.4}
     - {name: horizontal_flip}
 optimizer: {lr: 0.06, weight_decay: 5e-4}
+schedule: {warmup_epochs: 0}
 epochs: 2
 batch_size: 64
 log_every: 50

@@ -2,6 +2,7 @@
 
 #include <cerrno>
 #include <cstdlib>
+#include <fstream>
 #include <system_error>
 #include <utility>
 
@@ -36,6 +37,13 @@ std::string read_file(const std::filesystem::path& path) {
   return content;
 }
 
+std::string read_start(const std::filesystem::path& path, size_t count) {
+  std::string start(count, '\0');
+  std::ifstream file(path, std::ios::binary);
+  start.resize(file.read(start.data(), std::ssize(start)).gcount());
+  return start;
+}
+
 bool is_there(const std::filesystem::path& path) {
   std::error_code ignored;
   return std::filesystem::exists(path, ignored);
@@ -55,15 +63,6 @@ void make_writable_folder(const std::filesystem::path& path) {
   }
 }
 
-std::filesystem::path prepare_output_file(const std::string& path, const char* flag) {
-  const std::filesystem::path file = std::filesystem::absolute(expand_home(path));
-  std::error_code ignored;
-  if (std::filesystem::is_directory(file, ignored) || !file.has_filename())
-    reject("{} is the folder {}. Name a file.", flag, path);
-  make_writable_folder(file.parent_path());
-  return file;
-}
-
 std::filesystem::path expand_home(const std::string& path) {
   const char* home = std::getenv("HOME");
   if (home == nullptr || (path != "~" && !path.starts_with("~/"))) return path;
@@ -77,15 +76,18 @@ std::filesystem::path cache_folder() {
   return all.is_absolute() ? all / "passl" : "";
 }
 
-AtomicFile::AtomicFile(std::filesystem::path path)
+AtomicFile::AtomicFile(std::filesystem::path path, FileLock::Patience patience)
     : path_(std::move(path)),
       partial_(path_.string() + ".partial"),
-      file_(std::fopen(partial_.c_str(), "wbe"), std::fclose) {
+      lock_(partial_, patience),
+      file_(nullptr, std::fclose) {
+  check(lock_.descriptor() >= 0);
+  if (lock_.is_taken_by_another())
+    reject("another program is writing {}. Wait for it, or choose another name.", path_.string());
+  // A killed writer may have left bytes here. EINVAL means a device, which keeps none.
+  check(ftruncate(lock_.descriptor(), 0) == 0 || errno == EINVAL);
+  file_.reset(fdopen(fcntl(lock_.descriptor(), F_DUPFD_CLOEXEC, 0), "wb"));
   check(file_ != nullptr);
-}
-
-AtomicFile::~AtomicFile() {
-  if (file_) unlink(partial_.c_str());
 }
 
 void AtomicFile::check(bool succeeded) const {

@@ -67,6 +67,7 @@ void check_keys(const Setting& given, const Setting& resolved, const std::string
   size_t index = 0;
   for (const Setting& item : given.children) {
     const std::string key = given.kind == Setting::list ? std::to_string(index++) : item.key;
+    if (given.kind == Setting::list && item.children.empty()) continue;  // it has no keys
     if (const Setting* known = resolved.child(key)) {
       check_keys(item, *known, extend(path, key), root);
       continue;
@@ -295,6 +296,9 @@ void Options::unused(std::string_view key, const std::string& reason) {
 }
 
 void Options::remark(std::string_view key, const std::string& reason) {
+  const Setting* setting = given(key, false);
+  if (setting != nullptr && setting->origin.starts_with("bundled "))
+    return;  // no choice of the user's
   resolution_->decisions.push_back(
       {path_of(key), to_string(resolved_->ensure(key)), reason, false});
 }

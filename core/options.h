@@ -100,6 +100,8 @@ class Options {
 
   /// Accepts a key that has no effect here, and says so if the recipe sets it.
   void unused(std::string_view key, const std::string& reason);
+  /// Leaves a key that has been read out of the saved recipe.
+  void forget(std::string_view key) { record(key, {Setting::unused}, nullptr, ""); }
   /// Warns of something about a key already read.
   void remark(std::string_view key, const std::string& reason);
   /// Replaces the value of a key already read, and says so.

@@ -33,7 +33,8 @@ bool make_views(const Dataset& dataset, int64_t index, const Pipeline& pipeline,
   try {
     const Picture stored = dataset.fetch(index, std::cref(needed), decoded);
     const Box box = needed(stored.size);
-    const Picture picture(conform(stored.crop(box), pipeline.pixels(), converted), stored.size,
+    const Box part{box.top - stored.top, box.left - stored.left, box.size};
+    const Picture picture(conform(stored.pixels, part, pipeline.pixels(), converted), stored.size,
                           box.top, box.left);
     for (int64_t view = 0; view < std::ssize(views); ++view) {
       const std::span<uint8_t> row = settings.empty() ? std::span<uint8_t>() : settings[view];

@@ -14,10 +14,10 @@
 namespace passl {
 namespace {
 
-class Cache final : public Dataset {
+class Cache final : public WrappedDataset {
  public:
   Cache(const Dataset& source, size_t budget)
-      : source_(source),
+      : WrappedDataset(source),
         budget_(std::max<size_t>(budget, 1)),
         // Pages become real only as they are written.
         memory_(static_cast<uint8_t*>(mmap(nullptr, budget_, PROT_READ | PROT_WRITE,
@@ -32,11 +32,6 @@ class Cache final : public Dataset {
   Cache(const Cache&) = delete;
   Cache& operator=(const Cache&) = delete;
   ~Cache() override { munmap(memory_, budget_); }
-
-  int64_t size() const override { return source_.size(); }
-  std::string name(int64_t index) const override { return source_.name(index); }
-  Labels labels() const override { return source_.labels(); }
-  uint64_t fingerprint() const override { return source_.fingerprint(); }
 
   Picture fetch(int64_t index, const Demand& demand, Image& buffer) const override {
     if (const ImageView* kept = kept_[index].load(std::memory_order_acquire)) return Picture(*kept);
@@ -56,7 +51,6 @@ class Cache final : public Dataset {
   }
 
  private:
-  const Dataset& source_;
   size_t budget_;
   uint8_t* memory_;
   mutable std::atomic<size_t> used_ = 0;

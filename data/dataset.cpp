@@ -12,7 +12,6 @@
 #include "data/pack.h"
 #include "data/path_patterns.h"
 #include "data/sources.h"
-#include "data/survey.h"
 
 namespace passl {
 namespace {
@@ -34,20 +33,16 @@ int64_t synthetic_count(const std::string& path) {
 }
 
 /// Images that were named one by one, or by a wildcard.
-class LooseImages final : public FileSet {
- public:
-  using FileSet::FileSet;
-
-  Labels labels() const override {
-    LabelMaker labels;
-    for (int64_t i = 0; i < size(); ++i)
-      labels.add(fs::absolute(name(i)).parent_path().filename().native());
-    return labels.finish();
-  }
-};
+SourcePart open_loose(NameTable paths, const Decoding& decoding) {
+  LabelMaker labels(decoding.version);
+  const fs::path here = fs::current_path();
+  for (int64_t i = 0; i < paths.size(); ++i)
+    labels.add((here / paths[i]).parent_path().filename().native());
+  return NamedFiles::open("", {std::move(paths), labels.finish()}, decoding);
+}
 
 /// By its content where that says, and otherwise by its name.
-Source open_file(const fs::path& path, const Decoding& decoding) {
+SourcePart open_file(const fs::path& path, const Decoding& decoding) {
   if (!fs::is_regular_file(path))
     reject("{} is a pipe or a device. Save it as a file.", path.string());
   std::string start(512, '\0');
@@ -56,7 +51,7 @@ Source open_file(const fs::path& path, const Decoding& decoding) {
   start.resize(file.read(start.data(), std::ssize(start)).gcount());
   const std::string name = lowercase(path.filename().string());
 
-  if (start.starts_with(kPackMagic)) return open_pack(path, decoding);
+  if (start.starts_with(kPackMagic)) return {open_pack(path, decoding)};
   if (name.ends_with(".tar") || (start.size() > 262 && start.substr(257, 5) == "ustar")) {
     return open_tar(path, decoding);
   }
@@ -67,13 +62,13 @@ Source open_file(const fs::path& path, const Decoding& decoding) {
         path.string());
   }
   if (name.ends_with(".xlsx")) reject("{} is a workbook. Save it as CSV.", path.string());
-  if (name.ends_with(".bin")) return open_cifar(path);
-  if (start.starts_with("\0\0"sv) || start.starts_with("\x1F\x8B")) return open_idx(path);
+  if (name.ends_with(".bin")) return {open_cifar(path)};
+  if (start.starts_with("\0\0"sv) || start.starts_with("\x1F\x8B")) return {open_idx(path)};
   return open_list(path, decoding);
 }
 
 /// What stands for a folder that has no images: its tar shards, or else CIFAR's training files.
-std::vector<fs::path> archives_in(const fs::path& folder) {
+std::vector<fs::path> archives_in(const fs::path& folder, const Omissions& left_out) {
   std::vector<fs::path> shards;
   std::vector<fs::path> batches;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
@@ -87,14 +82,15 @@ std::vector<fs::path> archives_in(const fs::path& folder) {
     reject(
         "there are no images in {} or below it. The accepted endings are {}, and .tar for shards. "
         "For "
-        "IDX data, a list or a pack, name the file itself.",
-        folder.string(), join(image_extensions(), " "));
+        "IDX data, a list or a pack, name the file itself.{}",
+        folder.string(), join(image_extensions(), " "),
+        left_out.total() > 0 ? " " + left_out.sentences().front() : "");
   }
   std::ranges::sort(chosen);
   return chosen;
 }
 
-void open_into(std::vector<Source>& parts, const fs::path& path, const Decoding& decoding) {
+void open_into(std::vector<SourcePart>& parts, const fs::path& path, const Decoding& decoding) {
   std::error_code error;
   const auto status = fs::status(path, error);
   if (error) {
@@ -104,8 +100,10 @@ void open_into(std::vector<Source>& parts, const fs::path& path, const Decoding&
                        : "Name a folder of images, a list, tar shards, a pack, or 'synthetic'.");
   }
   if (!is_directory(status)) return parts.push_back(open_file(path, decoding));
-  if (Source folder = open_folder(path, decoding)) return parts.push_back(std::move(folder));
-  for (const fs::path& file : archives_in(path)) parts.push_back(open_file(file, decoding));
+  SourcePart folder = open_folder(path, decoding);
+  if (folder.images->size() > 0) return parts.push_back(std::move(folder));
+  for (const fs::path& file : archives_in(path, folder.images->omissions()))
+    parts.push_back(open_file(file, decoding));
 }
 
 }  // namespace
@@ -133,7 +131,7 @@ std::string describe_paths(const std::string& paths) {
 
 Source open_dataset(const std::string& paths, const Decoding& decoding) {
   if (names_synthetic_data(paths)) return make_synthetic(synthetic_count(paths));
-  std::vector<Source> parts;
+  std::vector<SourcePart> parts;
   NameTable loose;
   std::istringstream each(paths);
   for (std::string text; std::getline(each, text, kPathSeparator);) {
@@ -145,12 +143,13 @@ Source open_dataset(const std::string& paths, const Decoding& decoding) {
       }
     }
   }
-  if (loose.size() > 0)
-    parts.push_back(std::make_unique<LooseImages>("", std::move(loose), "", decoding));
+  if (loose.size() > 0) parts.push_back(open_loose(std::move(loose), decoding));
   if (parts.empty()) reject("no data is named. Pass a folder of images.");
-  return join_datasets(std::move(parts));
+  Source dataset = join_parts(std::move(parts), decoding);
+  if (dataset->size() == 0)
+    reject("there are no images in {}. {}", describe_paths(paths),
+           join(dataset->omissions().sentences(), " "));
+  return dataset;
 }
-
-int typical_side(const Dataset& dataset) { return survey(dataset).typical_side; }
 
 }  // namespace passl

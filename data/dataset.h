@@ -6,15 +6,10 @@
 #include <vector>
 
 #include "data/decode.h"
+#include "data/labels.h"
+#include "data/omissions.h"
 
 namespace passl {
-
-/// Empty for a dataset without labels.
-struct Labels {
-  std::vector<std::string> classes{};
-  std::vector<int32_t> of_image{};  // indices into `classes`
-  std::string obstacle{};           // why there are none
-};
 
 /// Images in a fixed order. All methods are safe to call from many threads. A subclass overrides
 /// `fetch` or `read`, and gets the other.
@@ -31,14 +26,30 @@ class Dataset {
   /// All of it, as 8-bit RGB. Throws BadImage.
   virtual void read(int64_t index, Image& image) const;
   virtual Labels labels() const = 0;
-  /// Changes if images are added, removed or reordered, but not if the dataset moves.
+  /// Of the names: changes if images are added, removed or reordered, but not if the dataset moves.
   virtual uint64_t fingerprint() const = 0;
-  /// Something that the user should hear about this data, if anything.
-  virtual std::string caveat() const { return ""; }
+  virtual Omissions omissions() const { return {}; }
   /// Whether training should skip augmentation and take random bytes as its views.
   virtual bool is_synthetic() const { return false; }
   /// Whether fetching decodes a file, so that a cache would save time.
   virtual bool decodes() const { return false; }
+};
+
+/// A dataset that differs from another only in what a subclass overrides.
+class WrappedDataset : public Dataset {
+ public:
+  /// `source` must outlive it.
+  explicit WrappedDataset(const Dataset& source) : source_(source) {}
+
+  int64_t size() const override { return source_.size(); }
+  std::string name(int64_t index) const override { return source_.name(index); }
+  Labels labels() const override { return source_.labels(); }
+  uint64_t fingerprint() const override { return source_.fingerprint(); }
+  Omissions omissions() const override { return source_.omissions(); }
+  bool is_synthetic() const override { return source_.is_synthetic(); }
+
+ protected:
+  const Dataset& source_;
 };
 
 /// Between several paths that make one dataset.
@@ -51,8 +62,5 @@ std::unique_ptr<const Dataset> open_dataset(const std::string& paths,
 /// For messages.
 std::string describe_paths(const std::string& paths);
 bool names_synthetic_data(const std::string& path);
-
-/// The median shorter side of a sample of the images. Refuses a dataset that is mostly unreadable.
-int typical_side(const Dataset& dataset);
 
 }  // namespace passl

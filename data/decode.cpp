@@ -15,9 +15,12 @@ Decoded decode_as_stored(std::string_view file, const Decoding& decoding, const 
                          Image& buffer) {
   if (file.empty()) throw BadImage("the file is empty");
   if (file.starts_with("\xFF\xD8")) return decode_jpeg(file, decoding, demand, buffer);
-  if (file.starts_with("\x89PNG")) return decode_png(file, buffer);
+  if (file.starts_with("\x89PNG")) return decode_png(file, decoding, buffer);
+  if (file.starts_with("GIF8") && decoding.version > 1) return decode_gif(file, buffer);
+  if (file.starts_with("RIFF") && file.size() > 12 && file.substr(8, 4) == "WEBP")
+    return decode_webp(file, decoding, buffer);
   for (const std::string_view start : {"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv}) {
-    if (file.starts_with(start)) return decode_tiff(file, buffer);
+    if (file.starts_with(start)) return decode_tiff(file, decoding, buffer);
   }
   return decode_with_opencv(file, buffer);
 }
@@ -54,16 +57,24 @@ Orientation orientation_numbered(int64_t number) {
   return number >= 1 && number <= 8 ? static_cast<Orientation>(number) : Orientation::upright;
 }
 
-Orientation exif_orientation(std::string_view exif) {
+Orientation orientation_in(const OrientationTags& tags, const Decoding& decoding) {
   constexpr int64_t kTag = 0x112;
-  if (exif.starts_with("Exif\0\0"sv)) exif.remove_prefix(6);
+  constexpr int64_t kLong = 4;
+  const std::string_view exif = tags.exif.substr(tags.exif.starts_with("Exif\0\0"sv) ? 6 : 0);
   const auto number = [&](size_t at, size_t bytes) {
     return number_at(exif, at, bytes, exif.starts_with("MM"));
   };
   const int64_t directory = number(4, 4);
   for (int64_t entry = 0; entry < number(directory, 2); ++entry) {
     const int64_t at = directory + 2 + 12 * entry;
-    if (number(at, 2) == kTag) return orientation_numbered(number(at + 8, 2));
+    const bool is_long = number(at + 2, 2) == kLong && decoding.version > 1;
+    if (number(at, 2) == kTag) return orientation_numbered(number(at + 8, is_long ? 4 : 2));
+  }
+  for (const std::string_view key :
+       {"tiff:Orientation=\"", "tiff:Orientation='", "tiff:Orientation>"}) {
+    const size_t at = tags.xmp.find(key);
+    if (at != std::string_view::npos && decoding.version > 1)
+      return orientation_numbered(number_at(tags.xmp, at + key.size(), 1, false) - '0');
   }
   return Orientation::upright;
 }

@@ -3,7 +3,6 @@
 #include <filesystem>
 #include <utility>
 
-#include "data/name_table.h"
 #include "data/sources.h"
 
 namespace passl {
@@ -11,15 +10,13 @@ namespace passl {
 /// Image files, by their paths from a root.
 class FileSet : public Dataset {
  public:
-  FileSet(const std::filesystem::path& root, NameTable names, std::string caveat, Decoding decoding)
-      : root_((root / "").string()),
-        names_(std::move(names)),
-        caveat_(std::move(caveat)),
-        decoding_(decoding) {}
+  FileSet(const std::filesystem::path& root, Decoding decoding)
+      : root_((root / "").string()), decoding_(decoding) {}
 
-  int64_t size() const final { return names_.size(); }
-  uint64_t fingerprint() const final { return names_.hash(); }
-  std::string caveat() const final { return caveat_; }
+  virtual const NameTable& paths() const = 0;
+
+  int64_t size() const final { return paths().size(); }
+  uint64_t fingerprint() const final { return paths().hash(); }
   bool decodes() const final { return true; }
 
   std::string name(int64_t index) const final {
@@ -34,20 +31,42 @@ class FileSet : public Dataset {
     return decode_picture(read_encoded(path), decoding_, demand, buffer);
   }
 
- protected:
-  const NameTable& names() const { return names_; }
-
  private:
   void spell(int64_t index, std::string& path) const {
     path = root_;
-    names_.append_to(path, index);
+    paths().append_to(path, index);
     if (path[root_.size()] == '/') path.erase(0, root_.size());
   }
 
   std::string root_;
-  NameTable names_;
-  std::string caveat_;
   Decoding decoding_;
+};
+
+/// Files that the user has named, in a list or on the command line.
+class NamedFiles final : public FileSet {
+ public:
+  struct Content {
+    NameTable paths;
+    Labels labels;
+    Omissions omissions{};
+  };
+
+  static SourcePart open(const std::filesystem::path& root, Content content,
+                         const Decoding& decoding) {
+    auto files = std::make_unique<NamedFiles>(root, std::move(content), decoding);
+    const NameTable* paths = &files->paths();
+    return {std::move(files), paths};
+  }
+
+  NamedFiles(const std::filesystem::path& root, Content content, Decoding decoding)
+      : FileSet(root, decoding), content_(std::move(content)) {}
+
+  const NameTable& paths() const override { return content_.paths; }
+  Labels labels() const override { return content_.labels; }
+  Omissions omissions() const override { return content_.omissions; }
+
+ private:
+  Content content_;
 };
 
 }  // namespace passl

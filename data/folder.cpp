@@ -1,11 +1,8 @@
 #include <algorithm>
-#include <array>
-#include <map>
 #include <set>
 #include <utility>
 
 #include "core/error.h"
-#include "core/text.h"
 #include "data/file_set.h"
 #include "data/index_cache.h"
 
@@ -14,31 +11,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Images that a user may well expect to be read, unlike the notes and tables that lie beside them.
-bool is_unsupported_image(std::string_view extension) {
-  constexpr std::array<std::string_view, 10> kExtensions{".tar", ".avif", ".dcm",  ".dng", ".exr",
-                                                         ".gif", ".heic", ".heif", ".jp2", ".jxl"};
-  return std::ranges::count(kExtensions, extension) > 0;
-}
-
-std::string caveat_for(const std::map<std::string, int64_t>& unsupported) {
-  std::vector<std::string> counts;
-  counts.reserve(unsupported.size());
-  for (const auto& [extension, count] : unsupported) {
-    counts.push_back(fmt::format("{} {}", count, extension));
-  }
-  if (counts.empty()) return "";
-  return fmt::format("{} files are left out. {}", join(counts),
-                     unsupported.contains(".tar")
-                         ? "Shards that lie beside images must be named, as in *.tar."
-                         : "Convert them to PNG or JPEG.");
-}
-
-/// The caveat and then each image's path from the root, as fields. Each folder is entered once, by
-/// its real name if it has one below the root, so links cannot loop.
-std::string list_images(const fs::path& root, IndexCache& cache) {
-  std::vector<std::string> images;
-  std::map<std::string, int64_t> unsupported;  // counts by extension
+/// Each file's path from the root, as fields. Each folder is entered once, by its real name if it
+/// has one below the root, so links cannot loop.
+std::string list_files(const fs::path& root, IndexCache& cache) {
+  std::vector<std::string> files;
   std::set<fs::path> entered;
   std::set<std::pair<bool, std::string>> waiting{{false, ""}};  // links last, then by name
   while (!waiting.empty()) {
@@ -51,54 +27,48 @@ std::string list_images(const fs::path& root, IndexCache& cache) {
       if (is_litter(name)) continue;
       if (entry.is_directory(dangling)) {
         waiting.emplace(entry.is_symlink(), folder + name + "/");
-      } else if (has_image_extension(name)) {
-        if (!entry.is_other(dangling)) images.push_back(folder + name);
-      } else if (const std::string ending = lowercase(entry.path().extension().string());
-                 is_unsupported_image(ending)) {
-        ++unsupported[ending];
+      } else if (!entry.is_other(dangling)) {
+        files.push_back(folder + name);
       }
     }
   }
-  std::ranges::sort(images);
-  std::string index = caveat_for(unsupported) + '\0';
-  for (const std::string& image : images) index.append(image).append(1, '\0');
-  cache.save(index, std::ssize(images));
+  std::ranges::sort(files);
+  std::string index;
+  for (const std::string& file : files) index.append(file).append(1, '\0');
+  cache.save(index, std::ssize(files));
   return index;
 }
 
 class Folder final : public FileSet {
  public:
-  using FileSet::FileSet;
-
-  Labels labels() const override {
-    LabelMaker labels;
-    for (int64_t i = 0; i < size(); ++i) {
-      const std::string image = names()[i];
-      const size_t slash = image.find('/');
-      if (slash == std::string::npos) return {.obstacle = image + " is in no class folder"};
-      labels.add(std::string_view(image).substr(0, slash));
-    }
-    return labels.finish();
+  Folder(const fs::path& root, std::string_view index, const Decoding& decoding)
+      : FileSet(root, decoding), listing_((root / "").string(), decoding.version) {
+    while (!index.empty()) listing_.add(take_field(index));
   }
+
+  const Listing& listing() const { return listing_; }
+  const NameTable& paths() const override { return listing_.images(); }
+  Labels labels() const override { return {}; }  // they depend on the other parts
+  Omissions omissions() const override { return listing_.omissions(); }
+
+ private:
+  Listing listing_;
 };
 
 }  // namespace
 
-Source open_folder(const fs::path& root, const Decoding& decoding) {
+SourcePart open_folder(const fs::path& root, const Decoding& decoding) {
   IndexCache cache(root);
   std::optional<std::string> index = cache.load();
   try {
-    if (!index) index = list_images(root, cache);
+    if (!index) index = list_files(root, cache);
   } catch (const fs::filesystem_error& error) {
     reject("cannot list the folder {}: {}. Make it readable, or move it out of the data.",
            error.path1().string(), error.code().message());
   }
-  std::string_view rest = *index;
-  const std::string caveat(take_field(rest));
-  if (rest.empty()) return nullptr;
-  NameTable names;
-  while (!rest.empty()) names.add(take_field(rest));
-  return std::make_unique<Folder>(root, std::move(names), caveat, decoding);
+  auto folder = std::make_unique<Folder>(root, *index, decoding);
+  const Listing& listing = folder->listing();
+  return {std::move(folder), &listing.images(), &listing, SourcePart::folder};
 }
 
 }  // namespace passl

@@ -21,7 +21,7 @@ Size covering(Size size, Size least) {
   const bool is_wide = int64_t{size.height} * least.width <= int64_t{size.width} * least.height;
   const int64_t side = is_wide ? least.height : least.width;
   const int64_t other = is_wide ? side * size.width / size.height : side * size.height / size.width;
-  if (other * side > int64_t{1} << 28U) throw BadImage("it is too long and thin to resize");
+  if (other > int64_t{1} << 28U) throw BadImage("it is too long and thin to resize");
   return is_wide ? Size{least.height, static_cast<int>(other)}
                  : Size{static_cast<int>(other), least.width};
 }

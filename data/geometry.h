@@ -12,7 +12,11 @@ enum class Interpolation : uint8_t { bilinear, bicubic };
 
 /// Antialiased, with exactly the pixels that Pillow (and so torchvision) gives. OpenCV has no such
 /// mode: its linear and cubic ones alias when they shrink, and its area mode is another filter.
-void resize(ImageView image, Size size, Interpolation interpolation, Image& output);
+/// Makes only `part` of the resized image.
+void resize(ImageView image, Size size, Box part, Interpolation interpolation, Image& output);
+inline void resize(ImageView image, Size size, Interpolation interpolation, Image& output) {
+  resize(image, size, {0, 0, size}, interpolation, output);
+}
 
 /// The size at which the shorter side is `side`, with the longer one rounded down.
 Size with_shorter_side(Size size, int side);

@@ -46,6 +46,7 @@ struct PixelType {
   int channels = kImageChannels;
   Depth depth = Depth::u8;
   bool has_alpha = false;  // as the last of the channels
+  int32_t no_data = -1;    // the integer that marks a missing value, if any. Floats use NaN
 
   int colors() const { return channels - (has_alpha ? 1 : 0); }
   size_t bytes() const { return channels * static_cast<size_t>(depth); }

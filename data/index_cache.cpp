@@ -18,7 +18,7 @@ namespace {
 namespace fs = std::filesystem;
 
 /// A change in what is listed, or how, needs a new one.
-constexpr std::string_view kVersion = "1";
+constexpr std::string_view kVersion = "2";
 constexpr int64_t kFewestImages = 256;
 
 std::string checksum(std::string_view text) {

@@ -11,21 +11,26 @@
 namespace passl {
 namespace {
 
+[[noreturn]] void cut_short() { throw BadImage("the JPEG data is cut short"); }
+
 // Exceptions pass through libjpeg's frames as its usual longjmp would: it keeps all that it
 // allocates in pools, which the Decompressor frees.
 [[noreturn]] void refuse(j_common_ptr codec) {
+  if (*static_cast<bool*>(codec->client_data)) cut_short();
   std::array<char, JMSG_LENGTH_MAX> text{};
   codec->err->format_message(codec, text.data());
   throw BadImage(text.data());
 }
 
-/// libjpeg only warns of lost data, and paints the rest of the image grey.
+/// libjpeg only warns of lost data, and paints the rest of the image grey. At the end of the file
+/// it makes up an end marker, and a scan that lacks data then runs into that.
 void hear_warning(j_common_ptr codec, int level) {
   const int code = codec->err->msg_code;
   if (level >= 0) return;
-  if (code == JWRN_JPEG_EOF) throw BadImage("the JPEG data is cut short");
+  bool& has_ended = *static_cast<bool*>(codec->client_data);
+  has_ended |= code == JWRN_JPEG_EOF;
   if (code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE || code == JWRN_MUST_RESYNC)
-    refuse(codec);
+    has_ended ? cut_short() : refuse(codec);
 }
 
 class Decompressor {
@@ -34,6 +39,7 @@ class Decompressor {
     codec.err = jpeg_std_error(&errors_);
     errors_.error_exit = refuse;
     errors_.emit_message = hear_warning;
+    codec.client_data = &has_ended;
     jpeg_create_decompress(&codec);
     jpeg_save_markers(&codec, JPEG_APP0 + 1, 0xFFFF);
   }
@@ -42,17 +48,30 @@ class Decompressor {
   ~Decompressor() { jpeg_destroy_decompress(&codec); }
 
   jpeg_decompress_struct codec{};
+  bool has_ended = false;  // without an end marker
 
  private:
   jpeg_error_mgr errors_{};
 };
 
-Orientation orientation_of(const jpeg_decompress_struct& codec) {
+OrientationTags tags_of(const jpeg_decompress_struct& codec) {
+  OrientationTags tags;
   for (const auto* marker = codec.marker_list; marker != nullptr; marker = marker->next) {
     const std::string_view data(reinterpret_cast<const char*>(marker->data), marker->data_length);
-    if (data.starts_with("Exif")) return exif_orientation(data);
+    if (tags.exif.empty() && data.starts_with("Exif")) tags.exif = data;
+    if (data.starts_with("http://ns.adobe.com/xap/")) tags.xmp = data;
   }
-  return Orientation::upright;
+  return tags;
+}
+
+/// For a file whose scans were all whole: whether later ones could be missing. Arithmetic coding
+/// does not even show a scan that is not whole.
+bool may_lack_data(jpeg_decompress_struct& codec) {
+  if (codec.arith_code != 0) return true;
+  if (codec.progressive_mode == 0)
+    return jpeg_has_multiple_scans(&codec) != 0 && codec.input_scan_number < codec.num_components;
+  return std::ranges::any_of(std::span(codec.coef_bits[0], DCTSIZE2 * codec.num_components),
+                             [](int missing_bits) { return missing_bits != 0; });
 }
 
 /// In place. Inks are stored inverted, as Photoshop does and Pillow assumes.
@@ -77,7 +96,7 @@ Decoded decode_jpeg(std::string_view file, const Decoding& decoding, const Deman
   jpeg_mem_src(&codec, reinterpret_cast<const unsigned char*>(file.data()), file.size());
   jpeg_read_header(&codec, TRUE);
   checked_size(codec.image_height, codec.image_width, {codec.num_components});
-  const Orientation orientation = orientation_of(codec);
+  const Orientation orientation = orientation_in(tags_of(codec), decoding);
   const auto shorter = static_cast<int>(std::min(codec.image_height, codec.image_width));
   while (decoding.reduce_to > 0 && codec.scale_denom < 8 &&
          shorter / static_cast<int>(2 * codec.scale_denom) >= decoding.reduce_to) {
@@ -109,6 +128,7 @@ Decoded decode_jpeg(std::string_view file, const Decoding& decoding, const Deman
     jpeg_skip_scanlines(&codec, size.height - 1 - box.bottom());
     jpeg_read_scanlines(&codec, &row, 1);
   }
+  if (decompressor.has_ended && (decoding.version == 1 || may_lack_data(codec))) cut_short();
   const ImageView pixels = codec.out_color_space == JCS_CMYK ? cmyk_to_rgb(buffer) : buffer.view();
   return {{pixels, size, box.top, static_cast<int>(left)}, orientation};
 }

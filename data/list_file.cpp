@@ -114,40 +114,24 @@ std::optional<size_t> label_column(const std::vector<std::string>& headings, con
   }
   constexpr std::array<std::string_view, 6> kCounters{"", "id", "index", "#", "no", "unnamed: 0"};
   std::vector<size_t> others;
+  std::vector<size_t> blank;
   for (size_t i = 0; i < first.size(); ++i) {
     const bool counts = !headings.empty() && std::ranges::count(kCounters, heading(i)) > 0;
-    if (i != paths && !first[i].empty() && !counts && !has_image_extension(first[i]))
-      others.push_back(i);
+    if (i == paths || counts || has_image_extension(first[i])) continue;
+    (first[i].empty() ? blank : others).push_back(i);
   }
+  if (others.empty() && !blank.empty()) return blank[0];  // the first image may just be unlabelled
   return others.size() == 1 ? std::optional(others[0]) : std::nullopt;
 }
 
-/// A spreadsheet or pandas may have written the class 3 as 3.0.
-std::string_view class_in(std::string_view cell) {
-  const bool is_number = cell.find_first_not_of("-0123456789") == cell.size() - 2;
-  return cell.size() > 2 && is_number && cell.ends_with(".0") ? cell.substr(0, cell.size() - 2)
-                                                              : cell;
-}
-
-class List final : public FileSet {
- public:
-  List(const fs::path& base, NameTable names, std::string caveat, Decoding decoding, Labels labels)
-      : FileSet(base, std::move(names), std::move(caveat), decoding), labels_(std::move(labels)) {}
-
-  Labels labels() const override { return labels_; }
-
- private:
-  Labels labels_;
-};
-
 }  // namespace
 
-Source open_list(const fs::path& path, const Decoding& decoding) {
+SourcePart open_list(const fs::path& path, const Decoding& decoding) {
   const Form form = find_form(path);
   Finder finder{form.base};
   TableRows rows(path, form.separator);
   NameTable names;
-  LabelMaker labels;
+  LabelMaker labels(decoding.version);
   std::vector<std::string> headings;
   std::optional<size_t> labelled_by;
   bool has_other_images = false;
@@ -183,26 +167,25 @@ Source open_list(const fs::path& path, const Decoding& decoding) {
     }
     names.add(finder.path_in(cell));
     if (!labelled_by) continue;
-    if (rows[*labelled_by].empty()) labels.obstruct(fmt::format("line {} has none", rows.line()));
-    labels.add(class_in(rows[*labelled_by]));
+    labels.add_cell(rows[*labelled_by]);
   }
-  std::vector<std::string> caveats;
+  Omissions omissions;
   if (strays > 0) {
-    caveats.push_back(
-        fmt::format("{} line(s) of {} name no image and are left out, the first being line {}.",
-                    strays, path.string(), first_stray));
+    omissions.add({"lines that name no image", "A path needs its ending.",
+                   fmt::format("line {} of {}", first_stray, path.string()), strays});
   }
   if (has_other_images) {
-    caveats.push_back(fmt::format("{} has several columns of images; column {} is used.",
-                                  path.string(), form.column + 1));
+    omissions.add({"images in other columns",
+                   fmt::format("Only column {} is used.", form.column + 1),
+                   fmt::format("those of {}", path.string()), names.size()});
   }
   Labels found = labels.finish();
   if (found.classes.size() > 10 && std::ssize(found.classes) == names.size()) {
     found = {.obstacle = fmt::format("every row has its own value in column {}",
                                      labelled_by.value_or(0) + 1)};
   }
-  return std::make_unique<List>(form.base, std::move(names), join(caveats, " "), decoding,
-                                std::move(found));
+  return NamedFiles::open(form.base, {std::move(names), std::move(found), std::move(omissions)},
+                          decoding);
 }
 
 }  // namespace passl

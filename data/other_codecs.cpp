@@ -13,21 +13,6 @@ int64_t little(std::string_view text, size_t offset, size_t bytes) {
   return number_at(text, offset, bytes, false);
 }
 
-/// Empty if there is no such chunk.
-std::string_view webp_chunk(std::string_view file, std::string_view name) {
-  for (size_t at = 12; at + 8 <= file.size(); at += 8 + (little(file, at + 4, 4) + 1) / 2 * 2) {
-    if (file.substr(at, 4) == name) return file.substr(at + 8, little(file, at + 4, 4));
-  }
-  return {};
-}
-
-void check_webp(std::string_view file) {
-  if (little(file, 4, 4) + 8 > std::ssize(file)) throw BadImage("the WebP data is cut short");
-  // Without this chunk, a side has at most 14 bits, which is within the limit.
-  const std::string_view canvas = webp_chunk(file, "VP8X");
-  checked_size(1 + little(canvas, 7, 3), 1 + little(canvas, 4, 3), {4});
-}
-
 void check_bmp(std::string_view file) {
   if (little(file, 2, 4) > std::ssize(file)) throw BadImage("the BMP data is cut short");
   const size_t bytes = little(file, 14, 4) == 12 ? 2 : 4;
@@ -60,8 +45,6 @@ double check_netpbm(std::string_view file) {
 
 Decoded decode_with_opencv(std::string_view file, Image& buffer) {
   if (file.size() > INT_MAX) throw BadImage("the file is over 2 GB");
-  const bool is_webp = file.starts_with("RIFF") && file.size() > 12 && file.substr(8, 4) == "WEBP";
-  if (is_webp) check_webp(file);
   if (file.starts_with("BM")) check_bmp(file);
   const bool is_netpbm = file.size() > 1 && file[0] == 'P' && file[1] >= '1' && file[1] <= '6';
   const double gain = is_netpbm ? check_netpbm(file) : 1;
@@ -84,7 +67,7 @@ Decoded decode_with_opencv(std::string_view file, Image& buffer) {
   constexpr std::array kFromBgr{0, 2, 1, 1, 2, 0, 3, 3};
   channels < 3 ? stored.copyTo(output)
                : cv::mixChannels(&stored, 1, &output, 1, kFromBgr.data(), channels);
-  return {Picture(buffer.view()), exif_orientation(is_webp ? webp_chunk(file, "EXIF") : "")};
+  return {Picture(buffer.view())};
 }
 
 }  // namespace passl

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
 #include <cstring>
 #include <utility>
@@ -21,7 +22,7 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "packs are little-endian");
 
-constexpr uint32_t kVersion = 1;
+constexpr uint32_t kVersion = 2;
 constexpr size_t kUnit = 64;  // that images and the index start on
 
 struct Header {
@@ -47,7 +48,7 @@ struct Entry {
   uint8_t has_alpha;
   int32_t label;
   uint32_t checksum;  // of the pixels
-  uint32_t unused;
+  uint32_t no_data;   // the marker plus one; always 0 in version 1
 };
 static_assert(sizeof(Header) == kUnit && sizeof(Entry) == 40);
 
@@ -70,8 +71,7 @@ std::shared_ptr<const char> map_file(const std::filesystem::path& path, size_t l
 
 class Pack final : public Dataset {
  public:
-  Pack(const std::filesystem::path& path, const Decoding& decoding)
-      : path_(path.string()), verifies_(decoding.verifies) {
+  Pack(const std::filesystem::path& path, const Decoding& decoding) : path_(path.string()) {
     const size_t length = std::filesystem::file_size(path);
     if (length < sizeof header_) damaged("it is cut short");
     file_ = map_file(path, length);
@@ -94,6 +94,7 @@ class Pack final : public Dataset {
         !std::ranges::all_of(entries_, [&](const Entry& e) { return is_sound(e); })) {
       damaged("its index points outside it");
     }
+    is_verified_ = std::vector<std::atomic<bool>>(entries_.size());
     if (decoding.reduce_to != kAnyReduction &&
         std::cmp_not_equal(header_.reduce_to, decoding.reduce_to)) {
       const auto spelled = [](int64_t side) { return side == 0 ? "null" : std::to_string(side); };
@@ -118,8 +119,10 @@ class Pack final : public Dataset {
       throw BadImage(std::string(take_field(rest)));
     }
     const ImageView image = view_of(entry);
-    if (verifies_ && checksum(image.pixels, image.bytes()) != entry.checksum) {
-      throw BadImage("its pixels in the pack do not match their checksum");
+    if (!is_verified_[index].load(std::memory_order_relaxed)) {
+      if (checksum(image.pixels, image.bytes()) != entry.checksum)
+        throw BadImage("its pixels in the pack do not match their checksum");
+      is_verified_[index].store(true, std::memory_order_relaxed);
     }
     return Picture(image);
   }
@@ -136,7 +139,8 @@ class Pack final : public Dataset {
 
  private:
   ImageView view_of(const Entry& entry) const {
-    const PixelType type{entry.channels, static_cast<Depth>(entry.depth), entry.has_alpha != 0};
+    const PixelType type{entry.channels, static_cast<Depth>(entry.depth), entry.has_alpha != 0,
+                         static_cast<int32_t>(entry.no_data) - 1};
     return {reinterpret_cast<const uint8_t*>(file_.get()) + entry.pixels,
             {static_cast<int>(entry.height), static_cast<int>(entry.width)},
             entry.width * type.bytes(),
@@ -144,7 +148,7 @@ class Pack final : public Dataset {
   }
 
   bool is_sound(const Entry& entry) const {
-    if (entry.name > texts_.size() || entry.label < 0 ||
+    if (entry.name > texts_.size() || entry.label < kUnlabelled || entry.no_data > 65536 ||
         (header_.classes > 0 && std::cmp_greater_equal(entry.label, header_.classes))) {
       return false;
     }
@@ -161,11 +165,11 @@ class Pack final : public Dataset {
   }
 
   std::string path_;
-  bool verifies_;
   std::shared_ptr<const char> file_;
   Header header_{};
   std::span<const Entry> entries_;
   std::string_view texts_;
+  mutable std::vector<std::atomic<bool>> is_verified_;
 };
 
 }  // namespace
@@ -177,7 +181,7 @@ std::unique_ptr<const Dataset> open_pack(const std::filesystem::path& path,
 
 PackWriter::PackWriter(const std::filesystem::path& path, const Dataset& source,
                        const Decoding& decoding, int size_cap)
-    : file_(path),
+    : file_(path, FileLock::give_up),
       source_(source),
       decoding_(decoding),
       size_cap_(size_cap),
@@ -202,7 +206,7 @@ void PackWriter::add(ImageView image) {
               static_cast<uint8_t>(image.type.has_alpha),
               labels_.classes.empty() ? 0 : labels_.of_image[count_],
               0,
-              0};
+              static_cast<uint32_t>(image.type.no_data + 1)};
   for (int y = 0; y < image.size.height; ++y) {
     entry.checksum = checksum(image.row(y).data(), image.row(y).size(), entry.checksum);
     write(std::as_bytes(image.row(y)));

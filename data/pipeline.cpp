@@ -71,11 +71,15 @@ size_t Pipeline::bytes_of(int64_t view) const {
 }
 
 Box Pipeline::needed(Size size, const Random& random, int64_t view) const {
-  const Stage& first = stages_.front();
-  if (!first.crop) return {0, 0, size};
-  Random draws = random.at(0);
-  draws.chance(first.probability);
-  return first.crop(size, look_of(view), draws);
+  return needed_by(0, size, random, view);
+}
+
+Box Pipeline::needed_by(int64_t index, Size size, const Random& random, int64_t view) const {
+  const Stage& stage = stages_.at(index);
+  if (!stage.crop) return {0, 0, size};
+  Random draws = random.at(index);
+  draws.chance(stage.probability);
+  return stage.crop(size, look_of(view), draws);
 }
 
 ViewBox Pipeline::apply(const Picture& picture, const Random& random, std::span<uint8_t> output,
@@ -97,6 +101,15 @@ ViewBox Pipeline::apply(const Picture& picture, const Random& random, std::span<
       continue;
     }
     Image& canvas = canvases[turn++ % 2];
+    if (stage.resize) {  // a crop comes later, so there is a next stage
+      const Size size = stage.resized(current.size);
+      const Box part = needed_by(i + 1, size, random, view);
+      if (int64_t{part.size.height} * part.size.width > kMostPixels)
+        throw BadImage("it is too long and thin to resize");
+      stage.resize(current.pixels, size, part, canvas);
+      current = Picture(canvas.view(), size, part.top, part.left);
+      continue;
+    }
     if (stage.crop) {
       const Box box = stage.crop(current.size, look, draws);
       shown = narrowed(shown, box, current.size);

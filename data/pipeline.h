@@ -53,6 +53,9 @@ class Pipeline {
     /// In the place of `transform`: a part of the image, which is then brought to the view's size.
     std::function<Box(Size, const Look&, Random&)> crop{};
     std::function<void(ImageView, Size, Image&)> fit{};
+    /// Or a new size for the whole image, and the making of a part of it at that size.
+    std::function<Size(Size)> resized{};
+    std::function<void(ImageView, Size, Box, Image&)> resize{};
     /// If a device can do it: writes what `transform` would draw, as the settings of `retouch`.
     std::function<void(Random&, std::span<float>)> describe{};
     op::Retouch retouch{};
@@ -91,6 +94,8 @@ class Pipeline {
 
  private:
   Look look_of(int64_t view) const;
+  /// What the stage at `index` reads of an image of this size.
+  Box needed_by(int64_t index, Size size, const Random& random, int64_t view) const;
   void find_retouches();
 
   std::vector<Stage> stages_;

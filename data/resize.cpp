@@ -28,17 +28,18 @@ double filter_weight(Interpolation interpolation, double distance) {
 /// What each output position takes from the input, along one axis.
 template <class Weight>
 struct Taps {
-  void plan(int from, int to, Interpolation interpolation) {
+  /// For `count` of the `to` positions, from `start` on.
+  void plan(int from, int to, int start, int count, Interpolation interpolation) {
     const double step = static_cast<double>(from) / to;
     const double stretch = std::max(step, 1.0);  // widening the filter is what antialiases
     const double reach = stretch * (interpolation == Interpolation::bilinear ? 1 : 2);
     pitch = 2 * static_cast<int>(std::ceil(reach)) + 2;
-    firsts.resize(to);
-    counts.resize(to);
-    weights.assign(static_cast<size_t>(to) * pitch, 0);
+    firsts.resize(count);
+    counts.resize(count);
+    weights.assign(static_cast<size_t>(count) * pitch, 0);
     exact.resize(pitch);
-    for (int i = 0; i < to; ++i) {
-      const double center = (i + 0.5) * step;
+    for (int i = 0; i < count; ++i) {
+      const double center = (start + i + 0.5) * step;
       firsts[i] = std::max(0, static_cast<int>(std::floor(center - reach + 0.5)));
       counts[i] = std::min(from, static_cast<int>(std::floor(center + reach + 0.5))) - firsts[i];
       double total = 0;
@@ -211,33 +212,49 @@ void resize_height(ImageView image, const Taps<WeightOf<T>>& taps, Image& output
 }
 
 template <class T>
-void resize_as(ImageView image, Size size, Interpolation interpolation, Image& output) {
-  thread_local Taps<WeightOf<T>> taps;
+void resize_as(ImageView image, Size size, Box part, Interpolation interpolation, Image& output) {
+  thread_local Taps<WeightOf<T>> across;
+  thread_local Taps<WeightOf<T>> down;
   thread_local Image narrowed;
-  if (image.size.width != size.width) {
-    taps.plan(image.size.width, size.width, interpolation);
-    resize_width<T>(image, taps, narrowed);
+  down.plan(image.size.height, size.height, part.top, part.size.height, interpolation);
+  const int top = down.firsts.front();
+  image = image.crop({top, 0, {down.firsts.back() + down.counts.back() - top, image.size.width}});
+  for (int& first : down.firsts) first -= top;
+  if (image.size.width == size.width) {
+    image = image.crop({0, part.left, {image.size.height, part.size.width}});
+  } else {
+    across.plan(image.size.width, size.width, part.left, part.size.width, interpolation);
+    resize_width<T>(image, across, narrowed);
     image = narrowed.view();
   }
-  taps.plan(image.size.height, size.height, interpolation);
-  resize_height<T>(image, taps, output);
+  resize_height<T>(image, down, output);
 }
 
 }  // namespace
 
-void resize(ImageView image, Size size, Interpolation interpolation, Image& output) {
-  if (image.size == size) return copy_image(image, output);
-  if (image.type.depth == Depth::u8) return resize_as<uint8_t>(image, size, interpolation, output);
-  if (image.type.depth == Depth::f32) return resize_as<float>(image, size, interpolation, output);
+void resize(ImageView image, Size size, Box part, Interpolation interpolation, Image& output) {
+  if (image.size == size) return copy_image(image.crop(part), output);
+  if (image.type.depth == Depth::u8)
+    return resize_as<uint8_t>(image, size, part, interpolation, output);
+  if (image.type.depth == Depth::f32)
+    return resize_as<float>(image, size, part, interpolation, output);
   // Only a pack with a size cap resizes 16-bit values as such.
   Image wide;
   Image resized;
-  resize_as<float>(conform(image, {image.type.channels, true}, wide), size, interpolation, resized);
-  output.reshape(size, image.type);
-  for (int y = 0; y < size.height; ++y) {
-    std::ranges::transform(resized.row<float>(y), output.row<uint16_t>(y).begin(), [](float value) {
-      return std::lrint(65535 * std::clamp(value, 0.0F, 1.0F));
+  wide.reshape(image.size, {image.type.channels, Depth::f32});
+  for (int y = 0; y < image.size.height; ++y) {
+    std::ranges::transform(image.row<uint16_t>(y), wide.row<float>(y).begin(), [&](uint16_t value) {
+      return value == image.type.no_data ? NAN : static_cast<float>(value) / 65535;
     });
+  }
+  resize_as<float>(wide.view(), size, part, interpolation, resized);
+  output.reshape(part.size, image.type);
+  for (int y = 0; y < part.size.height; ++y) {
+    std::ranges::transform(
+        resized.row<float>(y), output.row<uint16_t>(y).begin(), [&](float value) {
+          return std::isnan(value) ? image.type.no_data
+                                   : std::lrint(65535 * std::clamp(value, 0.0F, 1.0F));
+        });
   }
 }
 

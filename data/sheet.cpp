@@ -1,9 +1,12 @@
 #include "data/sheet.h"
 
 #include <algorithm>
+#include <bit>
 
+#include <arpa/inet.h>
 #include <opencv2/imgcodecs.hpp>
 #include <opencv2/imgproc.hpp>
+#include <zlib.h>
 
 #include "data/opencv.h"
 
@@ -24,6 +27,17 @@ std::string encode(const char* ending, const cv::Mat& bgr) {
   std::vector<uint8_t> file;
   cv::imencode(ending, bgr, file);
   return {file.begin(), file.end()};
+}
+
+std::string marked(std::string png) {
+  constexpr size_t kAfterHeader = 33;
+  const auto big_endian = [](uint32_t value) {
+    const auto bytes = std::bit_cast<std::array<char, 4>>(htonl(value));
+    return std::string(bytes.begin(), bytes.end());
+  };
+  const uLong sum = crc32(0, reinterpret_cast<const Bytef*>(kSheetMark.data()), kSheetMark.size());
+  return png.insert(kAfterHeader,
+                    big_endian(kSheetMark.size() - 4).append(kSheetMark) + big_endian(sum));
 }
 
 }  // namespace
@@ -52,7 +66,7 @@ std::string draw_sheet(const std::vector<std::vector<ImageView>>& rows) {
       cv::resize(bgr, place, place.size(), 0, 0, cv::INTER_NEAREST);
     }
   }
-  return encode(".png", sheet);
+  return marked(encode(".png", sheet));
 }
 
 std::string draw_thumbnail(ImageView image) {

@@ -6,7 +6,7 @@
 
 namespace passl {
 
-/// Some of another dataset's images, without their labels.
+/// Some of another dataset's images.
 class Subset final : public Dataset {
  public:
   Subset(std::shared_ptr<const Dataset> whole, std::vector<int64_t> indices)
@@ -20,9 +20,15 @@ class Subset final : public Dataset {
   Picture fetch(int64_t index, const Demand& demand, Image& buffer) const override {
     return whole_->fetch(indices_[index], demand, buffer);
   }
-  Labels labels() const override { return {.obstacle = "it is a subset"}; }
+  Labels labels() const override {
+    Labels labels = whole_->labels();
+    if (labels.classes.empty()) return labels;
+    const std::vector<int32_t> all = std::exchange(labels.of_image, {});
+    for (const int64_t index : indices_) labels.of_image.push_back(all[index]);
+    return labels;
+  }
   uint64_t fingerprint() const override { return whole_->fingerprint(); }
-  std::string caveat() const override { return whole_->caveat(); }
+  Omissions omissions() const override { return whole_->omissions(); }
   bool decodes() const override { return whole_->decodes(); }
 
  private:

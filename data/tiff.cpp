@@ -6,107 +6,32 @@
 #include <climits>
 #include <cmath>
 #include <cstring>
-#include <memory>
 
 #include <fmt/core.h>
-#include <tiffio.h>
 
+#include "core/float16.h"
 #include "data/codecs.h"
+#include "data/tiff_stack.h"
 
 namespace passl {
 namespace {
-
-thread_local std::array<char, 256> last_error;
-
-[[noreturn]] void refuse() { throw BadImage(fmt::format("libtiff says: {}", last_error.data())); }
-
-class File {
- public:
-  explicit File(std::string_view bytes) : bytes_(bytes), tiff_(nullptr, TIFFClose) {
-    [[maybe_unused]] static const bool silenced = [] {
-      TIFFSetWarningHandler(nullptr);
-      TIFFSetErrorHandler([](const char* /*module*/, const char* format, va_list values) {
-        std::vsnprintf(last_error.data(), last_error.size(), format, values);
-      });
-      return true;
-    }();
-    last_error = {"it is damaged"};
-    tiff_.reset(TIFFClientOpen(
-        "the file", "rm", this, read, [](thandle_t, void*, tmsize_t) { return tmsize_t{-1}; }, seek,
-        [](thandle_t) { return 0; },
-        [](thandle_t self) -> toff_t { return static_cast<File*>(self)->bytes_.size(); }, nullptr,
-        nullptr));
-    if (!tiff_) refuse();
-  }
-
-  TIFF* get() const { return tiff_.get(); }
-
-  template <class T>
-  T field(uint32_t tag, T fallback = 0) const {
-    TIFFGetFieldDefaulted(get(), tag, &fallback);
-    return fallback;
-  }
-
- private:
-  static tmsize_t read(thandle_t handle, void* to, tmsize_t wanted) {
-    File& self = *static_cast<File*>(handle);
-    if (self.at_ >= self.bytes_.size()) return 0;
-    const size_t count = self.bytes_.copy(static_cast<char*>(to), wanted, self.at_);
-    self.at_ += count;
-    return static_cast<tmsize_t>(count);
-  }
-
-  static toff_t seek(thandle_t handle, toff_t offset, int from) {
-    File& self = *static_cast<File*>(handle);
-    return self.at_ =
-               offset + (from == SEEK_SET ? 0 : (from == SEEK_CUR ? self.at_ : self.bytes_.size()));
-  }
-
-  std::string_view bytes_;
-  toff_t at_ = 0;
-  std::unique_ptr<TIFF, void (*)(TIFF*)> tiff_;
-};
-
-struct Page {
-  explicit Page(const File& file)
-      : height(file.field<uint32_t>(TIFFTAG_IMAGELENGTH)),
-        width(file.field<uint32_t>(TIFFTAG_IMAGEWIDTH)),
-        samples(file.field<uint16_t>(TIFFTAG_SAMPLESPERPIXEL)),
-        bits(file.field<uint16_t>(TIFFTAG_BITSPERSAMPLE)),
-        format(file.field<uint16_t>(TIFFTAG_SAMPLEFORMAT)),
-        photometric(file.field<uint16_t>(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK)) {}
-
-  /// Whether its numbers are the pixels, and need no palette or change of colour space.
-  bool is_plain() const {
-    return bits >= 8 && (photometric == PHOTOMETRIC_MINISBLACK || photometric == PHOTOMETRIC_RGB ||
-                         (photometric == PHOTOMETRIC_MINISWHITE && bits > 8));
-  }
-  bool is_unsigned() const { return format != SAMPLEFORMAT_INT && format != SAMPLEFORMAT_IEEEFP; }
-  Depth depth() const {
-    if (!is_unsigned() || bits > 16) return Depth::f32;
-    return bits == 8 ? Depth::u8 : Depth::u16;
-  }
-  bool operator==(const Page&) const = default;
-
-  int64_t height;
-  int64_t width;
-  int samples;
-  int bits;
-  int format;
-  int photometric;
-};
 
 template <class T>
 float load(const uint8_t* row, size_t index) {
   T value;
   std::memcpy(&value, row + index * sizeof value, sizeof value);
-  return static_cast<float>(value);
+  if constexpr (std::is_same_v<T, Float16>) {
+    return to_float(value);
+  } else {
+    return static_cast<float>(value);
+  }
 }
 
 /// Reads the value at an index of a row.
-std::function<float(const uint8_t*, size_t)> loader_for(const Page& page) {
+std::function<float(const uint8_t*, size_t)> loader_for(const TiffPage& page) {
   const int bits = page.bits;
   if (page.format == SAMPLEFORMAT_IEEEFP) {
+    if (bits == 16) return load<Float16>;
     if (bits == 32 || bits == 64) return bits == 32 ? load<float> : load<double>;
   } else if (page.format == SAMPLEFORMAT_INT) {
     if (bits == 8 || bits == 16) return bits == 8 ? load<int8_t> : load<int16_t>;
@@ -130,133 +55,225 @@ std::function<float(const uint8_t*, size_t)> loader_for(const Page& page) {
                   bits, page.format));
 }
 
-/// Copies a page's strips or tiles into `output`, from channel `first` on.
-void read_plain(const File& file, const Page& page, int first, Image& output) {
+/// A strip or a tile.
+struct Segment {
+  Box box;  // within the page
+  int plane;
+  uint32_t index;
+  bool is_absent;  // as GDAL's SPARSE_OK leaves one that holds no data
+};
+
+std::vector<Segment> segments_of(const TiffFile& file, const TiffPage& page) {
   TIFF* tiff = file.get();
   const bool is_tiled = TIFFIsTiled(tiff) != 0;
-  const bool is_planar = file.field<uint16_t>(TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE;
-  const int together = is_planar ? 1 : page.samples;
-  const PixelType type = output.view().type;
-  const Size block =
+  const Size size =
       is_tiled
           ? checked_size(file.field<uint32_t>(TIFFTAG_TILELENGTH),
-                         file.field<uint32_t>(TIFFTAG_TILEWIDTH), {together, type.depth})
+                         file.field<uint32_t>(TIFFTAG_TILEWIDTH), {page.samples, page.depth()})
           : checked_size(std::min<int64_t>(file.field<uint32_t>(TIFFTAG_ROWSPERSTRIP), page.height),
-                         page.width, {together});
-  const size_t row_bytes = (static_cast<size_t>(block.width) * together * page.bits + 7) / 8;
-  const auto value_at = loader_for(page);
-  const bool is_inverted = page.photometric == PHOTOMETRIC_MINISWHITE && page.is_unsigned();
-  const bool is_verbatim = together == type.channels && !is_inverted &&
-                           page.bits == 8 * static_cast<int>(type.depth) &&
-                           (page.format == SAMPLEFORMAT_IEEEFP) == (type.depth == Depth::f32);
-  thread_local std::vector<uint8_t> bytes;
-  bytes.resize(std::max(bytes.size(), block.height * row_bytes));
-
-  const auto copy_row = [&](const uint8_t* in, int y, int left, int columns, int channel) {
-    if (is_verbatim)
-      return void(std::memcpy(&output.row(y)[left * type.bytes()], in, columns * type.bytes()));
-    for (size_t i = 0; i < static_cast<size_t>(columns) * together; ++i) {
-      const float stored = value_at(in, i);
-      const float value = is_inverted ? std::ldexp(1.0F, page.bits) - 1 - stored : stored;
-      const size_t at = (left + i / together) * type.channels + channel + i % together;
-      if (type.depth == Depth::u8) output.row(y)[at] = static_cast<uint8_t>(value);
-      if (type.depth == Depth::u16) output.row<uint16_t>(y)[at] = static_cast<uint16_t>(value);
-      if (type.depth == Depth::f32) output.row<float>(y)[at] = value;
+                         page.width, {page.samples});
+  std::vector<Segment> segments;
+  for (int plane = 0; plane < (file.is_planar() ? page.samples : 1); ++plane) {
+    for (int top = 0; top < page.height; top += size.height) {
+      for (int left = 0; left < page.width; left += size.width) {
+        const uint32_t index = is_tiled ? TIFFComputeTile(tiff, left, top, 0, plane)
+                                        : TIFFComputeStrip(tiff, top, plane);
+        // Each has an offset in the file, which keeps a false header from claiming millions.
+        if (index > file.bytes().size()) throw BadImage("it lacks most of its strips or tiles");
+        const Size within{std::min<int>(size.height, page.height - top),
+                          std::min<int>(size.width, page.width - left)};
+        segments.push_back(
+            {{top, left, within}, plane, index, TIFFGetStrileOffset(tiff, index) == 0});
+      }
     }
+  }
+  return segments;
+}
+
+/// GDAL's tag.
+std::optional<float> no_data_marker(const TiffFile& file) {
+  const std::string text(file.text(42113));
+  return text.empty() ? std::nullopt : std::optional(std::strtof(text.c_str(), nullptr));
+}
+
+/// Copies the strips or tiles of plain pages into an image.
+class PlainReader {
+ public:
+  PlainReader(const TiffFile& file, const TiffPage& page, const Decoding& decoding)
+      : file_(file),
+        page_(page),
+        value_at_(loader_for(page)),
+        marker_(no_data_marker(file)),
+        is_inverted_(page.photometric == PHOTOMETRIC_MINISWHITE &&
+                     (page.is_unsigned() || decoding.version > 1)) {}
+
+  /// For PixelType::no_data.
+  int32_t integer_marker() const {
+    if (!marker_ || page_.depth() == Depth::f32 || !(*marker_ >= 0 && *marker_ <= 65535)) return -1;
+    return static_cast<int32_t>(is_inverted_ ? inverted(*marker_) : *marker_);
+  }
+
+  /// The page that the file is at, from channel `first` on.
+  void read_page(int first, Image& output) const {
+    TIFF* tiff = file_.get();
+    const bool is_tiled = TIFFIsTiled(tiff) != 0;
+    const int together = file_.is_planar() ? 1 : page_.samples;
+    const std::vector<Segment> segments = segments_of(file_, page_);
+    const size_t row_bytes = is_tiled ? TIFFTileRowSize(tiff) : TIFFScanlineSize(tiff);
+    const auto read = is_tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip;
+    thread_local std::vector<uint8_t> bytes;
+    for (const Segment& segment : segments) {
+      const auto wanted = is_tiled ? TIFFTileSize(tiff)
+                                   : static_cast<tmsize_t>(segment.box.size.height * row_bytes);
+      bytes.resize(std::max<size_t>(bytes.size(), wanted));
+      if (!segment.is_absent && read(tiff, segment.index, bytes.data(), wanted) != wanted)
+        TiffFile::refuse();
+      copy({segment.is_absent ? nullptr : bytes.data(), row_bytes, together}, segment.box,
+           first + segment.plane, output);
+    }
+  }
+
+  /// A plane of a TiffStack::one_page.
+  void read_following_plane(int plane, Image& output) const {
+    TIFF* tiff = file_.get();
+    const Size size = output.view().size;
+    const size_t row_bytes = TIFFScanlineSize(tiff);
+    const size_t length = row_bytes * size.height;
+    const uint64_t start = TIFFGetStrileOffset(tiff, 0) + plane * length;
+    if (file_.field<uint16_t>(TIFFTAG_COMPRESSION) != COMPRESSION_NONE || page_.bits % 8 != 0 ||
+        start > file_.bytes().size() || length > file_.bytes().size() - start) {
+      throw BadImage("it lacks some of the planes that its description counts");
+    }
+    std::string bytes(file_.bytes().substr(start, length));
+    for (auto value = bytes.begin(); TIFFIsByteSwapped(tiff) != 0 && value < bytes.end();
+         value += page_.bits / 8)
+      std::reverse(value, value + page_.bits / 8);
+    copy({reinterpret_cast<const uint8_t*>(bytes.data()), row_bytes, 1}, {0, 0, size}, plane,
+         output);
+  }
+
+ private:
+  struct Block {
+    const uint8_t* bytes;  // null if the file leaves it out
+    size_t row_bytes;
+    int samples;
   };
-  for (int plane = 0; plane < page.samples / together; ++plane) {
-    for (int top = 0; top < page.height; top += block.height) {
-      for (int left = 0; left < page.width; left += block.width) {
-        const int rows = std::min<int>(block.height, page.height - top);
-        const auto wanted = static_cast<tmsize_t>((is_tiled ? block.height : rows) * row_bytes);
-        const tmsize_t got =
-            is_tiled ? TIFFReadEncodedTile(tiff, TIFFComputeTile(tiff, left, top, 0, plane),
-                                           bytes.data(), wanted)
-                     : TIFFReadEncodedStrip(tiff, TIFFComputeStrip(tiff, top, plane), bytes.data(),
-                                            wanted);
-        if (got != wanted) refuse();
-        for (int y = 0; y < rows; ++y) {
-          copy_row(&bytes[y * row_bytes], top + y, left,
-                   std::min<int>(block.width, page.width - left), first + plane);
-        }
+
+  float inverted(float value) const {
+    if (page_.format == SAMPLEFORMAT_IEEEFP) return 1 - value;
+    return (page_.is_unsigned() ? std::ldexp(1.0F, page_.bits) : 0) - 1 - value;
+  }
+
+  void copy(const Block& block, Box box, int channel, Image& output) const {
+    const PixelType type = output.view().type;
+    const bool marks = marker_ && type.depth == Depth::f32;
+    const bool is_verbatim = block.bytes != nullptr && block.samples == type.channels &&
+                             !is_inverted_ && !marks &&
+                             page_.bits == 8 * static_cast<int>(type.depth) &&
+                             (page_.format == SAMPLEFORMAT_IEEEFP) == (type.depth == Depth::f32);
+    const float fill = marks || integer_marker() >= 0 ? marker_.value_or(0) : 0;
+    for (int y = box.top; y < box.bottom(); ++y) {
+      const size_t start = (y - box.top) * block.row_bytes;
+      if (is_verbatim) {
+        std::memcpy(&output.row(y)[box.left * type.bytes()], block.bytes + start,
+                    box.size.width * type.bytes());
+        continue;
+      }
+      for (size_t i = 0; i < static_cast<size_t>(box.size.width) * block.samples; ++i) {
+        const float stored = block.bytes != nullptr ? value_at_(block.bytes + start, i) : fill;
+        const size_t at =
+            (box.left + i / block.samples) * type.channels + channel + i % block.samples;
+        const bool is_alpha = type.has_alpha && std::cmp_equal(at % type.channels, type.colors());
+        const float value = is_inverted_ && !is_alpha ? inverted(stored) : stored;
+        if (type.depth == Depth::u8) output.row(y)[at] = static_cast<uint8_t>(value);
+        if (type.depth == Depth::u16) output.row<uint16_t>(y)[at] = static_cast<uint16_t>(value);
+        if (type.depth == Depth::f32)
+          output.row<float>(y)[at] = marks && stored == marker_ ? NAN : value;
+      }
+    }
+  }
+
+  const TiffFile& file_;
+  const TiffPage& page_;
+  std::function<float(const uint8_t*, size_t)> value_at_;
+  std::optional<float> marker_;
+  bool is_inverted_;
+};
+
+/// Palettes, YCbCr, CMYK and the like.
+void read_as_rgb(const TiffFile& file, const TiffPage& page, Image& output) {
+  const Size size = checked_size(page.height, page.width, {4});
+  TIFFRGBAImage reader{};
+  std::array<char, 1024> complaint{};
+  if (TIFFRGBAImageBegin(&reader, file.get(), 1, complaint.data()) == 0)
+    throw BadImage(fmt::format("libtiff says: {}", complaint.data()));
+  const std::unique_ptr<TIFFRGBAImage, void (*)(TIFFRGBAImage*)> owner(&reader, TIFFRGBAImageEnd);
+  reader.req_orientation = reader.orientation;  // which leaves the rows as they are stored
+  output.reshape(size);
+  std::vector<uint32_t> pixels;
+  for (const auto& [box, plane, index, is_absent] : segments_of(file, page)) {
+    if (plane > 0) break;  // libtiff has taken them with the first
+    pixels.assign(static_cast<size_t>(box.size.height) * box.size.width, 0);
+    reader.row_offset = box.top;
+    reader.col_offset = box.left;
+    if (!is_absent &&
+        TIFFRGBAImageGet(&reader, pixels.data(), box.size.width, box.size.height) == 0)
+      TiffFile::refuse();
+    for (int y = 0; y < box.size.height; ++y) {
+      uint8_t* out = &output.row(box.top + y)[3 * box.left];
+      for (const uint32_t pixel : std::span(pixels).subspan(y * box.size.width, box.size.width)) {
+        for (const uint32_t value : {TIFFGetR(pixel), TIFFGetG(pixel), TIFFGetB(pixel)})
+          *out++ = value;
       }
     }
   }
 }
 
-/// Palettes, YCbCr, CMYK and the like.
-void read_as_rgb(const File& file, const Page& page, uint16_t orientation, Image& output) {
-  const Size size = checked_size(page.height, page.width, {4});
-  std::vector<uint32_t> pixels(page.height * page.width);
-  // Asking for the file's own orientation leaves the rows as they are stored.
-  if (TIFFReadRGBAImageOriented(file.get(), size.width, size.height, pixels.data(), orientation,
-                                1) == 0) {
-    refuse();
-  }
-  output.reshape(size);
-  uint8_t* out = output.row(0).data();
-  for (const uint32_t pixel : pixels) {
-    for (const uint32_t value : {TIFFGetR(pixel), TIFFGetG(pixel), TIFFGetB(pixel)}) *out++ = value;
-  }
-}
-
-/// GDAL's tag, which only some releases of libtiff know to be text.
-std::optional<float> missing_data_marker(const File& file) {
-  constexpr uint32_t kTag = 42113;
-  const TIFFField* field = TIFFFindField(file.get(), kTag, TIFF_ASCII);
-  if (field == nullptr) return std::nullopt;
-  uint32_t length = 0;
-  const char* text = nullptr;
-  TIFFFieldPassCount(field) != 0 ? TIFFGetField(file.get(), kTag, &length, &text)
-                                 : TIFFGetField(file.get(), kTag, &text);
-  return text != nullptr ? std::optional(std::strtof(text, nullptr)) : std::nullopt;
-}
-
-bool ends_in_alpha(const File& file, const Page& page) {
+bool ends_in_alpha(const TiffFile& file, const TiffPage& page) {
   uint16_t count = 0;
   uint16_t* kinds = nullptr;
   TIFFGetField(file.get(), TIFFTAG_EXTRASAMPLES, &count, &kinds);
   return count == 1 && kinds[0] != EXTRASAMPLE_UNSPECIFIED && page.samples > 1;
 }
 
-}  // namespace
-
-Decoded decode_tiff(std::string_view bytes, Image& buffer) {
-  const File file(bytes);
-  const Page page(file);
-  const auto orientation = file.field<uint16_t>(TIFFTAG_ORIENTATION, ORIENTATION_TOPLEFT);
-  if (!page.is_plain()) {
-    read_as_rgb(file, page, orientation, buffer);
-    return {Picture(buffer.view()), orientation_numbered(orientation)};
-  }
-  const bool has_alpha = ends_in_alpha(file, page);
-  const std::optional<float> marker = missing_data_marker(file);
-  int64_t pages = 1;
-  while (page.samples == 1 && TIFFReadDirectory(file.get()) != 0 && Page(file) == page) ++pages;
-  // Grey pages that are all alike are one array, as tifffile saves it. Its bands are its first axis
-  // or its last, whichever is shorter.
-  const bool pages_are_rows = pages > page.width;
-  const PixelType type{
-      static_cast<int>(pages_are_rows ? page.width
-                                      : std::min<int64_t>(pages * page.samples, INT_MAX)),
-      page.depth(), has_alpha};
-  buffer.reshape(pages_are_rows ? checked_size(pages, page.height, type)
-                                : checked_size(page.height, page.width, type),
+void read_stack(const TiffFile& file, const TiffStack& stack, const Decoding& decoding,
+                Image& output) {
+  const TiffPage& page = stack.page;
+  const PlainReader reader(file, page, decoding);
+  const bool in_rows = stack.layout == TiffStack::rows;
+  const PixelType type{static_cast<int>(std::min<int64_t>(
+                           in_rows ? page.width : stack.planes * page.samples, INT_MAX)),
+                       page.depth(), ends_in_alpha(file, page), reader.integer_marker()};
+  output.reshape(in_rows ? checked_size(stack.planes, page.height, type)
+                         : checked_size(page.height, page.width, type),
                  type);
   Image row;
-  for (int index = 0; index < pages; ++index) {
-    if ((index == 0 ? TIFFSetDirectory(file.get(), 0) : TIFFReadDirectory(file.get())) == 0)
-      refuse();
-    if (pages_are_rows)
-      row.reshape({static_cast<int>(page.height), type.channels}, {1, type.depth});
-    read_plain(file, page, pages_are_rows ? 0 : index, pages_are_rows ? row : buffer);
-    if (pages_are_rows)
-      std::copy_n(row.view().pixels, row.view().bytes(), buffer.row(index).data());
+  for (int plane = 0; plane < stack.planes; ++plane) {
+    if (stack.layout == TiffStack::one_page) {
+      reader.read_following_plane(plane, output);
+      continue;
+    }
+    file.go_to_page(stack.offsets[plane]);
+    if (in_rows) row.reshape({static_cast<int>(page.height), type.channels}, {1, type.depth});
+    reader.read_page(in_rows ? 0 : plane, in_rows ? row : output);
+    if (in_rows) std::copy_n(row.view().pixels, row.view().bytes(), output.row(plane).data());
   }
-  for (int y = 0; marker && type.depth == Depth::f32 && y < buffer.view().size.height; ++y) {
-    std::ranges::replace(buffer.row<float>(y), *marker, NAN);
-  }
-  return {Picture(buffer.view()), orientation_numbered(orientation)};
+}
+
+}  // namespace
+
+Decoded decode_tiff(std::string_view bytes, const Decoding& decoding, Image& buffer) {
+  const TiffFile file(bytes);
+  const TiffStack stack = find_stack(file, decoding);
+  file.go_to_page(stack.offsets.at(0));
+  uint16_t tag = ORIENTATION_TOPLEFT;
+  const Orientation orientation =
+      TIFFGetField(file.get(), TIFFTAG_ORIENTATION, &tag) != 0
+          ? orientation_numbered(tag)
+          : orientation_in({.xmp = file.text(TIFFTAG_XMLPACKET)}, decoding);
+  stack.page.is_plain() ? read_stack(file, stack, decoding, buffer)
+                        : read_as_rgb(file, stack.page, buffer);
+  return {Picture(buffer.view()), orientation};
 }
 
 }  // namespace passl

@@ -44,13 +44,14 @@ Stage read_random_resized_crop(Options& options, const ViewFormat& format) {
 Stage read_resize(Options& options, const ViewFormat& format) {
   const Size least = read_size(options, "size", {std::max(format.size.height, format.size.width)});
   const Interpolation interpolation = read_interpolation(options);
-  return {
-      1,
-      [=](ImageView image, Random& /*random*/, Image& output) {
-        resize(image, covering(image.size, least), interpolation, output);
-      },
-      // Beside a square view of the same height, as Pipeline compares them.
-      std::min(least.height, std::max(1, least.width * format.size.height / format.size.width))};
+  return {.probability = 1,
+          .transform = {},
+          // Beside a square view of the same height, as Pipeline compares them.
+          .shorter_side = std::min(
+              least.height, std::max(1, least.width * format.size.height / format.size.width)),
+          .resized = [=](Size size) { return covering(size, least); },
+          .resize = [=](ImageView image, Size size, Box part,
+                        Image& output) { resize(image, size, part, interpolation, output); }};
 }
 
 Stage read_center_crop(Options& /*options*/, const ViewFormat& /*format*/) {

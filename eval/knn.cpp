@@ -79,12 +79,22 @@ std::vector<std::vector<Neighbour>> nearest_neighbours(Backend& backend, const E
   return nearest;
 }
 
+int64_t neighbours_for(std::span<const int32_t> labels) {
+  std::vector<int64_t> sizes(std::ranges::max(labels) + 1);
+  for (const int32_t label : labels) ++sizes[label];
+  std::erase(sizes, 0);
+  std::ranges::sort(sizes);
+  const int64_t least = std::min<int64_t>(10, sizes[sizes.size() / 2]);
+  return std::clamp<int64_t>(sizes.front(), least, 200);
+}
+
 std::vector<int32_t> knn_predict(Backend& backend, const Examples& train, const Matrix& queries,
                                  KnnSettings settings, Team& team) {
   std::vector<int32_t> predictions;
   std::vector<double> votes(std::ranges::max(train.labels) + 1);
-  for (const auto& nearest :
-       nearest_neighbours(backend, train, queries, settings.neighbours, team)) {
+  const int64_t count =
+      settings.neighbours > 0 ? settings.neighbours : neighbours_for(train.labels);
+  for (const auto& nearest : nearest_neighbours(backend, train, queries, count, team)) {
     std::ranges::fill(votes, 0);
     // Relative to the nearest, whose vote is then 1 at any temperature.
     for (const auto& [cosine, row] : nearest)

@@ -7,9 +7,13 @@
 namespace passl {
 
 struct KnnSettings {
-  int64_t neighbours = 200;
+  int64_t neighbours = 0;  // 0: as neighbours_for says
   double temperature = 0.1;
 };
+
+/// The papers' 200, but no more than the smallest class has images, since the others would outvote
+/// it. A few classes of under 10 images do not bring it below 10.
+int64_t neighbours_for(std::span<const int32_t> labels);
 
 struct Neighbour {
   float cosine = 0;

@@ -1,20 +1,35 @@
 #include "eval/npy.h"
 
+#include <sstream>
+
 #include <fmt/core.h>
 
 namespace passl {
 
-NpyWriter::NpyWriter(const std::filesystem::path& path, int64_t columns)
-    : file_(path), columns_(columns) {
-  write_header();
+namespace {
+
+/// Version 1.0, always 128 bytes, so that it can be written again once the rows are counted. NumPy
+/// itself puts a comma before the closing brace, and that tells its files from ours.
+std::string npy_header(int64_t rows, int64_t columns) {
+  const std::string fields =
+      fmt::format("{{'descr': '<f4', 'fortran_order': False, 'shape': ({}, {})}}", rows, columns);
+  return std::string("\x93NUMPY\x01\x00\x76\x00", 10) + fmt::format("{:<117}\n", fields);
 }
 
-// Version 1.0, always 128 bytes, so that it can be written again once the rows are counted.
-void NpyWriter::write_header() {
-  file_.write(std::string_view("\x93NUMPY\x01\x00\x76\x00", 10));
-  const std::string fields = fmt::format(
-      "{{'descr': '<f4', 'fortran_order': False, 'shape': ({}, {}), }}", rows_, columns_);
-  file_.write(fmt::format("{:<117}\n", fields));
+}  // namespace
+
+std::optional<int64_t> rows_of_our_npy(const std::filesystem::path& path) {
+  const std::string header = read_start(path, 128);
+  int64_t rows = 0;
+  int64_t columns = 0;
+  char comma = 0;
+  std::istringstream(header.substr(header.find('(') + 1)) >> rows >> comma >> columns;
+  return header == npy_header(rows, columns) ? std::optional(rows) : std::nullopt;
+}
+
+NpyWriter::NpyWriter(const std::filesystem::path& path, int64_t columns)
+    : file_(path, FileLock::give_up), columns_(columns) {
+  file_.write(npy_header(0, columns));
 }
 
 void NpyWriter::append(std::span<const float> row) {
@@ -24,7 +39,7 @@ void NpyWriter::append(std::span<const float> row) {
 
 void NpyWriter::commit() {
   file_.rewind();
-  write_header();
+  file_.write(npy_header(rows_, columns_));
   file_.commit();
 }
 

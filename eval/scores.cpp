@@ -38,6 +38,12 @@ std::vector<double> Verdicts::of_each_class(int64_t classes) const {
   return accuracies;
 }
 
+double Verdicts::majority() const {
+  std::vector<double> sizes(std::ranges::max(labels) + 1);
+  for (const int32_t label : labels) ++sizes[label];
+  return 100 * std::ranges::max(sizes) / static_cast<double>(labels.size());
+}
+
 double Verdicts::balanced() const {
   std::vector<double> accuracies = of_each_class(std::ranges::max(labels) + 1);
   std::erase_if(accuracies, [](double value) { return std::isnan(value); });

@@ -21,6 +21,9 @@ struct Verdicts {
   /// The mean over the classes that have images.
   double balanced() const;
 
+  /// What always guessing the most common class would score.
+  double majority() const;
+
   /// How often the images of a class were taken for each class.
   std::vector<int64_t> confusion(int32_t label, int64_t classes) const;
 };

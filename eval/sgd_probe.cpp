@@ -1,5 +1,7 @@
 #include "eval/sgd_probe.h"
 
+#include <algorithm>
+
 #include "core/ops.h"
 
 namespace passl {
@@ -42,7 +44,8 @@ void SgdProbe::step(const LabelledFeatures& batch, double schedule) {
   for (int64_t i = 0; i < batch.features.rows(); ++i) {
     features.append(batch.features.row(i));
     features.values.push_back(1);
-    labels.insert(labels.end(), heads_, static_cast<float>(batch.labels[i]));
+    if (batch.labels[i] < 0) std::fill_n(features.values.rbegin(), features.columns, 0);
+    labels.insert(labels.end(), heads_, static_cast<float>(std::max(batch.labels[i], 0)));
   }
   store_->write_bytes(features_, std::as_bytes(std::span(features.values)));
   store_->write_bytes(labels_, std::as_bytes(std::span(labels)));

@@ -14,7 +14,8 @@ class SgdProbe {
   SgdProbe(Backend& backend, int64_t columns, int64_t classes, int64_t batch_size,
            const std::vector<double>& rates);
 
-  /// `batch` is a whole one. Each classifier moves at `schedule` times its rate.
+  /// `batch` is a whole one. Each classifier moves at `schedule` times its rate. It learns nothing
+  /// from a row with a negative label.
   void step(const LabelledFeatures& batch, double schedule);
 
   /// For each rate, [classes, columns + 1], with the biases last.

@@ -5,8 +5,8 @@
 #include <fmt/core.h>
 
 #include "core/text.h"
-#include "data/caveats.h"
 #include "jobs/console.h"
+#include "jobs/data_counts.h"
 
 namespace passl {
 namespace {
@@ -86,8 +86,7 @@ void announce(const RunSetup& setup, const FittedTrainer& fitted, const Backend&
   }
   for (const std::string& departure : setup.departures) console::warn("PASSL recipe: " + departure);
   announce_decisions(decisions);
-  for (const std::string& caveat : caveats_for(*setup.dataset, recipe.augment.pixels()))
-    console::warn(caveat);
+  warn_of(setup.dataset->omissions().sentences());
   int64_t parameters = 0;
   for (const Variable* weight : trainer.variables().whole(Region::parameters)) {
     parameters += weight->type.elements();

@@ -6,6 +6,7 @@
 #include "core/files.h"
 #include "jobs/console.h"
 #include "jobs/failures.h"
+#include "jobs/outputs.h"
 #include "jobs/table.h"
 
 namespace passl {
@@ -16,11 +17,14 @@ constexpr double kPatienceSeconds = 6 * 3600;  // ranks meet only after each has
 
 struct Entry {
   BackboneRequest backbone;
+  Decoding decoding{};
   std::shared_ptr<const ProbeData> data{};
   ProbeScores scores{};
+  bool is_pretrained = false;  // where its run began
 
   std::string name() const {
-    return backbone.checkpoint + (backbone.untrained ? " (untrained)" : "");
+    return backbone.checkpoint +
+           (backbone.untrained ? (is_pretrained ? " (start)" : " (untrained)") : "");
   }
 };
 
@@ -36,28 +40,45 @@ std::vector<Entry> open_entries(const ComparisonRequest& request) {
     entries.emplace_back(Entry{request.backbone}).backbone.checkpoint = checkpoint;
   if (request.with_untrained) entries.emplace_back(entries.front()).backbone.untrained = true;
 
-  std::map<int, std::shared_ptr<const ProbeData>> opened;  // by the one setting that can differ
   for (Entry& entry : entries) {
-    const Decoding decoding = decoding_for(entry.backbone);
-    std::shared_ptr<const ProbeData>& data = opened[decoding.reduce_to];
-    if (!data) {
-      data = std::make_shared<ProbeData>(
-          request.val.empty()
-              ? open_with_holdout(request.train, request.holdout, request.settings.seed, decoding)
-              : open_probe_data(request.train, request.val, decoding));
-    }
-    entry.data = data;
+    entry.decoding = decoding_for(entry.backbone);
+    entry.is_pretrained = entry.backbone.untrained && open_checkpoint(entry.backbone).has("start");
   }
   return entries;
 }
 
+ProbeData open_sides(const ComparisonRequest& request, const Decoding& decoding) {
+  return open_labelled(open_dataset(request.train, decoding), request.train, request.val, decoding);
+}
+
 void check_ranks_agree(const ProbeData& data, Team& team) {
-  require_same_on_all_ranks(
-      team,
-      fmt::format("{} and {} images in {} classes, with the fingerprints {:016x} and {:016x}",
-                  data.train.images->size(), data.val.images->size(), data.classes,
-                  data.train.images->fingerprint(), data.val.images->fingerprint()),
-      "Give every rank the same data.");
+  const auto describe = [](const LabelledData& side) {
+    return side.images ? fmt::format("{} images with the fingerprint {:016x}", side.images->size(),
+                                     side.images->fingerprint())
+                       : "no --val";
+  };
+  require_same_on_all_ranks(team,
+                            fmt::format("{} and {}, in {} classes", describe(data.train),
+                                        describe(data.val), data.classes),
+                            "Give every rank the same data.");
+}
+
+/// Checkpoints that decode JPEG files at another size still get the same images on each side.
+void attach_data(std::vector<Entry>& entries, const ProbeData& separated,
+                 const ComparisonRequest& request) {
+  std::map<Decoding, std::shared_ptr<const ProbeData>> opened{
+      {entries.front().decoding, std::make_shared<ProbeData>(separated)}};
+  for (Entry& entry : entries) {
+    std::shared_ptr<const ProbeData>& data = opened[entry.decoding];
+    if (!data) {
+      const ProbeData other = open_sides(request, entry.decoding);
+      ProbeData same = separated;
+      same.train = other.train.select(separated.train.indices);
+      same.val = (other.val.images ? other.val : other.train).select(separated.val.indices);
+      data = std::make_shared<ProbeData>(std::move(same));
+    }
+    entry.data = data;
+  }
 }
 
 std::vector<int64_t> images_in_each_class(const Entry& entry) {
@@ -97,28 +118,33 @@ void describe_options(const ProbeScores& scores, JsonObject& json) {
   if (!items.empty()) json.objects("fractions", items);
   if (!scores.sgd) return;
   items.clear();
-  for (const auto& [rate, top1] : scores.sgd->top1_by_rate)
-    items.emplace_back().number("lr", rate).number("top1", top1);
+  for (const auto& [rate, held_out_top1, top1] : scores.sgd->rates)
+    items.emplace_back()
+        .number("lr", rate)
+        .number("top1", top1)
+        .number("held_out_top1", held_out_top1);
   json.number("sgd_top1", scores.sgd->verdicts.top1())
       .number("sgd_top5", scores.sgd->verdicts.top5())
       .number("sgd_balanced", scores.sgd->verdicts.balanced())
       .number("sgd_lr", scores.sgd->rate)
+      .number("sgd_top1_best_on_val", scores.sgd->best_on_val.top1)
+      .number("sgd_lr_best_on_val", scores.sgd->best_on_val.rate)
       .objects("sgd_rates", items);
 }
 
 JsonObject describe(const Entry& entry) {
   const ProbeScores& scores = entry.scores;
-  const int64_t images = entry.data->train.images->size() + entry.data->val.images->size();
   JsonObject json;
   add_scores(json, scores);
   json.number("penalty", scores.penalty)
       .integer("classes", entry.data->classes)
       .integer("train_images", scores.train_images)
       .integer("val_images", scores.val_images)
-      .integer("unreadable_images", images - scores.train_images - scores.val_images)
+      .integer("knn_k", scores.knn_neighbours)
       .flag("untrained", entry.backbone.untrained)
       .number("linear_balanced", scores.linear.balanced())
       .number("knn_balanced", scores.knn.balanced());
+  scores.counts.add_to(json);
   describe_options(scores, json);
   describe_classes(entry, json);
   return json;
@@ -142,7 +168,7 @@ Table summary(const std::vector<Entry>& entries, bool is_for_people) {
     };
     add("checkpoint", entry.name());
     add("linear_top1", format(scores.linear_top1));
-    add("linear_top5", format(scores.linear_top5));
+    if (!is_for_people || scores.classes > 5) add("linear_top5", format(scores.linear_top5));
     add("linear_balanced", format(scores.linear.balanced()));
     add("knn_top1", format(scores.knn_top1));
     add("knn_balanced", format(scores.knn.balanced()));
@@ -154,6 +180,10 @@ Table summary(const std::vector<Entry>& entries, bool is_for_people) {
       add_estimate(fmt::format("linear_{}", few.fraction), few.linear_top1);
       add_estimate(fmt::format("knn_{}", few.fraction), few.knn_top1);
     }
+    if (scores.sgd) add("sgd_top1_best_on_val", format(scores.sgd->best_on_val.top1));
+    add("majority_top1", format(scores.linear.majority()));
+    if (is_for_people) continue;
+    for (const auto& [key, count] : scores.counts.all()) add(key, std::to_string(count));
   }
   return table;
 }
@@ -207,27 +237,21 @@ void write_summary(const std::vector<Entry>& entries, AtomicFile& file) {
 struct Output {
   const char* flag;
   std::string path;
+  OutputKind kind;
   void (*write)(const std::vector<Entry>&, AtomicFile&);
 };
 
-std::vector<Output> prepare_outputs(const ComparisonRequest& request) {
-  std::vector<Output> outputs{{"--csv", request.table_path, write_summary},
-                              {"--confusion", request.confusion_path, write_confusion},
-                              {"--predictions", request.predictions_path, write_predictions}};
+std::vector<Output> prepare_outputs(const ComparisonRequest& request, const ProbeData& data) {
+  std::vector<Output> outputs{
+      {"--csv", request.table_path, OutputKind::scores, write_summary},
+      {"--confusion", request.confusion_path, OutputKind::confusion, write_confusion},
+      {"--predictions", request.predictions_path, OutputKind::predictions, write_predictions}};
   std::erase_if(outputs, [](const Output& output) { return output.path.empty(); });
   for (Output& output : outputs) {
-    output.path = prepare_output_file(output.path, output.flag);
-    // A list of images is a CSV file too, and may be someone's only copy.
-    const auto is_ours = [&] {
-      return std::filesystem::is_regular_file(output.path) &&
-             (std::filesystem::is_empty(output.path) ||
-              read_file(output.path).starts_with("checkpoint,"));
-    };
+    output.path = claim_output(output.path, output.kind, output.flag);
+    refuse_if_input(output.path, request.train + kPathSeparator + request.val, *data.train.images);
     if (std::ranges::count(outputs, output.path, &Output::path) > 1)
       reject("{} is named twice. Give each table a file of its own.", output.path);
-    if (is_there(output.path) && !is_ours())
-      reject("{} would overwrite {}, which no probe wrote. Choose another name.", output.flag,
-             output.path);
   }
   return outputs;
 }
@@ -237,7 +261,8 @@ std::vector<Output> prepare_outputs(const ComparisonRequest& request) {
 void add_scores(JsonObject& json, const ProbeScores& scores) {
   json.number("linear_top1", scores.linear_top1)
       .number("linear_top5", scores.linear_top5)
-      .number("knn_top1", scores.knn_top1);
+      .number("knn_top1", scores.knn_top1)
+      .number("majority_top1", scores.linear.majority());
 }
 
 Comparison compare_checkpoints(const ComparisonRequest& request, Team& team) {
@@ -245,21 +270,25 @@ Comparison compare_checkpoints(const ComparisonRequest& request, Team& team) {
   std::vector<Output> outputs;
   team.set_timeout(kPatienceSeconds);
   or_abandon(team, [&] {
+    ProbeData data;
     team.together("the opening of the data", [&] {
       entries = open_entries(request);
-      if (team.leads()) outputs = prepare_outputs(request);
+      data = open_sides(request, entries.front().decoding);
+      if (team.leads()) outputs = prepare_outputs(request, data);
     });
-    if (std::ranges::count(entries.front().data->class_names, "train") > 0 &&
-        entries.front().data->classes <= 3)
-      console::warn(
-          "one of the classes is 'train'. If that is a split, name its folder with --train");
+    check_ranks_agree(data, team);
+    warn_of(data.set_aside.omissions.sentences());
+    team.together("the comparison of the images", [&] {
+      const Separation how{request.holdout, request.settings.seed,
+                           request.backbone.unreadable_share};
+      attach_data(entries, separate_sides(data, how, team), request);
+    });
     if (request.val.empty()) {
       console::say(fmt::format("there is no --val, so {} of the images are held out",
                                entries.front().data->val.images->size()));
     }
     for (Entry& entry : entries) {
       if (entries.size() > 1) console::say("probing " + entry.name());
-      check_ranks_agree(*entry.data, team);
       entry.scores = probe(entry.backbone, *entry.data, request.settings, team);
     }
   });
@@ -277,6 +306,9 @@ Comparison compare_checkpoints(const ComparisonRequest& request, Team& team) {
     if (is_plain) result.text = to_text(summary(entries, true));
     result.text.append("\n").append(to_text(class_table(entries)));
   }
+  if (const std::string counts = entries.front().scores.counts.words("of the data: ");
+      !counts.empty() && (!is_plain || request.shows_classes))
+    result.text.append(counts).append("\n");
   std::vector<JsonObject> each;
   each.reserve(entries.size());
   for (const Entry& entry : entries)

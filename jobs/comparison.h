@@ -9,7 +9,7 @@ namespace passl {
 struct ComparisonRequest {
   std::vector<std::string> checkpoints;
   BackboneRequest backbone{};   // all but its checkpoint
-  bool with_untrained = false;  // adds the random weights of the first run's seed
+  bool with_untrained = false;  // adds the weights that the first run began with
   std::string train{};
   std::string val{};
   double holdout = 0.2;  // of `train`, if there is no `val`
@@ -29,7 +29,7 @@ struct Comparison {
 /// All ranks must call it. The first writes the files.
 Comparison compare_checkpoints(const ComparisonRequest& request, Team& team);
 
-/// `linear_top1`, `linear_top5` and `knn_top1`.
+/// `linear_top1`, `linear_top5`, `knn_top1` and `majority_top1`.
 void add_scores(JsonObject& json, const ProbeScores& scores);
 
 }  // namespace passl

@@ -18,6 +18,7 @@ namespace {
 struct Screen {
   std::mutex mutex;
   std::string status;
+  std::vector<std::string> warnings;
   std::atomic<bool> is_muted = false;
 
   /// A closed or full standard error must not end a run, so failures are ignored.
@@ -51,7 +52,16 @@ void say_on_any_rank(std::string_view line) {
   screen().show(std::string(line) + "\n");
 }
 
-void warn(std::string_view line) { say("warning: " + std::string(line)); }
+void warn(std::string_view line) {
+  say("warning: " + std::string(line));
+  const std::lock_guard lock(screen().mutex);
+  if (screen().warnings.size() < 100) screen().warnings.emplace_back(line);
+}
+
+std::vector<std::string> take_warnings() {
+  const std::lock_guard lock(screen().mutex);
+  return std::exchange(screen().warnings, {});
+}
 
 void set_status(std::string status) {
   if (!is_terminal() || is_muted()) return;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 /// Standard error, shared by all threads: ordinary lines, above one status line on a terminal.
 namespace passl::console {
@@ -11,6 +12,8 @@ bool is_terminal();
 
 void say(std::string_view line);
 void warn(std::string_view line);
+/// The warnings since the last call, up to a hundred, without the word "warning".
+std::vector<std::string> take_warnings();
 
 /// For all ranks but the first: from now on, only say_on_any_rank is heard.
 void mute();

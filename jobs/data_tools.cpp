@@ -8,12 +8,12 @@
 #include "core/stopwatch.h"
 #include "core/text.h"
 #include "data/batches.h"
-#include "data/caveats.h"
 #include "data/geometry.h"
 #include "data/pack.h"
 #include "data/sheet.h"
 #include "jobs/announcement.h"
 #include "jobs/console.h"
+#include "jobs/outputs.h"
 #include "jobs/recipe_data.h"
 #include "jobs/sample_views.h"
 #include "jobs/unreadable.h"
@@ -38,20 +38,18 @@ Opened open_request(const DataRequest& request, Purpose purpose) {
   const Setting given = assemble_recipe(request.config, overrides).recipe;
   Opened opened{read_recipe(given, {.takes_steps = false}), {}};
   Decoding decoding = opened.recipe.decoding;
-  decoding.verifies = purpose == Purpose::check;
-  if (decoding.verifies && decoding.reduce_to == 0) decoding.reduce_to = kAnyReduction;
+  if (purpose == Purpose::check && decoding.reduce_to == 0) decoding.reduce_to = kAnyReduction;
   opened.dataset = open_dataset(opened.recipe.train_data, decoding);
 
   try {
-    Circumstances circumstances = circumstances_of(*opened.dataset);
+    Circumstances circumstances = circumstances_of(*opened.dataset, survey(*opened.dataset));
     circumstances.takes_steps = false;
     opened.recipe = read_recipe(given, circumstances);
   } catch (const InputError& error) {
     if (purpose != Purpose::check) throw;
     console::warn(error.what());  // the list of bad files is wanted most when they are many
   }
-  for (const std::string& caveat : caveats_for(*opened.dataset, opened.recipe.augment.pixels()))
-    console::warn(caveat);
+  warn_of(opened.dataset->omissions().sentences());
   return opened;
 }
 
@@ -65,9 +63,8 @@ struct Reading {
 
 /// Calls `read` on all threads, and then `use` on each image in order.
 template <class Read, class Use>
-void read_all(const Opened& opened, const Read& read, const Use& use) {
-  const Dataset& dataset = *opened.dataset;
-  std::vector<Reading> readings(8 * opened.recipe.loader_threads);
+void read_all(const Dataset& dataset, int threads, const Read& read, const Use& use) {
+  std::vector<Reading> readings(8 * threads);
   const Stopwatch watch;
   for (int64_t first = 0; first < dataset.size(); first += std::ssize(readings)) {
     const int64_t count = std::min(std::ssize(readings), dataset.size() - first);
@@ -84,7 +81,7 @@ void read_all(const Opened& opened, const Read& read, const Use& use) {
         }
       }
     };
-    std::vector<std::future<void>> helpers(opened.recipe.loader_threads - 1);
+    std::vector<std::future<void>> helpers(threads - 1);
     for (auto& helper : helpers) helper = std::async(std::launch::async, work);
     work();
     for (auto& helper : helpers) helper.get();
@@ -107,12 +104,12 @@ std::string kind_of(PixelType type) {
 
 CheckReport check_data(const DataRequest& request) {
   const Opened opened = open_request(request, Purpose::check);
-  const Dataset& dataset = *opened.dataset;
+  const Tally dataset(*opened.dataset, opened.recipe.augment.pixels());
   CheckReport report;
   report.images = dataset.size();
   report.classes = std::ssize(dataset.labels().classes);
   read_all(
-      opened,
+      dataset, opened.recipe.loader_threads,
       [&](Reading& reading) {
         conform(reading.image, opened.recipe.augment.pixels(), reading.other);
       },
@@ -126,8 +123,10 @@ CheckReport check_data(const DataRequest& request) {
         report.longest_side = std::max(report.longest_side, longer);
         ++report.kinds[kind_of(reading.image.type)];
       });
-  report.would_train =
-      std::ssize(report.unreadable) <= opened.recipe.most_unreadable(dataset.size());
+  report.would_train = std::ssize(report.unreadable) <=
+                       most_unreadable(dataset.size(), opened.recipe.unreadable_share);
+  warn_of(dataset.losses().sentences());
+  report.counts = {std::ssize(report.unreadable), dataset.omissions().total(), dataset.losses()};
   return report;
 }
 
@@ -136,7 +135,8 @@ void preview_data(const DataRequest& request, int64_t count, const std::string& 
   if (count > 64) reject("--count is {}, but a sheet holds at most 64 images.", count);
   const Opened opened = open_request(request, Purpose::views);
   announce_decisions(opened.recipe.decisions, "data.");
-  const std::filesystem::path path = prepare_output_file(output);
+  const std::filesystem::path path = claim_output(output, OutputKind::preview);
+  refuse_if_input(path, opened.recipe.train_data, *opened.dataset);
   BadImages bad(warn_of_replacing);
   const std::vector<SampleViews> samples = sample_views(*opened.dataset, opened.recipe, count, bad);
   std::vector<std::vector<ImageView>> rows;
@@ -149,14 +149,14 @@ void preview_data(const DataRequest& request, int64_t count, const std::string& 
 }
 
 PackReport pack_data(const DataRequest& request, int64_t size_cap, const std::string& output) {
-  if (is_there(expand_home(output)))
-    reject("{} is there already. Remove it, or choose another --output.", output);
   const Opened opened = open_request(request, Purpose::views);
   const auto cap = static_cast<int>(std::min(size_cap, kMostPixels));
-  PackWriter pack(prepare_output_file(output), *opened.dataset, opened.recipe.decoding, cap);
-  PackReport report{opened.dataset->size()};
+  PackWriter pack(claim_output(output, OutputKind::pack), *opened.dataset, opened.recipe.decoding,
+                  cap);
+  PackReport report{.images = opened.dataset->size(),
+                    .left_out_files = opened.dataset->omissions().total()};
   read_all(
-      opened,
+      *opened.dataset, opened.recipe.loader_threads,
       [&](Reading& reading) {
         const Size size = reading.image.size;
         if (cap == 0 || std::min(size.height, size.width) <= cap) return;
@@ -178,6 +178,7 @@ BenchReport bench_data(const DataRequest& request, double seconds) {
   const Opened opened = open_request(request, Purpose::views);
   const Recipe& recipe = opened.recipe;
   const auto dataset = cached_as_asked(opened.dataset, recipe);
+  const Tally tally(*dataset, recipe.augment.pixels());  // as training has one
   BadImages bad(warn_of_replacing);
   const Sampling sampling{
       .seed = recipe.seed,
@@ -185,7 +186,7 @@ BenchReport bench_data(const DataRequest& request, double seconds) {
       .views = static_cast<size_t>(kFullViews + recipe.augment.local_views()),
       .end_step = INT32_MAX,
       .leaves_retouches = !recipe.training.retouches.empty()};
-  Loader loader(training_batches(*dataset, recipe.augment, sampling, bad), recipe.loader_threads);
+  Loader loader(training_batches(tally, recipe.augment, sampling, bad), recipe.loader_threads);
   const auto take = [&](int64_t most) {
     const Stopwatch watch;
     int64_t images = 0;

@@ -5,6 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include "jobs/data_counts.h"
+
 /// The jobs of passl_data.
 namespace passl {
 
@@ -22,6 +24,7 @@ struct CheckReport {
   std::map<std::string, int64_t> kinds;                         // as in "3 channels of 8 bits"
   int shortest_side = 0;
   int longest_side = 0;
+  DataCounts counts;
   bool would_train = true;  // not too many are unreadable
 };
 
@@ -34,6 +37,7 @@ void preview_data(const DataRequest& request, int64_t count, const std::string& 
 struct PackReport {
   int64_t images = 0;
   int64_t unreadable_images = 0;
+  int64_t left_out_files = 0;
   int64_t bytes = 0;
 };
 

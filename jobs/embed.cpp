@@ -1,23 +1,27 @@
 #include "jobs/embed.h"
 
+#include <algorithm>
+
 #include "core/error.h"
 #include "core/files.h"
+#include "core/unicode.h"
 #include "eval/npy.h"
+#include "jobs/outputs.h"
 
 namespace passl {
 namespace {
 
-/// A line break within a name would shift every later row.
-std::string on_one_line(const std::string& name) {
-  std::string line;
-  for (const char letter : name) {
-    if (letter == '\n' || letter == '\r') {
-      line += letter == '\n' ? "\\n" : "\\r";
-    } else {
-      line += letter;
-    }
-  }
-  return line;
+/// It is ours only as the companion of our array.
+void check_names_are_ours(const std::filesystem::path& names, const std::filesystem::path& array) {
+  if (!is_there(names)) return;
+  const std::optional<int64_t> rows = rows_of_our_npy(array);
+  if (rows && std::filesystem::is_regular_file(names) &&
+      std::ranges::count(read_file(names), '\n') == *rows)
+    return;
+  reject(
+      "the rows' paths would overwrite {}, which belongs to no earlier {}. Choose another "
+      "--output.",
+      names.string(), array.filename().string());
 }
 
 }  // namespace
@@ -28,26 +32,23 @@ EmbedSummary embed(const EmbedRequest& request) {
     reject("--output is {}, but it must end in .npy, as in features.npy.", request.output);
   }
   const auto names_path = std::filesystem::path(array_path).replace_extension(".txt");
-  if (is_there(names_path) && !is_there(array_path)) {
-    reject(
-        "the rows' paths would overwrite {}, which belongs to no earlier {}. Choose another "
-        "--output.",
-        names_path.string(), array_path.filename().string());
-  }
   FeatureExtractor extractor(request.backbone);
   const auto dataset = open_dataset(request.data, extractor.decoding());
-  make_writable_folder(std::filesystem::absolute(array_path).parent_path());
+  refuse_if_input(names_path, request.data, *dataset);
 
-  NpyWriter array(array_path, extractor.feature_count());
-  AtomicFile names(names_path);
-  extractor.extract(*dataset, [&](int64_t sample, std::span<const float> features) {
-    array.append(features);
-    names.write(on_one_line(dataset->name(sample)) + "\n");
-  });
+  // Each holds its file's lock until it is committed, so the two are always one writer's.
+  NpyWriter array(claim_output(request.output, OutputKind::features), extractor.feature_count());
+  AtomicFile names(names_path, FileLock::give_up);
+  check_names_are_ours(names_path, array_path);
+  const DataCounts counts =
+      extractor.extract_checked(*dataset, [&](int64_t sample, std::span<const float> features) {
+        array.append(features);
+        names.write(as_one_line(dataset->name(sample)) + "\n");
+      });
   array.commit();
   names.commit();
-  return {array.rows(), dataset->size() - array.rows(), extractor.feature_count(),
-          array_path.string(), names_path.string()};
+  return {array.rows(), counts, extractor.feature_count(), array_path.string(),
+          names_path.string()};
 }
 
 }  // namespace passl

@@ -14,7 +14,7 @@ struct EmbedRequest {
 
 struct EmbedSummary {
   int64_t images = 0;
-  int64_t unreadable_images = 0;
+  DataCounts counts;
   int64_t features = 0;
   std::string array_path;
   std::string names_path;

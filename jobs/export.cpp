@@ -12,6 +12,7 @@
 #include "jobs/console.h"
 #include "jobs/json.h"
 #include "jobs/model_metadata.h"
+#include "jobs/outputs.h"
 #include "jobs/run_folder.h"
 
 namespace passl {
@@ -32,9 +33,6 @@ struct Source {
     card.backbone(Scope(trace, Role::frozen), trace.graph.read(input));
     store = std::make_unique<Store>(*backend, trace.variables);
     checkpoint.restore(*store);
-    for (const char* key : {"architecture", "preprocessing", "seed", "start"}) {
-      if (checkpoint.has(key)) metadata[key] = checkpoint.metadata(key);
-    }
   }
 
   std::vector<TensorToWrite> tensors() const { return backbone_tensors(*store, checkpoint.step()); }
@@ -44,7 +42,7 @@ struct Source {
   std::unique_ptr<Backend> backend;
   Trace trace{Precision::fp32};
   std::unique_ptr<Store> store;
-  Metadata metadata;
+  Metadata metadata = model_metadata(checkpoint);
 };
 
 /// Nothing unless the checkpoint's preprocessing is a centre crop, after at most one resize.
@@ -188,13 +186,15 @@ void export_paddle(const Source& source, bool /*with_preprocessing*/, ExportSumm
 struct Format {
   std::string_view name;
   std::string_view ending;
+  OutputKind kind;
   void (*write)(const Source&, bool with_preprocessing, ExportSummary&);
 };
 
-constexpr std::array<Format, 4> kFormats{{{"safetensors", ".safetensors", export_safetensors},
-                                          {"onnx", ".onnx", export_onnx},
-                                          {"detectron2", ".pkl", export_detectron2},
-                                          {"paddle", ".pdparams", export_paddle}}};
+constexpr std::array<Format, 4> kFormats{
+    {{"safetensors", ".safetensors", OutputKind::backbone, export_safetensors},
+     {"onnx", ".onnx", OutputKind::onnx, export_onnx},
+     {"detectron2", ".pkl", OutputKind::pickle, export_detectron2},
+     {"paddle", ".pdparams", OutputKind::pickle, export_paddle}}};
 
 const Format& choose_format(const ExportRequest& request) {
   for (const Format& format : kFormats) {
@@ -213,15 +213,15 @@ ExportSummary export_backbone(const ExportRequest& request) {
   if (request.with_preprocessing && format.name != "onnx")
     reject("--preprocess is only for --format onnx. Leave it out.");
   const Source source(request.checkpoint);
-  const fs::path output = prepare_output_file(request.output);
+  const fs::path output = fs::absolute(expand_home(request.output));
   const RunFolder beside(output.parent_path());
   if (is_same_file(output, source.checkpoint.path()) || is_same_file(output, beside.state()) ||
-      (is_there(beside.state()) &&
-       (output == beside.backbone() || output == beside.config() || output == beside.metrics()))) {
+      (beside.has_state() && (output == beside.backbone() || output == beside.start() ||
+                              output == beside.config() || output == beside.metrics()))) {
     reject("--output is {}, which is a checkpoint or belongs to a run. Choose another name.",
            request.output);
   }
-  ExportSummary summary{std::string(format.name), output};
+  ExportSummary summary{std::string(format.name), claim_output(request.output, format.kind)};
   format.write(source, request.with_preprocessing, summary);
   if (output.extension() != format.ending)
     console::warn(fmt::format("loaders expect such a file to end in {}", format.ending));

@@ -6,10 +6,10 @@
 #include <numeric>
 
 #include "core/error.h"
+#include "core/files.h"
 #include "core/stopwatch.h"
 #include "core/text.h"
 #include "data/batches.h"
-#include "data/caveats.h"
 #include "data/pack.h"
 #include "data/subset.h"
 #include "jobs/console.h"
@@ -20,8 +20,9 @@
 namespace passl {
 namespace {
 
-Decoding decoding_of(const ModelCard& card) {
+Decoding decoding_of(const ModelCard& card, const BackboneRequest& request) {
   Decoding decoding = card.decoding;
+  decoding.takes_masks = request.takes_masks;
   if (decoding.reduce_to == 0) decoding.reduce_to = kAnyReduction;
   return decoding;
 }
@@ -38,13 +39,29 @@ int64_t batch_size_for(const Backbone& backbone, const DeviceChoice& device) {
   return each * (device.gpus.empty() ? std::min(cpu_thread_count(), kMostThreads) : kMostThreads);
 }
 
+Checkpoint open_checkpoint(const BackboneRequest& request) {
+  Checkpoint named(find_checkpoint(request.checkpoint));
+  if (!request.untrained || !named.has("start")) return named;
+  const std::filesystem::path beside = std::filesystem::canonical(named.path()).parent_path();
+  const RunFolder folder(beside.filename() == "earlier" ? beside.parent_path() : beside);
+  if (!is_there(folder.start())) {
+    reject(
+        "{} began from pretrained weights, but there is no {} to compare it with. Name the run's "
+        "own folder. Or save its start, by its command with -o max_steps=0 and another --output, "
+        "and add that folder to --checkpoint.",
+        request.checkpoint, folder.start().string());
+  }
+  return Checkpoint(folder.start());
+}
+
 Decoding decoding_for(const BackboneRequest& request) {
-  return decoding_of(model_card(Checkpoint(find_checkpoint(request.checkpoint))));
+  return decoding_of(model_card(open_checkpoint(request)), request);
 }
 
 FeatureExtractor::FeatureExtractor(const BackboneRequest& request, Team& team)
     : team_(team),
-      checkpoint_(find_checkpoint(request.checkpoint)),
+      request_(request),
+      checkpoint_(open_checkpoint(request)),
       card_(model_card(checkpoint_, request.range)),
       device_(choose_device(request.device, request.precision)),
       backend_(make_backend(device_, team.place().rank_on_node)),
@@ -58,17 +75,14 @@ FeatureExtractor::FeatureExtractor(const BackboneRequest& request, Team& team)
     console::warn(fmt::format("--range is {}, but the backbone was trained on values from {} to {}",
                               request.range, saved->low, saved->high));
   }
-  if (request.untrained) {
-    if (checkpoint_.has("start"))
-      console::warn(
-          "untrained means random weights, and not the pretrained ones that this run started from");
+  if (request.untrained && !checkpoint_.has("start")) {
     encoder_.store().initialize(checkpoint_.counter("seed"));
   } else {
     checkpoint_.restore(encoder_.store());
   }
 }
 
-Decoding FeatureExtractor::decoding() const { return decoding_of(card_); }
+Decoding FeatureExtractor::decoding() const { return decoding_of(card_, request_); }
 
 void FeatureExtractor::require_finite(std::span<const float> features, const Dataset& dataset,
                                       int64_t sample) const {
@@ -80,9 +94,8 @@ void FeatureExtractor::require_finite(std::span<const float> features, const Dat
              : "The run had diverged: train again with a lower rate.");
 }
 
-void FeatureExtractor::extract(const Dataset& dataset, const Encoder::Sink& sink) {
-  for (const std::string& caveat : caveats_for(dataset, card_.preprocess.pixels()))
-    console::warn(caveat);
+Extraction FeatureExtractor::extract(const Dataset& dataset, const Encoder::Sink& sink) {
+  Tally tally(dataset, card_.preprocess.pixels());
   BadImages bad([](const std::string& name, const std::string& reason) {
     console::say_on_any_rank(fmt::format("warning: leaving out {}: {}", name, reason));
   });
@@ -90,7 +103,7 @@ void FeatureExtractor::extract(const Dataset& dataset, const Encoder::Sink& sink
   const int64_t first = shares.begin(team_.rank());
   std::vector<int64_t> indices(shares.size(team_.rank()));
   std::iota(indices.begin(), indices.end(), first);
-  const Subset own(dataset, std::move(indices));
+  const Subset own(tally, std::move(indices));
   const LoaderPlan plan = evaluation_batches(own, card_.preprocess, encoder_.batch_size(), bad);
   Loader loader(plan, default_loader_threads(cpu_thread_count()));
   const auto checked = [&](int64_t sample, std::span<const float> features) {
@@ -108,12 +121,38 @@ void FeatureExtractor::extract(const Dataset& dataset, const Encoder::Sink& sink
   console::set_status("");
   int64_t unreadable = bad.count();
   sum_over(team_, std::span(&unreadable, 1));
-  if (2 * unreadable > dataset.size()) {
-    reject("most of the images cannot be read: {} of {}, named above. Check the data.", unreadable,
-           dataset.size());
-  }
+  for (const std::string& notes : team_.gather(tally.notes(), kEvaluation)) tally.merge(notes);
   console::say(fmt::format("features of {} in {}", counted(dataset.size() - unreadable, "image"),
                            console::duration(watch.seconds())));
+  return {unreadable, tally.losses()};
+}
+
+DataCounts FeatureExtractor::extract_checked(const Dataset& dataset, const Encoder::Sink& sink) {
+  const Omissions omissions = dataset.omissions();
+  warn_of(omissions.sentences());
+  const Extraction found = extract(dataset, sink);
+  const double share = request_.unreadable_share.value_or(usual_unreadable_share(dataset.size()));
+  if (found.unreadable > most_unreadable(dataset.size(), share) ||
+      found.unreadable == dataset.size()) {
+    reject(
+        "too many of the images cannot be read: {} of {}, named above. Mend them, or allow it "
+        "with --max-unreadable SHARE.",
+        found.unreadable, dataset.size());
+  }
+  check_scale(found.losses, dataset);
+  return {found.unreadable, omissions.total(), found.losses};
+}
+
+void FeatureExtractor::check_scale(const PixelLosses& losses, const Dataset& dataset) const {
+  if (losses.misfit().empty() || !request_.range.empty() || range_misfits(checkpoint_))
+    return warn_of(losses.sentences());
+  const std::optional<Interval> own = card_.preprocess.pixels().range;
+  const std::optional<Interval> seen = survey(dataset).range;
+  reject(
+      "{}. They are on another scale than the model's{}. Rescale them, or name the values that "
+      "mean black and white with --range LOW,HIGH{}.",
+      losses.misfit(), own ? fmt::format(", which is {},{}", own->low, own->high) : "",
+      seen ? fmt::format("; a sample of these images spans {},{}", seen->low, seen->high) : "");
 }
 
 void FeatureExtractor::embed(const Dataset& dataset, BadImages& bad, const Encoder::Sink& sink) {

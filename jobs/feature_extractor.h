@@ -7,6 +7,7 @@
 #include "data/dataset.h"
 #include "eval/encoder.h"
 #include "eval/teamwork.h"
+#include "jobs/data_counts.h"
 #include "recipe/recipe.h"
 #include "train/checkpoint.h"
 
@@ -15,14 +16,26 @@ namespace passl {
 /// Which weights to run, and how.
 struct BackboneRequest {
   std::string checkpoint;  // either file of a run, or its folder
-  bool untrained = false;  // use the random weights of the run's seed
+  bool untrained = false;  // use the weights that the run began with
   Precision precision = Precision::fp32;
   std::string device = "auto";  // or cpu, cuda or cuda:N
   std::string range{};          // "LOW,HIGH", in the place of the checkpoint's data.range
+  std::optional<double> unreadable_share{};  // the most to put up with; by default, a small one
+  bool takes_masks = false;
+};
+
+/// What became of the images of an extraction, on all ranks.
+struct Extraction {
+  int64_t unreadable = 0;
+  PixelLosses losses;
 };
 
 /// Images in one of an Encoder's batches.
 int64_t batch_size_for(const Backbone& backbone, const DeviceChoice& device);
+
+/// The file that holds the request's weights. For `untrained`, that is the run's start.safetensors,
+/// unless the run began with the random weights of its seed.
+Checkpoint open_checkpoint(const BackboneRequest& request);
 
 /// How the images for that checkpoint are to be opened.
 Decoding decoding_for(const BackboneRequest& request);
@@ -43,8 +56,12 @@ class FeatureExtractor {
 
   /// Passes on the features of this rank's run of the images, in order. Unreadable images are named
   /// and left out. All ranks must call it.
-  void extract(const Dataset& dataset, const Encoder::Sink& sink);
-  /// The same for all of them on this rank, in silence. `bad` hears of the unreadable ones.
+  Extraction extract(const Dataset& dataset, const Encoder::Sink& sink);
+  /// The same, and then refuses the data if too much of it was unreadable or on another scale.
+  DataCounts extract_checked(const Dataset& dataset, const Encoder::Sink& sink);
+  /// Refuses images on another scale than the model's, and warns of lesser losses.
+  void check_scale(const PixelLosses& losses, const Dataset& dataset) const;
+  /// As `extract`, for all of them on this rank, in silence. `bad` hears of the unreadable ones.
   void embed(const Dataset& dataset, BadImages& bad, const Encoder::Sink& sink);
 
   /// Passes on the features of each row's first view, in a batch of any size.
@@ -56,6 +73,7 @@ class FeatureExtractor {
 
  private:
   Team& team_;
+  BackboneRequest request_;
   Checkpoint checkpoint_;
   ModelCard card_;
   DeviceChoice device_;

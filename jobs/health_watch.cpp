@@ -50,7 +50,8 @@ void HealthWatch::judge(int64_t step, double spread, double rank, int64_t most_r
   bad_in_a_row_ = is_bad ? bad_in_a_row_ + 1 : 0;
   if (bad_in_a_row_ < kBadToWarn || has_warned()) return;
   const std::string remedy = recipe_.training.method->collapse_remedy();
-  warning_ = fmt::format(
+  has_warned_ = true;
+  const std::string warning = fmt::format(
       "the features have collapsed: since step {}, all images look alike to the "
       "network (spread {:.2g}, effective rank {:.1f} of {}), "
       "whatever the loss says. Try a lower optimizer.lr or optimizer.weight_decay, "
@@ -58,7 +59,7 @@ void HealthWatch::judge(int64_t step, double spread, double rank, int64_t most_r
       "`passl_data preview` shows whether the views differ.",
       step - (kBadToWarn - 1) * kJudgedEvery, spread, rank, most_rank,
       remedy.empty() ? "" : ", " + remedy);
-  console::warn(warning_);
+  console::warn(warning);
 }
 
 }  // namespace passl

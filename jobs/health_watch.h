@@ -14,8 +14,7 @@ class HealthWatch {
   bool is_due(int64_t step) const;
   /// All ranks must call it; only the first gets figures.
   Metrics observe(int64_t step, const StepResult& result);
-  bool has_warned() const { return !warning_.empty(); }
-  const std::string& warning() const { return warning_; }
+  bool has_warned() const { return has_warned_; }
 
  private:
   void judge(int64_t step, double spread, double rank, int64_t most_rank);
@@ -23,7 +22,7 @@ class HealthWatch {
   const Recipe& recipe_;
   Team& team_;
   int bad_in_a_row_ = 0;
-  std::string warning_;
+  bool has_warned_ = false;
 };
 
 }  // namespace passl

@@ -6,6 +6,7 @@
 
 #include "core/error.h"
 #include "core/stopwatch.h"
+#include "data/identity.h"
 #include "eval/feature_table.h"
 #include "eval/linear_probe.h"
 #include "jobs/console.h"
@@ -15,15 +16,36 @@
 namespace passl {
 namespace {
 
-/// Returns the image of each row, over all ranks.
+/// Returns the image of each row, over all ranks, and adds to `total`.
 std::vector<int64_t> extract(FeatureExtractor& extractor, const LabelledData& data,
-                             FeatureTable& table, Team& team) {
+                             FeatureTable& table, Extraction& total, Team& team) {
   std::vector<int64_t> samples;
-  extractor.extract(*data.images, [&](int64_t sample, std::span<const float> features) {
-    table.append(features, data.labels[sample]);
-    samples.push_back(sample);
-  });
+  const Extraction own =
+      extractor.extract(*data.images, [&](int64_t sample, std::span<const float> features) {
+        table.append(features, data.labels[sample]);
+        samples.push_back(sample);
+      });
+  total.unreadable += own.unreadable;
+  total.losses += own.losses;
   return joined(team, samples);
+}
+
+/// Those that decode may still not suit the model, by their channels or their values.
+std::vector<int64_t> images_without_rows(const LabelledData& data,
+                                         const std::vector<int64_t>& samples) {
+  std::vector<int64_t> missing;
+  std::ranges::set_difference(spread_indices(data.images->size(), data.images->size()), samples,
+                              std::back_inserter(missing));
+  return missing;
+}
+
+DataCounts counts_of(const SetAside& set_aside, const Extraction& extraction) {
+  DataCounts counts(set_aside.unreadable + extraction.unreadable, set_aside.omissions.total(),
+                    extraction.losses);
+  counts.add("unlabelled_images", set_aside.unlabelled);
+  counts.add("duplicate_images", set_aside.duplicates);
+  counts.add("overlap_images", set_aside.overlap);
+  return counts;
 }
 
 Estimate estimate(const std::vector<double>& draws) {
@@ -46,7 +68,7 @@ FewLabelScores probe_fraction(Backend& backend, const Examples& train, const Exa
     images = few.rows();
     // More neighbours than a class has images would let the others outvote it.
     KnnSettings knn = settings.knn;
-    knn.neighbours = std::clamp<int64_t>(images / classes, 1, knn.neighbours);
+    knn.neighbours = std::min(knn.neighbours, std::max<int64_t>(images / classes, 1));
     linear.push_back(LinearProbe(backend, few, classes, team).verdicts(val).top1());
     votes.push_back(Verdicts{val.labels, knn_classify(backend, few, val, knn, team)}.top1());
   }
@@ -63,11 +85,14 @@ size_t feature_budget(const ProbeSettings& settings, const Team& team) {
 ProbeScores probe_features(Backend& backend, const Examples& train, const Examples& val,
                            int64_t classes, const ProbeSettings& settings, Team& team) {
   ProbeScores scores{.train_images = train.rows(), .val_images = val.rows()};
+  scores.classes = classes;
+  scores.knn_neighbours =
+      std::min(train.rows(), settings.knn.neighbours > 0 ? settings.knn.neighbours
+                                                         : neighbours_for(train.labels));
   Stopwatch watch;
   scores.knn = {val.labels, knn_classify(backend, train, val, settings.knn, team)};
   console::say(fmt::format("kNN in {:.2f}s, with k = {} at temperature {}", watch.seconds(),
-                           std::min(settings.knn.neighbours, train.rows()),
-                           settings.knn.temperature));
+                           scores.knn_neighbours, settings.knn.temperature));
   watch = {};
   const LinearProbe linear(backend, train, classes, team);
   scores.linear = linear.verdicts(val);
@@ -101,21 +126,33 @@ ProbeScores probe(const BackboneRequest& backbone, const ProbeData& data,
                             "Name a checkpoint that no run is writing.");
   const size_t budget = feature_budget(settings, team);
   FeatureTable train(extractor->feature_count(), budget);
-  extract(*extractor, data.train, train, team);
+  Extraction extraction;
+  const std::vector<int64_t> train_samples =
+      extract(*extractor, data.train, train, extraction, team);
+  check_readable(data.train, images_without_rows(data.train, train_samples), data.class_names,
+                 backbone.unreadable_share);
   FeatureTable val(extractor->feature_count(), budget - train.bytes_in_memory());
-  std::vector<int64_t> samples = extract(*extractor, data.val, val, team);
+  std::vector<int64_t> samples = extract(*extractor, data.val, val, extraction, team);
+  check_readable(data.val, images_without_rows(data.val, samples), data.class_names,
+                 backbone.unreadable_share);
+  extractor->check_scale(extraction.losses, *data.train.images);
 
   const Examples scored = val.examples(team);
-  ProbeScores scores = probe_features(extractor->backend(), train.examples(team), scored,
-                                      data.classes, settings, team);
+  const Examples known = train.examples(team);
+  ProbeScores scores =
+      probe_features(extractor->backend(), known, scored, data.classes, settings, team);
   scores.val_samples = std::move(samples);
-  if (papers) scores.sgd = papers->run(scored, settings.seed);
+  if (papers) scores.sgd = papers->run(known, train_samples, scored, settings.seed);
+  scores.counts = counts_of(data.set_aside, extraction);
   return scores;
 }
 
 std::string to_string(const ProbeScores& scores) {
-  return fmt::format("linear top-1 {:.2f}%   linear top-5 {:.2f}%   kNN top-1 {:.2f}%",
-                     scores.linear_top1, scores.linear_top5, scores.knn_top1);
+  // With five classes or fewer, every answer is among the top five.
+  return fmt::format(
+      "linear top-1 {:.2f}%   {}kNN top-1 {:.2f}%   always guessing {:.2f}%{}", scores.linear_top1,
+      scores.classes > 5 ? fmt::format("linear top-5 {:.2f}%   ", scores.linear_top5) : "",
+      scores.knn_top1, scores.linear.majority(), scores.counts.words());
 }
 
 }  // namespace passl

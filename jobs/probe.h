@@ -5,7 +5,7 @@
 
 #include "eval/knn.h"
 #include "jobs/feature_extractor.h"
-#include "jobs/probe_data.h"
+#include "jobs/overlap.h"
 #include "jobs/sgd_protocol.h"
 
 namespace passl {
@@ -46,10 +46,13 @@ struct ProbeScores {
   std::vector<int64_t> val_samples{};  // the image of each verdict
   std::vector<FewLabelScores> few_labels{};
   std::optional<SgdScores> sgd{};
+  int64_t knn_neighbours = 0;
+  int64_t classes = 0;
+  DataCounts counts{};
 };
 
 ProbeScores probe(const BackboneRequest& backbone, const ProbeData& data, KnnSettings knn = {});
-/// All ranks must call it, and all get the scores.
+/// The sides of `data` must have been separated. All ranks must call it, and all get the scores.
 ProbeScores probe(const BackboneRequest& backbone, const ProbeData& data,
                   const ProbeSettings& settings, Team& team);
 

@@ -1,107 +1,111 @@
 #include "jobs/probe_data.h"
 
 #include <algorithm>
-#include <array>
 
 #include "core/error.h"
+#include "core/unicode.h"
 #include "data/subset.h"
-#include "eval/examples.h"
+#include "recipe/recipe.h"
 
 namespace passl {
 namespace {
 
-Labels labels_of(const Dataset& dataset, const std::string& path) {
+Labels labels_of(const Dataset& dataset, const std::string& paths) {
   Labels labels = dataset.labels();
   if (labels.classes.empty()) {
     reject(
         "{} has no labels: {}. A probe needs every image inside a folder named after its class, or "
         "a label beside each in a list, shard, IDX or CIFAR file.",
-        path, labels.obstacle);
+        describe_paths(paths), labels.obstacle);
   }
   return labels;
 }
 
-ProbeData match_classes(std::shared_ptr<const Dataset> train_images, const std::string& train_paths,
-                        std::shared_ptr<const Dataset> val_images, const std::string& val_paths) {
-  ProbeData data{{std::move(train_images), {}}, {std::move(val_images), {}}, 0};
-  const std::string train_path = describe_paths(train_paths);
-  const std::string val_path = describe_paths(val_paths);
-  const Labels train = labels_of(*data.train.images, train_path);
-  const Labels val = labels_of(*data.val.images, val_path);
-  if (train.classes.size() < 2) {
-    reject("{} has the single class '{}'. Name the folder that holds one subfolder for each class.",
-           train_path, train.classes[0]);
+LabelledData labelled_part(const LabelledData& all, SetAside& set_aside) {
+  const Omissions omissions = all.images->omissions();
+  for (const Omission& omission : omissions.kinds()) set_aside.omissions.add(omission);
+  std::vector<int64_t> labelled;
+  for (int64_t i = 0; i < std::ssize(all.labels); ++i) {
+    if (all.labels[i] != kUnlabelled) labelled.push_back(i);
   }
-  std::vector<int32_t> renumbered;
-  for (const std::string& name : val.classes) {
-    const auto found = std::ranges::find(train.classes, name);
-    if (found == train.classes.end()) {
-      reject("the class '{}' is in {} but not in {}. Add training images for it, or remove it.",
-             name, val_path, train_path);
-    }
-    renumbered.push_back(static_cast<int32_t>(found - train.classes.begin()));
-  }
-  data.train.labels = train.of_image;
-  for (const int32_t label : val.of_image) data.val.labels.push_back(renumbered[label]);
-  data.classes = std::ssize(train.classes);
-  data.class_names = train.classes;
-  return data;
-}
-
-ProbeData open_whole(const std::string& paths, const Decoding& decoding) {
-  const std::shared_ptr<const Dataset> images = open_dataset(paths, decoding);
-  return match_classes(images, paths, images, paths);
-}
-
-/// Holds out the images that `is_held_out` names, but never the last of a class.
-ProbeData split(const ProbeData& whole, const std::string& paths,
-                const std::function<bool(int64_t image)>& is_held_out) {
-  ProbeData parts{{}, {}, whole.classes, whole.class_names};
-  std::vector<int64_t> left(whole.classes);
-  for (const int32_t label : whole.train.labels) ++left[label];
-  std::array<std::vector<int64_t>, 2> indices;
-  for (int64_t image = 0; image < whole.train.images->size(); ++image) {
-    const int32_t label = whole.train.labels[image];
-    const bool is_held = is_held_out(image) && left[label]-- > 1;
-    indices.at(is_held ? 1 : 0).push_back(image);
-    (is_held ? parts.val : parts.train).labels.push_back(label);
-  }
-  if (indices[1].empty()) {
-    reject("{} has one image of each class, so none can be held out. Add more.",
-           describe_paths(paths));
-  }
-  parts.train.images = std::make_shared<Subset>(whole.train.images, indices[0]);
-  parts.val.images = std::make_shared<Subset>(whole.train.images, indices[1]);
-  return parts;
+  set_aside.unlabelled += std::ssize(all.labels) - std::ssize(labelled);
+  return all.select(std::move(labelled));
 }
 
 }  // namespace
 
-ProbeData open_probe_data(const std::string& train_path, const std::string& val_path,
-                          const Decoding& decoding) {
-  return open_probe_data(open_dataset(train_path, decoding), train_path, val_path, decoding);
+LabelledData LabelledData::select(std::vector<int64_t> wanted) const {
+  std::vector<int32_t> chosen;
+  chosen.reserve(wanted.size());
+  for (const int64_t index : wanted) chosen.push_back(labels[index]);
+  return {std::make_shared<Subset>(images, wanted), std::move(chosen), std::move(wanted)};
 }
 
-ProbeData open_probe_data(std::shared_ptr<const Dataset> train_images,
-                          const std::string& train_paths, const std::string& val_paths,
-                          const Decoding& decoding) {
-  return match_classes(std::move(train_images), train_paths, open_dataset(val_paths, decoding),
-                       val_paths);
+ProbeData open_labelled(std::shared_ptr<const Dataset> train_images, const std::string& train_paths,
+                        const std::string& val_paths, const Decoding& decoding) {
+  const Labels train = labels_of(*train_images, train_paths);
+  if (train.classes.size() < 2) {
+    reject("{} has the single class '{}'. Name the folder that holds one subfolder for each class.",
+           describe_paths(train_paths), train.classes[0]);
+  }
+  ProbeData data{{}, {}, std::ssize(train.classes), train.classes};
+  data.train = labelled_part({std::move(train_images), train.of_image}, data.set_aside);
+  if (val_paths.empty()) return data;
+
+  const std::shared_ptr<const Dataset> val_images = open_dataset(val_paths, decoding);
+  Labels val = labels_of(*val_images, val_paths);
+  std::map<std::string, int32_t> numbers;
+  for (int32_t c = 0; c < data.classes; ++c) numbers.emplace(class_key(train.classes[c]), c);
+  std::vector<int32_t> renumbered;
+  for (const std::string& name : val.classes) {
+    const auto found = numbers.find(class_key(name));
+    if (found == numbers.end()) {
+      const auto similar = std::ranges::find(train.classes, case_folded(name), case_folded);
+      reject("the class '{}' is in {} but not in {}. {}", name, describe_paths(val_paths),
+             describe_paths(train_paths),
+             similar != train.classes.end()
+                 ? fmt::format("If it is '{}', spell both alike.", *similar)
+                 : "Add training images for it, or remove it.");
+    }
+    renumbered.push_back(found->second);
+  }
+  for (int32_t& label : val.of_image) label = label == kUnlabelled ? label : renumbered[label];
+  data.val = labelled_part({val_images, val.of_image}, data.set_aside);
+  return data;
 }
 
-ProbeData open_halves(const std::string& paths, const Decoding& decoding) {
-  const ProbeData whole = open_whole(paths, decoding);
-  std::vector<size_t> seen(whole.classes);
-  return split(whole, paths,
-               [&](int64_t image) { return seen[whole.train.labels[image]]++ % 2 == 1; });
+std::string name_with_fault(const Dataset& dataset, int64_t index) {
+  try {
+    Image buffer;
+    dataset.fetch(index, {}, buffer);
+  } catch (const BadImage& bad) {
+    return fmt::format("{}: {}", dataset.name(index), bad.what());
+  }
+  return dataset.name(index);
 }
 
-ProbeData open_with_holdout(const std::string& paths, double share, uint64_t seed,
-                            const Decoding& decoding) {
-  const ProbeData whole = open_whole(paths, decoding);
-  const std::vector<int64_t> held = draw_from_each_class(whole.train.labels, share, seed);
-  return split(whole, paths,
-               [&](int64_t image) { return std::ranges::binary_search(held, image); });
+void check_readable(const LabelledData& data, std::span<const int64_t> unreadable,
+                    const std::vector<std::string>& class_names, std::optional<double> share) {
+  const int64_t images = data.images->size();
+  const auto refuse = [&](const std::string& what, int64_t example) {
+    reject(
+        "{} cannot be read, so a score would mislead. One is {}. Mend them, or allow it with "
+        "--max-unreadable SHARE (data.max_unreadable in a recipe).",
+        what, name_with_fault(*data.images, example));
+  };
+  const auto count = std::ssize(unreadable);
+  if (count == images ||
+      count > most_unreadable(images, share.value_or(usual_unreadable_share(images))))
+    refuse(fmt::format("{} of {} images", count, images), unreadable[0]);
+  if (share) return;
+  std::vector<int64_t> all(class_names.size());
+  std::vector<int64_t> lost(class_names.size());
+  for (const int32_t label : data.labels) ++all[label];
+  for (const int64_t image : unreadable) {
+    const int32_t label = data.labels[image];
+    if (2 * ++lost[label] > all[label])
+      refuse(fmt::format("most images of the class '{}'", class_names[label]), image);
+  }
 }
 
 }  // namespace passl

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "backends/backends.h"
 #include "core/error.h"
 #include "core/files.h"
 
@@ -27,6 +28,14 @@ std::string this_program() {
   std::string path = std::filesystem::read_symlink("/proc/self/exe");
   if (path.ends_with(kReplaced)) path.resize(path.size() - kReplaced.size());
   return path;
+}
+
+void restart_with_short_spins(char** argv) {
+  if (cpu_thread_count() == 1 || std::getenv("OMP_WAIT_POLICY") != nullptr ||
+      std::getenv("GOMP_SPINCOUNT") != nullptr)
+    return;
+  setenv("GOMP_SPINCOUNT", "10000", 0);
+  execv(this_program().c_str(), argv);
 }
 
 pid_t start_process(std::vector<std::string> words, const std::function<void()>& prepare,

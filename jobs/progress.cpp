@@ -5,7 +5,7 @@
 #include "core/error.h"
 #include "core/files.h"
 #include "jobs/console.h"
-#include "jobs/json.h"
+#include "jobs/report/history.h"
 
 namespace passl {
 namespace {
@@ -16,7 +16,7 @@ void keep_lines_through(const std::filesystem::path& path, int64_t step) {
   if (!file) return;
   size_t kept = 0;
   for (std::string line; std::getline(file, line) && !file.eof(); kept += line.size() + 1) {
-    if (integer_field(line, "step") > step) break;
+    if (step == 0 || integer_field(line, "step") > step) break;  // step 0 is scored afresh
   }
   std::filesystem::resize_file(path, kept);
 }
@@ -32,6 +32,9 @@ void Progress::Totals::add(const StepReport& report, double keep) {
 Progress::Progress(const Recipe& recipe, std::filesystem::path metrics, int64_t first_step)
     : recipe_(recipe), path_(std::move(metrics)) {
   keep_lines_through(path_, first_step);
+  const History earlier(path_);
+  start_scores_ = earlier.start_scores();
+  known_warnings_.insert(earlier.warnings().begin(), earlier.warnings().end());
   metrics_.open(path_, std::ios::app);
   if (!metrics_)
     fail(
@@ -89,13 +92,30 @@ Metrics Progress::log(const StepReport& report, const Metrics& health, const Met
   for (const Metrics* more : {&health, &scores, &spent}) {
     for (const auto& [key, value] : *more) line.number(key, value);
   }
-  metrics_ << line.str() << '\n' << std::flush;
-  if (!metrics_) fail("cannot write {}: {}", path_.string(), last_system_error());
   since_log_ = {};
   if (!console::is_terminal()) {
     console::say(fmt::format("step {}/{}  epoch {}/{}  {}", report.step, recipe_.end_step,
                              epoch_of(report.step), recipe_.clock.epochs, pace(report)));
   }
+  return write(line);
+}
+
+Metrics Progress::log_start(const Metrics& scores) {
+  JsonObject line;
+  line.integer("step", 0).integer("epoch", 0);
+  for (const auto& [key, value] : scores) line.number(key, value);
+  return write(line);
+}
+
+void Progress::add_warning(const std::string& text) {
+  if (known_warnings_.insert(text).second) new_warnings_.children.push_back({Setting::text, text});
+}
+
+Metrics Progress::write(JsonObject line) {
+  if (!new_warnings_.children.empty())
+    line.setting("warnings", std::exchange(new_warnings_, {Setting::list}));
+  metrics_ << line.str() << '\n' << std::flush;
+  if (!metrics_) fail("cannot write {}: {}", path_.string(), last_system_error());
   return number_fields(line.str());
 }
 

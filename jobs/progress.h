@@ -2,9 +2,10 @@
 
 #include <filesystem>
 #include <fstream>
+#include <set>
 
 #include "core/stopwatch.h"
-#include "jobs/metrics.h"
+#include "jobs/json.h"
 #include "recipe/recipe.h"
 #include "train/loop.h"
 
@@ -21,6 +22,12 @@ class Progress {
 
   /// A step with `scores` is always logged. Returns the numbers that were, if any.
   Metrics observe(const StepReport& report, const Metrics& health = {}, const Metrics& scores = {});
+  /// Writes the line of step 0, and returns its numbers.
+  Metrics log_start(const Metrics& scores);
+  /// Those of an earlier process, if it logged any.
+  const Metrics& start_scores() const { return start_scores_; }
+  /// For the next line, unless an earlier one has it.
+  void add_warning(const std::string& text);
   /// Adds to a key of the next line.
   void spend(const std::string& key, double seconds) { spent_[key] += seconds; }
 
@@ -41,6 +48,7 @@ class Progress {
   double rate(const Totals& totals) const;
   int64_t epoch_of(int64_t step) const { return ceil_div(step, recipe_.clock.steps_per_epoch); }
   Metrics log(const StepReport& report, const Metrics& health, const Metrics& scores);
+  Metrics write(JsonObject line);
   std::string pace(const StepReport& report) const;
 
   const Recipe& recipe_;
@@ -50,6 +58,9 @@ class Progress {
   Totals recent_;
   Totals since_log_;
   Metrics spent_;
+  Metrics start_scores_;
+  std::set<std::string> known_warnings_;
+  Setting new_warnings_{Setting::list};
   Stopwatch since_drawn_;
 };
 

@@ -13,10 +13,14 @@ namespace passl {
 /// Each -o, and then --data if it was given.
 std::vector<Override> overrides_of(const std::vector<std::string>& texts, const std::string& data);
 
-/// Looks at a sample of the images. `dataset` must outlive the result.
-Circumstances circumstances_of(const Dataset& dataset, int ranks_on_node = 1);
+/// A recipe's `data.train`. A classifier gets only the labelled images.
+std::shared_ptr<const Dataset> open_training_data(const Recipe& recipe);
 
-/// Each image's class; none without labels. Noise is given some, so that any method can be timed.
+/// `seen` is the dataset's survey. `dataset` must outlive the result.
+Circumstances circumstances_of(const Dataset& dataset, const Survey& seen, int ranks_on_node = 1);
+
+/// Each image's class; none unless all have one. Noise is given some, so that any method can be
+/// timed.
 std::vector<int32_t> training_labels(const Dataset& dataset);
 
 /// In the order of their numbers, on a line each.

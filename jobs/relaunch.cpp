@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <optional>
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/wait.h>
@@ -22,6 +23,20 @@
 namespace passl {
 namespace {
 
+std::string users_preload() {
+  const char* given = std::getenv("LD_PRELOAD");
+  return given != nullptr ? given : "";
+}
+
+/// Opens apps/loopback.cpp's library, which lies beside the one that this code is in. LD_PRELOAD
+/// gets the descriptor, since it cannot take a path with a space.
+int open_loopback_library() {
+  Dl_info own{};
+  dladdr(reinterpret_cast<void*>(&users_preload), &own);
+  return open(std::filesystem::path(own.dli_fname).replace_filename("libpassl_loopback.so").c_str(),
+              O_RDONLY);
+}
+
 std::vector<std::string> mpirun_command(int64_t ranks, const std::vector<std::string>& arguments) {
   std::vector<std::string> words{
       std::filesystem::exists(PASSL_MPIRUN) ? PASSL_MPIRUN : "mpirun", "-n", std::to_string(ranks),
@@ -29,6 +44,9 @@ std::vector<std::string> mpirun_command(int64_t ranks, const std::vector<std::st
       // This machine alone, also inside a Slurm job, and with no need of ssh.
       "--host", fmt::format("localhost:{}", ranks), "--oversubscribe", "--mca", "plm_rsh_agent",
       "false", "--mca", "ras", "^slurm",
+      // Shared memory between the ranks, which then open no port.
+      "--mca", "pml", "ob1", "--mca", "btl", "self,vader", "--mca", "oob_tcp_disable_ipv6_family",
+      "1", "-x", fmt::format("LD_PRELOAD={}", users_preload()),
       // The ranks share out the cores themselves.
       "--bind-to", "none", this_program()};
   words.insert(words.end(), arguments.begin(), arguments.end());
@@ -52,13 +70,22 @@ Relaunched relaunch(int64_t ranks, const std::vector<std::string>& arguments) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) fail("cannot make a pipe: {}", last_system_error());
   setenv("OMPI_MCA_orte_execute_quiet", "1", 0);  // Open MPI 5 has lost the flag for this
+  setenv("NCCL_SOCKET_IFNAME", "lo", 0);
   const StopSignals signals;
-  const pid_t child = start_process(mpirun_command(ranks, arguments), [&] {
-    std::signal(SIGTTOU, SIG_IGN);
-    std::signal(SIGUSR1, SIG_IGN);  // for the moments before and after mpirun handles it
-    dup2(ends[1], STDOUT_FILENO);
-  });
+  const int library = open_loopback_library();
+  std::vector<std::string> variables;
+  if (library >= 0)
+    variables.push_back(fmt::format("LD_PRELOAD=/proc/self/fd/{} {}", library, users_preload()));
+  const pid_t child = start_process(
+      mpirun_command(ranks, arguments),
+      [&] {
+        std::signal(SIGTTOU, SIG_IGN);
+        std::signal(SIGUSR1, SIG_IGN);  // for the moments before and after mpirun handles it
+        dup2(ends[1], STDOUT_FILENO);
+      },
+      variables);
   close(ends[1]);
+  close(library);
 
   std::string output;
   std::array<char, 4096> chunk{};

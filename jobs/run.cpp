@@ -44,7 +44,7 @@ class Run {
         validator_(validator),
         team_(team),
         summary_(summary),
-        model_(model_metadata(recipe_)),
+        model_(model_metadata(recipe_, setup.range_misfits)),
         state_(run_identity(setup)) {
     state_.insert(model_.begin(), model_.end());
     if (classifies()) state_["classes"] = class_names(*setup.dataset);
@@ -52,16 +52,15 @@ class Run {
 
   void execute(const StartingState& state) {
     team_.together("the loading of the state", [&] { start(state); });
+    keep_start(state);
     const auto signals = hooks_.handles_signals ? std::make_unique<StopSignals>() : nullptr;
     if (writes()) open_logs();
-    if (summary_.steps == 0 && !classifies() && validates_every() > 0 &&
-        validates_every() <= recipe_.end_step) {
-      first_scores_ = validate(0);
-    }
+    if (summary_.steps == 0 && validates_every() > 0) validate_start();
     take_steps();
     unreadable_.share(team_);
     // One may be a bad batch, but more are bad weights, unless only the loss scale was too high.
     if (has_diverged_ || (skipped_in_a_row_ > 1 && !has_overflowed_)) give_up();
+    count_losses();
     save(false);
     if (has_too_many_unreadable()) {
       throw SharedFailure(fmt::format(
@@ -69,8 +68,8 @@ class Run {
           "The run is saved: mend them, or raise it, and continue with --resume.",
           unreadable_.count(), setup_.dataset->size()));
     }
-    summary_.unreadable_images = unreadable_.count();
     summary_.interrupted = summary_.steps < recipe_.end_step;
+    pass_on_warnings();
     tell_report([&](RunReport& page) {
       if (!summary_.interrupted) page.note_save(true);  // after a signal, time is short
       page.finish(summary_.steps,
@@ -107,12 +106,58 @@ class Run {
     if (!hooks_.engines.empty()) write_atomically(setup_.folder->engines(), hooks_.engines);
   }
 
+  void keep_start(const StartingState& state) {
+    const RunFolder& folder = *setup_.folder;
+    if (state.is_pretrained_start()) {
+      const auto whole = trainer_.stages().count() > 1 ? trainer_.snapshot(writes()) : nullptr;
+      if (writes())
+        save_backbone(folder.start(), whole ? whole->store() : trainer_.store(), 0, model_);
+    } else if (writes() && setup_.checkpoint && model_.contains("start") &&
+               !is_there(folder.start())) {
+      const RunFolder origin(folder_to_continue(setup_));  // of a run that branches off
+      if (is_there(origin.start())) write_atomically(folder.start(), read_file(origin.start()));
+    }
+  }
+
+  void validate_start() {
+    const Metrics scores = validate(0);
+    summary_.start_validation = scores;
+    if (!progress_ || scores.empty()) return;
+    pass_on_warnings();
+    const Metrics line = progress_->log_start(scores);
+    tell_report([&](RunReport& page) { page.observe(line); });
+  }
+
+  /// To the next line of the metrics, and to the report.
+  void pass_on_warnings() {
+    for (const std::string& warning : console::take_warnings()) {
+      if (progress_) progress_->add_warning(warning);
+      if (report_) report_->warn(warning);
+    }
+  }
+
+  /// All ranks must call it.
+  void count_losses() {
+    for (const std::string& notes :
+         team_.gather(tally_ ? tally_->notes() : "", "the count of the images")) {
+      if (tally_ && !notes.empty()) tally_->merge(notes);
+    }
+    const PixelLosses losses = tally_ ? tally_->losses() : PixelLosses{};
+    warn_of(losses.sentences());
+    summary_.counts = {unreadable_.count(), setup_.dataset->omissions().total(), losses};
+    if (validator_ != nullptr) summary_.counts.add("overlap_images", validator_->overlap());
+    tell_report([&](RunReport& page) { page.set_counts(summary_.counts); });
+    tally_.reset();
+    cached_.reset();  // the save needs the memory
+  }
+
   void open_logs() {
     const bool has_last =
         setup_.checkpoint && is_same_file(setup_.checkpoint->path(), setup_.folder->state());
     saver_ = std::make_unique<Saver>(*setup_.folder, recipe_.kept_checkpoints,
                                      has_last ? std::optional(summary_.steps) : std::nullopt);
     progress_.emplace(recipe_, setup_.folder->metrics(), summary_.steps);
+    summary_.start_validation = progress_->start_scores();
     const bool has_news = summary_.steps < recipe_.end_step || !is_there(setup_.folder->report());
     if (recipe_.reports && has_news) report_.emplace(setup_, summary_.steps);
   }
@@ -130,7 +175,7 @@ class Run {
   }
 
   bool has_too_many_unreadable() const {
-    return unreadable_.count() > recipe_.most_unreadable(setup_.dataset->size());
+    return unreadable_.count() > most_unreadable(setup_.dataset->size(), recipe_.unreadable_share);
   }
 
   /// Asynchronous trainers go through the data each in an order of its own.
@@ -189,12 +234,12 @@ class Run {
     const Interruption later([&] { holding_back(Interruption::check); });
     const std::vector<int32_t> labels =
         trainer_.wants_labels() ? training_labels(*setup_.dataset) : std::vector<int32_t>{};
-    std::shared_ptr<const Dataset> dataset;
     std::unique_ptr<BatchSource> batches = std::make_unique<NoBatches>();
     if (trainer_.stages().own() == 0) {
-      dataset = cached_as_asked(setup_.dataset, recipe_);
+      cached_ = cached_as_asked(setup_.dataset, recipe_);
+      tally_ = std::make_unique<Tally>(*cached_, recipe_.augment.pixels());
       batches = std::make_unique<Loader>(
-          training_batches(*dataset, recipe_.augment, sampling(labels), unreadable_.own()),
+          training_batches(*tally_, recipe_.augment, sampling(labels), unreadable_.own()),
           recipe_.loader_threads);
     }
     HealthWatch health(recipe_, team_);
@@ -203,9 +248,9 @@ class Run {
       Metrics figures = health.observe(report.step, report.result);
       note_staleness(report.result, figures);
       const Metrics scores = is_validated(report.step) ? validate(report.step) : Metrics{};
+      pass_on_warnings();
       const Metrics logged = progress_ ? progress_->observe(report, figures, scores) : Metrics{};
       tell_report([&](RunReport& page) {
-        if (health.has_warned()) page.warn(health.warning());
         if (!logged.empty()) page.observe(logged);
       });
       after_step(report);
@@ -230,9 +275,9 @@ class Run {
   bool classifies() const { return recipe_.training.method->classes() > 0; }
   int64_t validates_every() const { return validator_ != nullptr ? recipe_.validate_every : 0; }
 
-  /// Without a classifier, the end has the probes instead.
   bool is_validated(int64_t step) const {
-    return (validates_every() > 0 && step % validates_every() == 0) ||
+    return (validates_every() > 0 &&
+            (step % validates_every() == 0 || step == recipe_.clock.total_steps())) ||
            (validator_ != nullptr && classifies() && step == recipe_.end_step);
   }
 
@@ -241,14 +286,22 @@ class Run {
     const auto whole = trainer_.stages().count() > 1 ? trainer_.snapshot(true) : nullptr;
     const Metrics scores = validator_->score(whole ? whole->store() : trainer_.store());
     spend("validation_seconds", watch);
-    console::say(fmt::format("validation at step {}: {}", step, to_string(scores)));
-    if (!first_scores_.empty() && !recipe_.pretrained.empty() &&
-        scores.at("knn_top1") < first_scores_.at("knn_top1") - 1) {
-      console::warn(
-          "kNN has fallen below that of the pretrained weights. Try a lower rate for them, as in "
-          "-o 'optimizer.groups=[{match: backbone.*, lr_scale: 0.1}]', or more "
-          "schedule.warmup_epochs.");
-      first_scores_.clear();
+    if (scores.empty()) return scores;
+    console::say(fmt::format("validation at step {}: {}", step, validator_->describe(scores)));
+    const char* key = classifies() ? "top1" : "knn_top1";
+    const Metrics& start = summary_.start_validation;
+    // From random weights, the first scores often dip.
+    const bool is_judged = model_.contains("start") || step == recipe_.clock.total_steps();
+    if (is_judged && start.contains(key) && scores.at(key) < start.at(key) - 1 &&
+        !std::exchange(has_fallen_, true)) {
+      console::warn(fmt::format(
+          "at step {}, {} has fallen below that of the weights that the run began with: {:.1f}% "
+          "against {:.1f}%.{}",
+          step, key, scores.at(key), start.at(key),
+          model_.contains("start")
+              ? " Try a lower rate for pretrained weights, as in -o 'optimizer.groups=[{match: "
+                "backbone.*, lr_scale: 0.1}]', or more schedule.warmup_epochs."
+              : ""));
     }
     return summary_.validation = scores;
   }
@@ -343,6 +396,8 @@ class Run {
   std::optional<Progress> progress_;
   std::optional<RunReport> report_;
   Unreadable unreadable_;
+  std::shared_ptr<const Dataset> cached_;  // these two only where there is a loader
+  std::unique_ptr<Tally> tally_;
   Stopwatch since_saved_;
   Wish wish_ = go_on;       // after the step launched last
   bool owes_save_ = false;  // one fell on a step that was skipped, or not settled
@@ -350,7 +405,7 @@ class Run {
   bool has_overflowed_ = false;  // the step that was skipped last
   int skipped_in_a_row_ = 0;
   std::string fault_ = "its loss, gradient or a statistic";
-  Metrics first_scores_;
+  bool has_fallen_ = false;  // below the scores of its start
   double updates_seen_ = 0;
   std::exception_ptr interruption_;
 };

@@ -1,26 +1,13 @@
 #include "jobs/run_folder.h"
 
 #include <algorithm>
-#include <cerrno>
 #include <charconv>
-
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
 
 #include "core/error.h"
 #include "core/files.h"
+#include "recipe/yaml.h"
 
 namespace passl {
-namespace {
-
-constexpr std::string_view kConfigMark = "# Written by passl_train, and again on each resume.\n";
-
-}  // namespace
-
-RunFolder::~RunFolder() {
-  if (lock_ >= 0) close(lock_);
-}
 
 std::filesystem::path RunFolder::earlier_state(int64_t step) const {
   return path_ / "earlier" / fmt::format("{:08}.safetensors", step);
@@ -50,22 +37,25 @@ void RunFolder::write_config(const std::string& yaml) const {
   write_atomically(config(), std::string(kConfigMark) + yaml);
 }
 
+bool is_written_config(const std::filesystem::path& path) {
+  return std::filesystem::is_regular_file(path) &&
+         read_start(path, kConfigMark.size()) == kConfigMark;
+}
+
 bool RunFolder::has_foreign_config() const {
-  return is_there(config()) && !read_file(config()).starts_with(kConfigMark);
+  return is_there(config()) && !is_written_config(config());
 }
 
 void RunFolder::lock() {
-  if (lock_ >= 0) return;
-  lock_ = open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  // Some network file systems cannot lock a folder. That is no reason not to train.
-  if (lock_ >= 0 && flock(lock_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+  if (lock_ || !is_there(path_)) return;
+  if (lock_.emplace(path_ / ".train.lock", FileLock::give_up).is_taken_by_another()) {
     reject("another passl_train is running in {}. Stop it, or choose another --output.",
            path_.string());
   }
 }
 
 void RunFolder::create() {
-  const bool was_locked = lock_ >= 0;
+  const bool was_locked = lock_.has_value();
   make_writable_folder(path_);
   lock();
   if (!was_locked && holds_run()) {

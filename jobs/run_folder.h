@@ -1,8 +1,11 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
+
+#include "core/file_lock.h"
 
 namespace passl {
 
@@ -10,15 +13,14 @@ namespace passl {
 class RunFolder {
  public:
   explicit RunFolder(std::filesystem::path path) : path_(std::move(path)) {}
-  RunFolder(const RunFolder&) = delete;
-  RunFolder& operator=(const RunFolder&) = delete;
-  ~RunFolder();
 
   const std::filesystem::path& path() const { return path_; }
   std::filesystem::path config() const { return path_ / "config.yaml"; }
   std::filesystem::path metrics() const { return path_ / "metrics.jsonl"; }
   std::filesystem::path state() const { return path_ / "last.safetensors"; }
   std::filesystem::path backbone() const { return path_ / "backbone.safetensors"; }
+  /// The backbone before the first step, if that was not random.
+  std::filesystem::path start() const { return path_ / "start.safetensors"; }
   std::filesystem::path report() const { return path_ / "report.html"; }
 
   std::filesystem::path trace() const { return path_ / "trace.json"; }
@@ -44,8 +46,11 @@ class RunFolder {
 
  private:
   std::filesystem::path path_;
-  int lock_ = -1;
+  std::optional<FileLock> lock_;
 };
+
+/// Whether that is a config.yaml which passl_train wrote, or a copy of one.
+bool is_written_config(const std::filesystem::path& path);
 
 /// What --checkpoint or --resume means: the file itself, or the newest weights in a run's folder.
 std::filesystem::path find_checkpoint(const std::string& path);

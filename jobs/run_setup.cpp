@@ -6,10 +6,14 @@
 #include "core/error.h"
 #include "core/files.h"
 #include "core/text.h"
+#include "data/identity.h"
 #include "jobs/console.h"
 #include "jobs/failures.h"
+#include "jobs/inherited_settings.h"
 #include "jobs/recipe_data.h"
+#include "jobs/run_data.h"
 #include "recipe/continuation.h"
+#include "recipe/migration.h"
 #include "recipe/yaml.h"
 
 namespace passl {
@@ -61,6 +65,11 @@ Setting saved_recipe(const Checkpoint& checkpoint) {
   return parse_yaml(checkpoint.metadata("recipe"), checkpoint.path().string(), false);
 }
 
+/// A resolved recipe keeps the meaning that it had for the release that wrote it.
+GivenRecipe stored(Setting recipe, const std::vector<Override>& overrides) {
+  return {complete(is_of_first_release(recipe) ? as_in_first_release(recipe) : recipe, overrides)};
+}
+
 std::filesystem::path path_of(const std::optional<Checkpoint>& checkpoint) {
   return checkpoint ? checkpoint->path() : "";
 }
@@ -89,6 +98,8 @@ GivenRecipe given_recipe(const TrainRequest& request, RunSetup& setup) {
   if (const auto epochs = request.validate_every)
     overrides.push_back(text_override("validate_every", std::to_string(*epochs), "--val-interval"));
 
+  if (is_written_config(expand_home(request.config)))
+    return stored(load_recipe(request.config), overrides);
   if (!request.config.empty()) return assemble_recipe(request.config, overrides);
   if (!request.resume || (!named && request.output.empty())) {
     reject(
@@ -105,11 +116,11 @@ GivenRecipe given_recipe(const TrainRequest& request, RunSetup& setup) {
   // The run supplies its own recipe, and carries on where it is unless told otherwise.
   const RunFolder folder(named && request.output.empty() ? home_of(setup)
                                                          : expand_home(request.output));
-  if (named && !continues_in(setup, folder)) return {complete(saved_recipe(*named), overrides)};
+  if (named && !continues_in(setup, folder)) return stored(saved_recipe(*named), overrides);
   overrides.insert(overrides.begin(), text_override("output_dir", folder.path(), "--resume"));
-  if (is_there(folder.config())) return {complete(load_recipe(folder.config()), overrides)};
+  if (is_there(folder.config())) return stored(load_recipe(folder.config()), overrides);
   if (folder.has_state() && !named) setup.checkpoint = open_newest_state(folder, setup);
-  if (named) return {complete(saved_recipe(*named), overrides)};
+  if (named) return stored(saved_recipe(*named), overrides);
   reject("{} holds no run to continue. Check the path, or pass --config to start one.",
          folder.path().string());
 }
@@ -118,7 +129,14 @@ GivenRecipe given_recipe(const TrainRequest& request, RunSetup& setup) {
 std::optional<Setting> inspect_folder(const TrainRequest& request, RunSetup& setup) {
   const RunFolder& folder = *setup.folder;
   const std::string where = folder.path().string();
-  if (!folder.holds_run()) return std::nullopt;
+  if (!folder.holds_run()) {
+    const bool keeps_start =
+        request.writes() && !(setup.recipe.pretrained + setup.recipe.load).empty();
+    if (keeps_start && is_there(folder.start()))
+      reject("the run would overwrite {}. Rename that file, or choose another --output.",
+             folder.start().string());
+    return std::nullopt;
+  }
   if (!request.writes() && (!request.resume || (request.evaluate_only && setup.checkpoint)))
     return std::nullopt;
   if (!is_there(folder.state()) && folder.has_foreign_config()) {
@@ -178,20 +196,25 @@ void stand_in_for_missing_data(const TrainRequest& request, GivenRecipe& given) 
   if (is_missing("data.val")) apply({"data.val", {}}, given.recipe);
 }
 
-std::string fingerprint(const Dataset& dataset) {
-  return fmt::format("{:016x}", dataset.fingerprint());
+/// The recipe's `auto` values come from the earlier run, which must have had the same.
+Recipe continue_recipe(const Setting& given, const Setting& earlier,
+                       const Circumstances& circumstances) {
+  Recipe recipe = read_recipe(with_saved_choices(given, read_recipe(given, circumstances), earlier),
+                              circumstances);
+  if (const auto changes = differences(recipe.resolved, earlier); !changes.empty()) {
+    reject(
+        "the recipe differs from that of the run to continue: {}. Give it the same recipe, or "
+        "start a new run in another --output.",
+        join(changes, "; "));
+  }
+  return recipe;
 }
 
-void check_same_data(const RunSetup& setup, const Checkpoint& checkpoint) {
-  const int64_t before = checkpoint.counter("dataset_size");
-  if (before != setup.dataset->size() ||
-      checkpoint.metadata("dataset_fingerprint") != fingerprint(*setup.dataset)) {
-    reject(
-        "{} was trained on other images ({}) than {} holds now ({}). Name the same data, or start "
-        "a new run in another --output.",
-        checkpoint.path().string(), before, describe_paths(setup.recipe.train_data),
-        setup.dataset->size());
-  }
+/// A run that is continued has its weights' settings in its own recipe, and needs the file no more.
+Setting settings_to_inherit(const Recipe& recipe, const std::optional<Setting>& earlier) {
+  if (!earlier) return settings_of_weights(recipe);
+  return is_set_by_user(*earlier, "pretrained") || is_set_by_user(*earlier, "load") ? *earlier
+                                                                                    : Setting{};
 }
 
 }  // namespace
@@ -206,7 +229,7 @@ RunSetup set_up_run(const TrainRequest& request, const Team::Place& place) {
   GivenRecipe assembled = given_recipe(request, setup);
   if (!request.writes() && assembled.published_images > 0)
     stand_in_for_missing_data(request, assembled);
-  const Setting& given = assembled.recipe;
+  Setting& given = assembled.recipe;
   setup.departures = assembled.departures;
   // A first reading finds the paths, and any mistake, before a large dataset is listed.
   setup.recipe = read_recipe(given, {.find_gpus = find_gpus});
@@ -214,23 +237,35 @@ RunSetup set_up_run(const TrainRequest& request, const Team::Place& place) {
   setup.folder = std::make_unique<RunFolder>(expand_home(setup.recipe.output_dir));
   if (place.rank == 0 && request.writes()) setup.folder->lock();
   std::optional<Setting> earlier = inspect_folder(request, setup);
-
-  setup.dataset = open_dataset(setup.recipe.train_data, setup.recipe.decoding);
-  if (setup.checkpoint) {
-    check_same_data(setup, *setup.checkpoint);
-    earlier = saved_recipe(*setup.checkpoint);
+  if (setup.checkpoint) earlier = saved_recipe(*setup.checkpoint);
+  if (earlier && is_of_first_release(*earlier)) {
+    // Its other defaults are `auto` now, and those come from the earlier run anyway.
+    if (!is_set_by_user(given, "data.reader_version"))
+      apply(text_override("data.reader_version", "1", "the stored run"), given);
+    setup.recipe = read_recipe(given, {.find_gpus = find_gpus});
   }
-  const Circumstances circumstances = circumstances_of(*setup.dataset, place.size_on_node);
-  setup.recipe = read_recipe(given, circumstances);
-  if (!earlier) return setup;
+  const Setting weights = settings_to_inherit(setup.recipe, earlier);
 
-  setup.recipe = read_recipe(with_saved_choices(given, setup.recipe, *earlier), circumstances);
-  if (const auto changes = differences(setup.recipe.resolved, *earlier); !changes.empty()) {
-    reject(
-        "the recipe differs from that of the run to continue: {}. Give it the same recipe, or "
-        "start a new run in another --output.",
-        join(changes, "; "));
-  }
+  setup.dataset = open_training_data(setup.recipe);
+  if (setup.checkpoint) check_same_data(setup, *setup.checkpoint);
+  const Survey seen = survey(*setup.dataset);
+  const Circumstances circumstances = circumstances_of(*setup.dataset, seen, place.size_on_node);
+  const bool is_range_given = is_set_by_user(given, "data.range");
+  const std::vector<Decision> inherited = inherit_settings(weights, seen.channels, given);
+  setup.recipe =
+      earlier ? continue_recipe(given, *earlier, circumstances) : read_recipe(given, circumstances);
+  setup.recipe.decisions.insert(setup.recipe.decisions.begin(), inherited.begin(), inherited.end());
+
+  const PixelLosses losses =
+      seen.range ? sample_losses(*setup.dataset, setup.recipe.augment.pixels()) : PixelLosses{};
+  setup.range_misfits = !losses.misfit().empty() || setup.recipe.decoding.version == 1;
+  if (!setup.checkpoint && setup.recipe.decoding.version > 1)
+    check_sample(setup, seen, losses, is_range_given);
+  if (!request.writes() || setup.dataset->is_synthetic()) return setup;
+  const ContentDigest digest =
+      content_digest(*setup.dataset, seen.mean_bytes, setup.recipe.loader_threads);
+  setup.content_digest = digest.text;
+  if (!setup.checkpoint) check_no_class_is_lost(setup, digest.unreadable);
   return setup;
 }
 
@@ -246,7 +281,9 @@ void check_ranks_agree(const RunSetup& setup, Team& team) {
   };
   const Recipe& recipe = setup.recipe;
   require_same(fmt::format("{} images with the fingerprint {}", setup.dataset->size(),
-                           fingerprint(*setup.dataset)),
+                           fingerprint_of(*setup.dataset)),
+               "Give every rank the same data.");
+  require_same("images with the content " + setup.content_digest.substr(0, 24),
                "Give every rank the same data.");
   require_same(recipe.val_data.empty() ? "no data.val" : "data.val", "Give every rank the same.");
   require_same(recipe.device.gpus.empty() ? "no GPU" : "a GPU", "Set device to cpu or cuda.");
@@ -265,9 +302,11 @@ void check_ranks_agree(const RunSetup& setup, Team& team) {
 }
 
 Metadata run_identity(const RunSetup& setup) {
-  return {{"recipe", to_yaml(without_layout(setup.recipe.resolved))},
-          {"dataset_size", std::to_string(setup.dataset->size())},
-          {"dataset_fingerprint", fingerprint(*setup.dataset)}};
+  Metadata identity{{"recipe", to_yaml(without_layout(setup.recipe.resolved))},
+                    {"dataset_size", std::to_string(setup.dataset->size())},
+                    {"dataset_fingerprint", fingerprint_of(*setup.dataset)}};
+  if (!setup.content_digest.empty()) identity["dataset_content"] = setup.content_digest;
+  return identity;
 }
 
 }  // namespace passl

@@ -45,6 +45,8 @@ struct RunSetup {
   std::optional<Checkpoint> checkpoint;   // to continue from
   std::vector<std::string> departures{};  // from PASSL, if the recipe is in its form
   bool has_fallen_back = false;           // to one of the folder's earlier checkpoints
+  bool range_misfits = false;             // as model_metadata takes it
+  std::string content_digest{};           // of the dataset
 };
 
 /// Only the first rank locks the folder.

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <array>
+#include <set>
+
 #include "eval/scores.h"
 #include "jobs/feature_extractor.h"
 #include "jobs/probe_data.h"
@@ -21,9 +24,16 @@ struct SgdSettings {
 };
 
 struct SgdScores {
-  std::vector<std::pair<double, double>> top1_by_rate;
-  double rate = 0;  // the best on the validation set, as the papers choose it
+  struct Rate {
+    double rate = 0;
+    double held_out_top1 = 0;  // of a classifier that was kept from some training images
+    double top1 = 0;           // on the validation set, of one that was not
+  };
+
+  std::vector<Rate> rates;
+  double rate = 0;  // the best on the held-out images
   Verdicts verdicts{};
+  Rate best_on_val{};  // as the papers choose, which flatters a small set
 };
 
 /// The papers' linear evaluation: the frozen backbone sees freshly augmented images in every epoch.
@@ -34,10 +44,13 @@ class SgdProtocol {
   SgdProtocol(FeatureExtractor& extractor, const ProbeData& data, const SgdSettings& settings,
               Team& team);
 
-  SgdScores run(const Examples& val, uint64_t seed);
+  /// `samples` has the image of each row of `known`, which holds the training images' features.
+  SgdScores run(const Examples& known, std::span<const int64_t> samples, const Examples& val,
+                uint64_t seed);
 
  private:
-  std::vector<Matrix> train(uint64_t seed);
+  /// For each rate: the weights from all images, and those from all but `held_out`.
+  std::array<std::vector<Matrix>, 2> train(const std::set<int64_t>& held_out, uint64_t seed);
 
   FeatureExtractor& extractor_;
   const ProbeData& data_;

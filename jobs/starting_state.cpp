@@ -10,28 +10,13 @@
 namespace passl {
 namespace {
 
-/// What the tensors' shapes cannot show. Files of other programs do not say, and are taken to have
-/// ImageNet's normalisation.
-void compare_settings(const WeightFile& file, const Backbone& backbone) {
-  const bool is_ours =
-      file.metadata.contains("preprocessing") && file.metadata.contains("checksum");
-  op::Standardize theirs{{0.485, 0.456, 0.406}, {0.229, 0.224, 0.225}};
-  if (is_ours) {
-    const Backbone saved = model_card(Checkpoint(file.path)).backbone;
-    theirs = saved.normalization;
-    if (saved.stem != backbone.stem) {
-      reject("{} was trained with another stem. Add -o backbone.stem={}.", file.path.string(),
-             saved.stem == Stem::unpooled ? "unpooled" : "imagenet");
-    }
-  }
-  const op::Standardize& ours = backbone.normalization;
-  if (theirs.mean.size() != ours.mean.size() ||
-      (theirs.mean == ours.mean && theirs.deviation == ours.deviation))
-    return;
-  console::warn(
-      fmt::format("{} was {}trained with another data.mean and data.std than this recipe's, so its "
-                  "features will differ at first",
-                  file.path.string(), is_ours ? "" : "probably "));
+/// The tensors' shapes cannot show whether a stem is pooled.
+void check_stem(const WeightFile& file, const Backbone& backbone) {
+  if (!is_ours(file.metadata)) return;
+  const Stem saved = model_card(Checkpoint(file.path)).backbone.stem;
+  if (saved == backbone.stem) return;
+  reject("{} was trained with another stem. Add -o backbone.stem={}.", file.path.string(),
+         saved == Stem::unpooled ? "unpooled" : "imagenet");
 }
 
 }  // namespace
@@ -40,11 +25,9 @@ StartingState::StartingState(const RunSetup& setup, const Variables& variables) 
   if (setup.checkpoint) return;
   const auto open = [&](const std::string& path, StartingWeights::Extent extent) {
     if (path.empty()) return;
-    const bool is_folder = std::filesystem::is_directory(path);
-    const StartingWeights& found = weights_.emplace_back(
-        is_folder ? find_checkpoint(path) : std::filesystem::path(path), extent, variables);
+    const StartingWeights& found = weights_.emplace_back(find_checkpoint(path), extent, variables);
     console::say("start:  " + found.summary());
-    compare_settings(found.file(), setup.recipe.training.backbone);
+    check_stem(found.file(), setup.recipe.training.backbone);
     const Metadata& saved = found.file().metadata;
     if (extent == StartingWeights::whole_model && saved.contains("classes") &&
         saved.at("classes") != class_names(*setup.dataset)) {

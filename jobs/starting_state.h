@@ -15,6 +15,8 @@ class StartingState {
   /// Whether any weights come from a file.
   bool is_trained() const { return setup_.checkpoint || !weights_.empty(); }
   void fill(Store& store) const;
+  /// Whether the weights that `fill` gives are the run's start, and cannot be made from its seed.
+  bool is_pretrained_start() const { return !weights_.empty(); }
 
  private:
   const RunSetup& setup_;

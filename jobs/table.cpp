@@ -6,6 +6,8 @@
 
 #include <fmt/core.h>
 
+#include "core/unicode.h"
+
 namespace passl {
 namespace {
 
@@ -31,7 +33,7 @@ std::string csv_line(const std::vector<std::string>& cells) {
     // Where commas mark decimals, spreadsheets split at semicolons.
     const char* quote = cell.find_first_of(",;\"\t\r\n") != std::string::npos ? "\"" : "";
     line.append(&cell == cells.data() ? "" : ",").append(quote).append(is_formula(cell) ? "'" : "");
-    for (const char letter : cell) line.append(letter == '"' ? 2 : 1, letter);
+    for (const char letter : as_valid_text(cell)) line.append(letter == '"' ? 2 : 1, letter);
     line += quote;
   }
   return line + "\n";
@@ -46,12 +48,13 @@ std::string to_csv(const Table& table) {
 std::string to_text(const Table& table) {
   std::vector<size_t> widths(table.front().size());
   for (const auto& row : table) {
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], width_of(row[i]));
+    for (size_t i = 0; i < row.size(); ++i)
+      widths[i] = std::max(widths[i], width_of(as_valid_text(row[i])));
   }
   std::string text;
   for (const auto& row : table) {
     for (size_t i = 0; i < row.size(); ++i) {
-      std::string cell = row[i];
+      std::string cell = as_valid_text(row[i]);
       std::ranges::replace_if(cell, [](unsigned char letter) { return letter < ' '; }, '?');
       const std::string padding(widths[i] - width_of(cell), ' ');
       text += i == 0 ? cell + padding : fmt::format("  {}{}", padding, cell);

@@ -20,7 +20,8 @@ void evaluate(const StartingState& start, Trainer& trainer, Validator* validator
   if (!start.is_trained()) reject("--evaluate-only needs weights. Pass --load FILE or --resume.");
   team.together("the loading of the state", [&] { start.fill(trainer.store()); });
   summary.validation = validator->score(trainer.store());
-  console::say(to_string(summary.validation));
+  summary.counts.add("overlap_images", validator->overlap());
+  console::say(validator->describe(summary.validation));
 }
 
 TrainSummary summary_of(const RunSetup& setup, const FittedTrainer& fitted) {
@@ -70,6 +71,9 @@ TrainSummary plan_and_run(const TrainRequest& request, const RunSetup& setup,
   team.together("the reading of the weights",
                 [&] { start = std::make_unique<StartingState>(setup, trainer.variables()); });
   if (request.dry_run) return summary;
+  // A run that has begun goes on, without validation if need be.
+  if (validator && (!setup.checkpoint || request.evaluate_only))
+    team.together("the comparison of the images", [&] { validator->check_images(); });
   if (request.evaluate_only) {
     or_abandon(team, [&] { evaluate(*start, trainer, validator.get(), team, summary); });
     return summary;
@@ -80,10 +84,10 @@ TrainSummary plan_and_run(const TrainRequest& request, const RunSetup& setup,
                        deployment.free_trainer(), gather_engines(backend, team)};
   or_abandon(team,
              [&] { execute_run(setup, *start, trainer, validator.get(), team, summary, hooks); });
-  console::say(fmt::format("{} at step {} after {}; the backbone is {}",
+  console::say(fmt::format("{} at step {} after {}; the backbone is {}{}",
                            summary.interrupted ? "stopped (--resume continues)" : "done",
                            summary.steps, console::duration(watch.seconds()),
-                           setup.folder->backbone().string()));
+                           setup.folder->backbone().string(), summary.counts.words()));
   return summary;
 }
 
@@ -122,6 +126,32 @@ TrainSummary deploy_and_run(const TrainRequest& request, const RunSetup& setup,
   return summary;
 }
 
+ProbeData open_validation(const RunSetup& setup, const TrainRequest& request) {
+  const bool is_strict = !setup.checkpoint || request.evaluate_only;
+  ProbeData data = open_validation_data(setup.dataset, setup.recipe);
+  const Dataset& scored = *(data.val.images ? data.val : data.train).images;
+  warn_of(scored.omissions().sentences());
+  if (!is_strict || setup.range_misfits || !survey(scored).range) return data;
+  if (const std::string misfit = sample_losses(scored, setup.recipe.preprocess.pixels()).misfit();
+      !misfit.empty())
+    reject(
+        "in a sample of data.val, {}. They are on another scale than data.train's. Rescale them.",
+        misfit);
+  return data;
+}
+
+/// The run is saved by now, so a fault in the data only costs the scores.
+std::optional<ProbeScores> closing_probe(const RunSetup& setup, const ProbeData& data) try {
+  const Separation how = separation_for(setup.recipe);
+  return probe({.checkpoint = setup.folder->backbone().string(),
+                .device = setup.recipe.device.name,
+                .unreadable_share = how.unreadable_share},
+               separate_sides(data, how));
+} catch (const InputError& error) {
+  console::warn(fmt::format("there are no closing scores, because {}", error.what()));
+  return std::nullopt;
+}
+
 }  // namespace
 
 TrainSummary train(const TrainRequest& request) {
@@ -130,6 +160,7 @@ TrainSummary train(const TrainRequest& request) {
 }
 
 TrainSummary train(const TrainRequest& request, Team& team) {
+  console::take_warnings();  // an earlier job's are not for this one's report
   RunSetup setup;
   const Recipe& recipe = setup.recipe;
   std::optional<ProbeData> probe_data;
@@ -138,7 +169,7 @@ TrainSummary train(const TrainRequest& request, Team& team) {
     team.together("the reading of the recipe and data", [&] {
       setup = set_up_run(request, team.place());
       team.set_timeout(recipe.timeout);
-      if (!recipe.val_data.empty()) probe_data = open_validation_data(setup.dataset, recipe);
+      if (!recipe.val_data.empty()) probe_data = open_validation(setup, request);
     });
     check_ranks_agree(setup, team);
     summary = deploy_and_run(request, setup, probe_data, team);
@@ -146,10 +177,8 @@ TrainSummary train(const TrainRequest& request, Team& team) {
   });
   if (probe_data && request.ends_with_probes && team.leads() && request.writes() &&
       !summary.interrupted && recipe.training.method->classes() == 0) {
-    summary.scores =
-        probe({.checkpoint = setup.folder->backbone().string(), .device = recipe.device.name},
-              *probe_data);
-    console::say(to_string(*summary.scores));
+    summary.scores = closing_probe(setup, *probe_data);
+    if (summary.scores) console::say(to_string(*summary.scores));
   }
   return summary;
 }
@@ -160,13 +189,14 @@ JsonObject to_json(const TrainSummary& summary, bool with_recipe) {
       .number("loss", summary.loss)
       .number("images_per_s", summary.images_per_s)
       .text("output_dir", summary.output_dir)
-      .integer("unreadable_images", summary.unreadable_images)
       .integer("skipped_steps", summary.skipped_steps)
       .integer("memory_bytes", static_cast<int64_t>(summary.memory_bytes))
       .integer("ranks", summary.ranks)
       .integer("micro_batch_size", summary.micro_batch_size)
       .integer("sent_bytes", static_cast<int64_t>(summary.sent_bytes));
   json.flag("collapsed", summary.has_collapsed);
+  summary.counts.add_to(json);
+  for (const auto& [key, value] : summary.start_validation) json.number("start_" + key, value);
   for (const auto& [key, value] : summary.validation) {
     if (!summary.scores) json.number(key, value);
   }

@@ -18,7 +18,7 @@ struct TrainSummary {
   int64_t steps = 0;  // that the saved state has taken, earlier runs included
   double loss = std::numeric_limits<double>::quiet_NaN();  // of the last of them
   double images_per_s = 0;
-  int64_t unreadable_images = 0;
+  DataCounts counts{0, 0, {}};
   int64_t skipped_steps = 0;
   bool interrupted = false;             // by a signal, after saving
   std::optional<ProbeScores> scores{};  // if the recipe has data.val
@@ -26,6 +26,7 @@ struct TrainSummary {
   int64_t micro_batch_size = 0;  // the first rank's, as are memory_bytes and sent_bytes
   size_t sent_bytes = 0;         // to other ranks, in a step
   Metrics validation{};          // the latest
+  Metrics start_validation{};    // of step 0
   bool has_collapsed = false;
   std::vector<JsonObject> stages{};  // of a pipeline: each one's layers and memory
   double idle_share = 0;             // that those are expected to have

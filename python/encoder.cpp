@@ -5,7 +5,6 @@
 #include "core/error.h"
 #include "core/files.h"
 #include "data/batches.h"
-#include "data/caveats.h"
 #include "data/sources.h"
 #include "jobs/console.h"
 #include "jobs/feature_extractor.h"
@@ -66,11 +65,16 @@ class Listed final : public Dataset {
 
 class Embedder {
  public:
-  Embedder(const nb::bytes& checkpoint, const std::string& device, const std::string& precision) {
+  Embedder(const nb::bytes& checkpoint, const std::string& device, const std::string& precision,
+           const std::string& range, std::optional<double> unreadable_share, bool takes_masks) {
     const std::optional<Precision> known = precision_named(precision);
     if (!known) reject("precision is '{}', but it must be fp32, bf16, fp16 or fp64.", precision);
-    const BackboneRequest request{
-        .checkpoint = text_of(checkpoint), .precision = *known, .device = device};
+    const BackboneRequest request{.checkpoint = text_of(checkpoint),
+                                  .precision = *known,
+                                  .device = device,
+                                  .range = range,
+                                  .unreadable_share = unreadable_share,
+                                  .takes_masks = takes_masks};
     const WithoutGil released;
     extractor_ = std::make_unique<FeatureExtractor>(request);
   }
@@ -86,16 +90,20 @@ class Embedder {
     {
       const WithoutGil released;
       const std::lock_guard lock(mutex_);
-      if (!std::exchange(has_looked_, true)) {
-        for (const std::string& caveat : caveats_for(images, format)) console::warn(caveat);
-      }
+      const Tally tally(images, format);
       BadImages bad([](const std::string& name, const std::string& reason) {
         reject("cannot embed {}: {}", name, reason);
       });
-      extractor_->embed(images, bad, [&](int64_t sample, std::span<const float> row) {
+      extractor_->embed(tally, bad, [&](int64_t sample, std::span<const float> row) {
         extractor_->require_finite(row, images, sample);
         rows->insert(rows->end(), row.begin(), row.end());
       });
+      // A few images say too little of the data's scale for a refusal.
+      const PixelLosses losses = tally.losses();
+      if (losses.images >= kFewestToJudge && !losses.misfit().empty())
+        extractor_->check_scale(losses, images);
+      if (!losses.sentences().empty() && !std::exchange(has_warned_, true))
+        warn_of(losses.sentences());
     }
     return as_array(std::move(rows));
   }
@@ -109,7 +117,7 @@ class Embedder {
       const WithoutGil released;
       const std::lock_guard lock(mutex_);
       const auto dataset = open_dataset(given, extractor_->decoding());
-      extractor_->extract(*dataset, [&](int64_t sample, std::span<const float> row) {
+      extractor_->extract_checked(*dataset, [&](int64_t sample, std::span<const float> row) {
         rows->insert(rows->end(), row.begin(), row.end());
         names.push_back(dataset->name(sample));
       });
@@ -130,14 +138,17 @@ class Embedder {
 
   std::unique_ptr<FeatureExtractor> extractor_;
   std::mutex mutex_;
-  bool has_looked_ = false;  // at what the first images lose on their way in
+  static constexpr int64_t kFewestToJudge = 16;
+  bool has_warned_ = false;  // of what images lose on their way in
 };
 
 }  // namespace
 
 void bind_encoder(nb::module_& module) {
   nb::class_<Embedder>(module, "Encoder")
-      .def(nb::init<const nb::bytes&, const std::string&, const std::string&>())
+      .def(nb::init<const nb::bytes&, const std::string&, const std::string&, const std::string&,
+                    std::optional<double>, bool>(),
+           nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
       .def("feature_count", &Embedder::feature_count)
       .def("channels", &Embedder::channels)
       .def("embed", &Embedder::embed)

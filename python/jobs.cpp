@@ -31,13 +31,18 @@ std::string run_training(const nb::bytes& config, const std::vector<nb::bytes>& 
 
 std::string run_probe(const nb::bytes& checkpoint, const nb::bytes& train, const nb::bytes& val,
                       bool untrained, const std::string& device,
-                      const std::vector<double>& fractions) {
-  const ComparisonRequest request{
-      .checkpoints = {text_of(checkpoint)},
-      .backbone = {.checkpoint = "", .untrained = untrained, .device = device},
-      .train = text_of(train),
-      .val = text_of(val),
-      .settings = {.fractions = fractions}};
+                      const std::vector<double>& fractions, const std::string& range,
+                      std::optional<double> unreadable_share, bool takes_masks) {
+  const ComparisonRequest request{.checkpoints = {text_of(checkpoint)},
+                                  .backbone = {.checkpoint = "",
+                                               .untrained = untrained,
+                                               .device = device,
+                                               .range = range,
+                                               .unreadable_share = unreadable_share,
+                                               .takes_masks = takes_masks},
+                                  .train = text_of(train),
+                                  .val = text_of(val),
+                                  .settings = {.fractions = fractions}};
   const WithoutGil released;
   Team alone;
   return compare_checkpoints(request, alone).json.str();
@@ -48,7 +53,8 @@ std::string run_probe(const nb::bytes& checkpoint, const nb::bytes& train, const
 void bind_jobs(nb::module_& module) {
   module.def("train", run_training, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
              nb::arg(), nb::arg().none());
-  module.def("probe", run_probe);
+  module.def("probe", run_probe, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+             nb::arg(), nb::arg().none(), nb::arg());
 }
 
 }  // namespace passl::python

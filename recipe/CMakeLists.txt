@@ -8,7 +8,7 @@ endforeach()
 configure_file(bundled.cpp.in bundled.cpp @ONLY)
 
 passl_room(recipe
-  SOURCES continuation.cpp device_choice.cpp layers.cpp model_card.cpp parallelism.cpp recipe.cpp
+  SOURCES continuation.cpp device_choice.cpp layers.cpp migration.cpp model_card.cpp parallelism.cpp recipe.cpp
           sweep.cpp yaml.cpp passl/model.cpp passl/optimization.cpp passl/translate.cpp
           passl/translation.cpp passl/views.cpp ${CMAKE_CURRENT_BINARY_DIR}/bundled.cpp
   USES core data models train

@@ -16,7 +16,7 @@ void remove_layout(Setting& map, const std::string& prefix) {
 void compare(const Setting& now, const Setting& then, const std::string& path,
              std::vector<std::string>& found) {
   if (path == "data.train" || path == "pretrained" || path == "load" ||
-      to_string(now) == to_string(then))
+      path == "optimizer.base_lr" || to_string(now) == to_string(then))
     return;
   const bool same_length = now.children.size() == then.children.size();
   const bool has_parts = now.kind == Setting::map || (now.kind == Setting::list && same_length);

@@ -39,6 +39,30 @@ void fill_in(Setting& recipe, const Setting& defaults) {
   for (const Setting& item : defaults.children) fill_in(recipe.ensure(item.key), item);
 }
 
+bool has_value(const Setting* setting) {
+  return setting != nullptr && setting->kind != Setting::null && setting->value != "auto";
+}
+
+/// `lr` and `base_lr` are two ways to give one rate, so a layer that sets either replaces both.
+void yield_rate(Setting& under, const Setting& over) {
+  Setting* optimizer = under.child("optimizer");
+  if (optimizer == nullptr ||
+      !(has_value(over.find("optimizer.lr")) || has_value(over.find("optimizer.base_lr"))))
+    return;
+  optimizer->children.remove_if(
+      [](const Setting& item) { return item.key == "lr" || item.key == "base_lr"; });
+}
+
+/// A recipe that a sweep wrote lists the method's `usual` base rate, whatever else it sets.
+void refuse_two_rates(const Setting& layer, const Setting* usual) {
+  const Setting* base = layer.find("optimizer.base_lr");
+  const Setting* rate = layer.find("optimizer.lr");
+  if (!has_value(base) || !has_value(rate) || (usual != nullptr && usual->value == base->value))
+    return;
+  reject("{}: optimizer.base_lr has no effect, because {} sets optimizer.lr. Keep one of them.",
+         base->origin, rate->origin);
+}
+
 /// Turns a bare word into {key: word}.
 void expand_word(Setting& setting, const char* key = "name") {
   if (setting.kind != Setting::text) return;
@@ -122,6 +146,7 @@ Setting load(const Source& source, int depth) {
     reject("{}: the chain of bases is over 32 long, or goes round in a circle. Break it.",
            base.origin);
   Setting merged = load(locate(base.value, source, base.origin + ": "), depth + 1);
+  yield_rate(merged, recipe);
   merge(merged, recipe);
   return merged;
 }
@@ -191,7 +216,20 @@ void apply(const Override& change, Setting& recipe) {
 
 Setting load_recipe(const std::string& name) { return load(locate(name, {"", false}, ""), 0); }
 
+bool is_set_by_user(const Setting& recipe, std::string_view path) {
+  const Setting* setting = recipe.find(path);
+  return has_value(setting) && !setting->origin.starts_with("bundled ");
+}
+
 Setting complete(Setting recipe, const std::vector<Override>& overrides) {
+  Setting rates{Setting::map};
+  for (const Override& change : overrides) {
+    if (change.path == "optimizer" || change.path == "optimizer.lr" ||
+        change.path == "optimizer.base_lr")
+      apply(change, rates);
+  }
+  refuse_two_rates(rates, nullptr);
+  yield_rate(recipe, rates);
   for (const Override& change : overrides) {
     const std::string section = change.path.ends_with(".name")
                                     ? change.path.substr(0, change.path.size() - 5)
@@ -204,6 +242,7 @@ Setting complete(Setting recipe, const std::vector<Override>& overrides) {
   const std::string file = std::string(kDefaultsFolder) + method + ".yaml";
   // An unknown method has no defaults; reading the recipe will refuse it by name.
   Setting defaults = find_bundled(file) != nullptr ? load({file, true}, 0) : Setting{};
+  refuse_two_rates(recipe, defaults.find("optimizer.base_lr"));
   // The paper's rate and decay suit only the paper's optimiser.
   const Setting* chosen = recipe.find("optimizer.name");
   const Setting* papers = defaults.find("optimizer.name");

@@ -27,6 +27,9 @@ void apply(const Override& change, Setting& recipe);
 /// A file or a bundled recipe, merged over its chain of bases.
 Setting load_recipe(const std::string& name);
 
+/// Whether a file or an override of the user's gives that key a value other than `auto`.
+bool is_set_by_user(const Setting& recipe, std::string_view path);
+
 /// Applies the overrides, over the defaults of whichever method the recipe then names.
 Setting complete(Setting recipe, const std::vector<Override>& overrides);
 

@@ -26,6 +26,18 @@ Default<Setting> default_preprocess(const ViewFormat& format, int typical_side) 
           trims ? "evaluation sees the central 7/8" : "evaluation sees the whole centre"};
 }
 
+std::optional<Interval> read_range(Options& data, const char* key, std::optional<Interval> fitted) {
+  if (!fitted && !data.is_set(key)) {
+    data.unused(key, "no image needs it");
+    return std::nullopt;
+  }
+  const Interval seen = fitted.value_or(Interval{});
+  const auto ends = data.numbers(
+      key, 2, {}, {{seen.low, seen.high}, "where the values of a sample of the images lie"});
+  if (ends[0] >= ends[1]) data.refuse(key, "it must be [low, high], with low the smaller");
+  return Interval{ends[0], ends[1]};
+}
+
 PixelFormat read_pixels(Options& data, const PixelFacts& facts) {
   PixelFormat format;
   Default<int64_t> channels{kImageChannels,
@@ -37,17 +49,15 @@ PixelFormat read_pixels(Options& data, const PixelFacts& facts) {
 
   format.is_deep =
       data.choice("depth", {"8", "float"},
-                  {facts.range ? "float" : "8",
-                   facts.range ? "the images have over 8 bits" : "as the images have"}) == "float";
-  if (!facts.range && !data.is_set("range")) {
-    data.unused("range", "the images have 8 bits");
-    return format;
-  }
-  const Interval seen = facts.range.value_or(Interval{});
-  const auto ends =
-      data.numbers("range", 2, {}, {{seen.low, seen.high}, "what a sample of the images spans"});
-  if (ends[0] >= ends[1]) data.refuse("range", "it must be [low, high], with low the smaller");
-  format.range = {ends[0], ends[1]};
+                  {facts.is_deep ? "float" : "8", facts.is_deep ? "the images have over 8 bits"
+                                                                : "as the images have"}) == "float";
+  format.reader_version =
+      static_cast<int>(data.integer("reader_version", {1, kReaderVersion}, {kReaderVersion}));
+  const bool is_first = format.reader_version == 1;
+  format.range = read_range(data, "range", is_first && !facts.is_deep ? std::nullopt : facts.range);
+  format.float_range = read_range(data, "float_range", is_first ? std::nullopt : facts.float_range);
+  format.blends_alpha =
+      data.choice("alpha", {"blend", "drop"}, {is_first ? "drop" : "blend"}) == "blend";
   return format;
 }
 
@@ -94,15 +104,12 @@ ModelCard read_model(Options& root, Options& data, int typical_side, const Pixel
       static_cast<int>(data.optional_integer("reduce_to", {1, 65535}).value_or(0));
   return {backbone,
           Pipeline(data, "preprocess", default_preprocess(format, typical_side), format),
-          {reduce_to}};
+          {.reduce_to = reduce_to}};
 }
 
 ModelCard read_model_card(const Setting& saved) {
-  Setting known = saved;
-  known.ensure("data").children.remove_if(
-      [](const Setting& item) { return item.key == "channels" && item.value == "RGB"; });
   Resolution resolution;
-  Options root(known, resolution);
+  Options root(saved, resolution);
   Options data = root.section("data");
   return read_model(root, data, kPapersImageSize, {});
 }

@@ -20,8 +20,10 @@ struct ModelCard {
 /// What a dataset shows of its pixels. The defaults are for before it is opened.
 struct PixelFacts {
   int channels = 0;
-  std::optional<Interval> range{};  // if the images are deeper than 8 bits
-  double mean_bytes = 0;            // of one that had to be decoded
+  bool is_deep = false;  // these three as in Survey
+  std::optional<Interval> range{};
+  std::optional<Interval> float_range{};
+  double mean_bytes = 0;  // of an image that had to be decoded
   std::function<ChannelStatistics(const PixelFormat&)> measure{};
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <filesystem>
 
@@ -45,7 +46,16 @@ size_t read_cache(Options& data, const Circumstances& circumstances) {
 }
 
 int64_t read_batch_size(Options& root, int64_t images) {
-  const int64_t size = root.integer("batch_size", {2, 1 << 24}, {256});
+  constexpr int64_t kUsual = 256;
+  const int64_t quarter = std::bit_floor<uint64_t>(images / 4);
+  const int64_t size = root.integer(
+      "batch_size", {2, 1 << 24},
+      images >= kUsual
+          ? Default<int64_t>{kUsual, "the papers' usual one"}
+          : Default<int64_t>{
+                std::max(quarter, std::clamp<int64_t>(images, 2, 8)),
+                fmt::format("a power of two within a quarter of the {} images, or up to 8",
+                            images)});
   if (size > images) {
     root.refuse("batch_size", fmt::format("the dataset has only {} images. Lower it, as in -o "
                                           "batch_size={}, or add images",
@@ -131,6 +141,14 @@ std::string read_path(Options& options, std::string_view key) {
 
 int default_loader_threads(int cores) { return std::clamp(cores, 1, 16); }
 
+double usual_unreadable_share(int64_t images) {
+  return std::clamp(std::ceil(5000.0 / static_cast<double>(images)), 50.0, 200.0) / 1000;
+}
+
+int64_t most_unreadable(int64_t images, double share) {
+  return static_cast<int64_t>(share * static_cast<double>(images) + 1e-6);
+}
+
 bool is_layout_key(std::string_view path) {
   constexpr std::array<std::string_view, 19> kKeys{"data.cache_gb",
                                                    "data.color_on_device",
@@ -172,6 +190,8 @@ Recipe read_recipe(const Setting& given, const Circumstances& circumstances) {
   training.backbone = card.backbone;
   recipe.preprocess = card.preprocess;
   recipe.decoding = card.decoding;
+  recipe.decoding.version = card.preprocess.pixels().reader_version;
+  recipe.decoding.takes_masks = data.flag("masks", {recipe.decoding.version == 1});
   const int64_t epochs = root.integer("epochs", kCount, {200});
   const std::optional<int64_t> max_steps = root.optional_integer("max_steps", kNonNegative);
   const int64_t images = circumstances.takes_steps ? circumstances.images : Circumstances{}.images;
@@ -210,7 +230,11 @@ Recipe read_recipe(const Setting& given, const Circumstances& circumstances) {
       data.integer("threads", {1, 1024},
                    {default_loader_threads(circumstances.cores), "one a core, at most 16"}));
   recipe.cache_bytes = read_cache(data, circumstances);
-  recipe.unreadable_share = data.number("max_unreadable", kFraction, {0.5});
+  recipe.unreadable_share = data.number(
+      "max_unreadable", kFraction,
+      {recipe.decoding.version == 1 ? 0.5 : usual_unreadable_share(circumstances.images),
+       "a small share of the images"});
+  recipe.limits_unreadable = data.is_set("max_unreadable") || recipe.decoding.version == 1;
   read_color_placement(data, recipe);
   read_layout(root, resolution.settings.find("method.name")->value, recipe);
   recipe.log_every = root.integer("log_every", kCount, {10});

@@ -33,7 +33,8 @@ struct Recipe {
   Decoding decoding;
   Pipeline augment;
   Pipeline preprocess;
-  double unreadable_share = 0;  // the most that a run puts up with
+  double unreadable_share = 0;     // the most that a run puts up with
+  bool limits_unreadable = false;  // with a share of its own, and not the usual one
   size_t cache_bytes = 0;
   int loader_threads = 1;
   TrainingSettings training;
@@ -61,10 +62,6 @@ struct Recipe {
   Parallelism parallel{};
   std::optional<Recompute> recompute{};  // none: if memory is short
   int64_t kept_checkpoints = 1;
-
-  int64_t most_unreadable(int64_t images) const {
-    return static_cast<int64_t>(unreadable_share * static_cast<double>(images));
-  }
 };
 
 /// `given` must have all its layers (recipe/layers.h).
@@ -72,6 +69,10 @@ Recipe read_recipe(const Setting& given, const Circumstances& circumstances);
 
 /// The loader threads that suit a machine.
 int default_loader_threads(int cores);
+
+/// A twentieth; or in a small set five images, if those are at most a fifth.
+double usual_unreadable_share(int64_t images);
+int64_t most_unreadable(int64_t images, double share);
 
 /// Whether a key changes only time, memory or bookkeeping, and so may change on resume.
 bool is_layout_key(std::string_view path);

@@ -10,6 +10,7 @@
 #include "core/error.h"
 #include "core/files.h"
 #include "core/text.h"
+#include "data/decode.h"
 #include "data/text_lines.h"
 
 namespace passl {
@@ -59,7 +60,12 @@ std::string with_plain_spacing(const std::string& text, const std::string& sourc
 
 class Converter {
  public:
-  Converter(std::string source, bool numbered) : source_(std::move(source)), numbered_(numbered) {}
+  /// Only aliases can make more values or letters than the text has `bytes`.
+  Converter(std::string source, bool numbered, size_t bytes)
+      : source_(std::move(source)),
+        numbered_(numbered),
+        most_values_(std::max<size_t>(20'000, bytes / 2)),
+        most_letters_(4 * std::max(kMostBytes, bytes)) {}
 
   std::string origin(const YAML::Mark& mark) const {
     return numbered_ && !mark.is_null() ? fmt::format("{}:{}", source_, mark.line + 1) : source_;
@@ -67,9 +73,9 @@ class Converter {
 
   Setting convert(const YAML::Node& node, int depth = 0) {
     // yaml-cpp lets an alias contain itself, or multiply without end.
-    if (depth > kDeepest || ++count_ > kMostValues) {
+    if (depth > kDeepest || ++count_ > most_values_) {
       reject("{}: a recipe may have {} levels and {} values at most. Check its aliases.",
-             origin(node.Mark()), kDeepest, kMostValues);
+             origin(node.Mark()), kDeepest, most_values_);
     }
     Setting setting{.origin = origin(node.Mark())};
     if (node.IsScalar()) {
@@ -88,13 +94,12 @@ class Converter {
 
  private:
   static constexpr int kDeepest = 32;
-  static constexpr int kMostValues = 20'000;
 
   const std::string& counted(const YAML::Node& scalar) {
     letters_ += scalar.Scalar().size();
-    if (letters_ > 4 * kMostBytes)
+    if (letters_ > most_letters_)
       reject("{}: its aliases make the recipe over {}. Check them.", origin(scalar.Mark()),
-             format_bytes(4 * kMostBytes));
+             format_bytes(most_letters_));
     return scalar.Scalar();
   }
 
@@ -124,7 +129,9 @@ class Converter {
 
   std::string source_;
   bool numbered_;
-  int count_ = 0;
+  size_t most_values_;
+  size_t most_letters_;
+  size_t count_ = 0;
   size_t letters_ = 0;
 };
 
@@ -170,7 +177,10 @@ void emit(YAML::Emitter& out, const Setting& setting, bool in_list = false) {
     out << YAML::EndMap;
   } else if (setting.kind == Setting::list) {
     const bool of_maps = !setting.children.empty() && setting.children.front().kind == Setting::map;
-    out << (of_maps ? YAML::Block : YAML::Flow) << YAML::BeginSeq;
+    // yaml-cpp reads a long line in quadratic time.
+    out << (of_maps || (!in_list && setting.children.size() > kMostChannels) ? YAML::Block
+                                                                             : YAML::Flow)
+        << YAML::BeginSeq;
     for (const Setting& item : setting.children) emit(out, item, true);
     out << YAML::EndSeq;
   } else if (setting.kind == Setting::null) {
@@ -187,7 +197,7 @@ void emit(YAML::Emitter& out, const Setting& setting, bool in_list = false) {
 }  // namespace
 
 Setting parse_yaml(const std::string& text, const std::string& source, bool numbered) {
-  Converter converter(source, numbered);
+  Converter converter(source, numbered, text.size());
   try {
     const StallCheck check(text);
     std::vector<Setting> documents;
@@ -208,13 +218,21 @@ Setting parse_yaml(const std::string& text, const std::string& source, bool numb
 
 Setting read_yaml(const std::filesystem::path& path, const std::string& source) {
   std::ifstream file(path, std::ios::binary);
-  std::string text(kMostBytes + 1, '\0');
-  text.resize(file.read(text.data(), std::ssize(text)).gcount());
+  const auto read = [&](size_t count) {
+    std::string part(count, '\0');
+    part.resize(file.read(part.data(), std::ssize(part)).gcount());
+    return part;
+  };
+  std::string text = read(kMostBytes + 1);
+  // A run's own config.yaml lists every path that it was given.
+  const size_t most =
+      text.size() > kMostBytes && text.starts_with(kConfigMark) ? 16 * kMostBytes : kMostBytes;
+  text += read(most - kMostBytes);
   if (!file.is_open() || file.bad())
     reject("cannot read {}: {}", path.string(), last_system_error());
-  if (text.size() > kMostBytes)
+  if (text.size() > most)
     reject("{} is over {}, so it is no recipe or sweep. Name the YAML file.", source,
-           format_bytes(kMostBytes));
+           format_bytes(most));
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
     if (std::string decoded = to_utf8(text, "UTF-16"); !decoded.empty() && decoded[0] != '\0')
       text = std::move(decoded);

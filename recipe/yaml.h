@@ -7,6 +7,9 @@
 
 namespace passl {
 
+/// The first line of a run's config.yaml.
+constexpr std::string_view kConfigMark = "# Written by passl_train, and again on each resume.\n";
+
 /// Scalars stay text until something reads them, so "010" and "1e-4" mean what the key needs.
 /// Resolves anchors and merge keys, and refuses duplicate keys. Origins are "source:line", or just
 /// `source` if `numbered` is false.

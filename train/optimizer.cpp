@@ -40,6 +40,7 @@ Optimizer read_optimizer(Options options, int64_t batch_size, Clock clock) {
   const Rule rule = options.pick("name", names, Rule::sgd);
   const std::string idle = "the optimiser is " + names[rule];
   const double base = options.number("base_lr", kNonNegative, {kUsual.at(rule).base_rate});
+  options.forget("base_lr");  // a saved recipe with both would leave it open which one counts
   const double rate =
       options.number("lr", kNonNegative,
                      {base * static_cast<double>(batch_size) / 256,

@@ -79,6 +79,13 @@ bool has_size(const TensorType& type, size_t bytes) {
 
 }  // namespace
 
+// Other programs have a `checksum` too, of their own kind.
+bool is_ours(const Metadata& metadata) {
+  const auto content = metadata.find("content");
+  return metadata.contains(kChecksumKey) && content != metadata.end() &&
+         content->second.starts_with("passl.");
+}
+
 void write_safetensors(const std::filesystem::path& path, std::vector<TensorToWrite> tensors,
                        Metadata metadata) {
   std::ranges::sort(tensors, {}, &TensorToWrite::name);
@@ -123,7 +130,7 @@ SafetensorsFile::SafetensorsFile(std::filesystem::path path) : path_(std::move(p
     damaged("its header is not valid");
   }
 
-  if (!metadata_.contains(kChecksumKey)) return;
+  if (!is_ours(metadata_)) return;
   Checksum checksum(metadata_);
   for (const auto& [name, entry] : entries_) checksum.add(name, entry.type, read(name));
   if (checksum.text() != metadata_[kChecksumKey]) damaged("its checksum does not match");
@@ -141,16 +148,17 @@ void SafetensorsFile::parse_header(const std::string& header, size_t file_size) 
   for (const auto& [name, item] :
        nlohmann::json::parse(header, is_shallow).get<nlohmann::json::object_t>()) {
     if (name == kMetadataKey) {
-      metadata_ = item.get<Metadata>();
+      if (!item.is_null()) metadata_ = item.get<Metadata>();
       continue;
     }
     const auto dtype = item.at("dtype").get<std::string>();
     const auto* known = std::find(kDTypeNames.begin() + 1, kDTypeNames.end(), dtype);
-    if (known == kDTypeNames.end()) damaged(fmt::format("{} has the unknown type {}", name, dtype));
-    const TensorType type{static_cast<DType>(known - kDTypeNames.begin()),
-                          item.at("shape").get<Shape>()};
+    // A tensor of another type is no fault until somebody needs it.
+    const TensorType type{
+        known == kDTypeNames.end() ? DType::none : static_cast<DType>(known - kDTypeNames.begin()),
+        item.at("shape").get<Shape>()};
     const auto range = item.at("data_offsets").get<std::array<size_t, 2>>();
-    if (range[0] > range[1] || !has_size(type, range[1] - range[0])) {
+    if (range[0] > range[1] || (type.present() && !has_size(type, range[1] - range[0]))) {
       damaged(fmt::format("the size of {} does not match its shape", name));
     }
     if (range[1] > file_size - start) damaged("it is cut short");
@@ -187,6 +195,10 @@ TensorType SafetensorsFile::type(const std::string& name) const {
 
 std::vector<std::byte> SafetensorsFile::read(const std::string& name) const {
   const Entry& entry = entries_.at(name);
+  if (!entry.type.present()) {
+    reject("{} in {} has a type that cannot be read. Save it as F32, F16 or BF16.", name,
+           path_.string());
+  }
   std::vector<std::byte> bytes(entry.type.bytes());
   read_at(entry.offset, bytes);
   return bytes;

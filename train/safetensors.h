@@ -16,6 +16,9 @@ namespace passl {
 
 using Metadata = std::map<std::string, std::string>;
 
+/// Whether it is that of a checkpoint of ours.
+bool is_ours(const Metadata& metadata);
+
 /// A tensor to write. Its bytes are asked for when needed, so only one is in memory at a time.
 struct TensorToWrite {
   std::string name;
@@ -29,13 +32,13 @@ void write_safetensors(const std::filesystem::path& path, std::vector<TensorToWr
 
 class SafetensorsFile {
  public:
-  /// Checks the structure, and the checksum if there is one. Throws InputError for any fault.
+  /// Checks the structure, and the checksum of a checkpoint. Throws InputError for any fault.
   explicit SafetensorsFile(std::filesystem::path path);
 
   const std::filesystem::path& path() const { return path_; }
   const Metadata& metadata() const { return metadata_; }
   std::vector<std::string> names() const;
-  /// Not present() if there is no such tensor.
+  /// Not present() if there is no such tensor, or if it has a type that we lack.
   TensorType type(const std::string& name) const;
   std::vector<std::byte> read(const std::string& name) const;
 

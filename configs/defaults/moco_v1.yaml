@@ -7,4 +7,4 @@ data:
     - {name: color_jitter, brightness: 0.4, contrast: 0.4, saturation: 0.4, hue: 0.4}
     - {name: horizontal_flip}
 optimizer: {name: sgd, base_lr: 0.03, momentum: 0.9, weight_decay: 1e-4}
-schedule: {name: step}
+schedule: {name: step, warmup_epochs: auto}

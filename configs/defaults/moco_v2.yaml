@@ -8,4 +8,4 @@ data:
     - {name: gaussian_blur, p: auto, sigma: [0.1, 2]}
     - {name: horizontal_flip}
 optimizer: {name: sgd, base_lr: 0.03, momentum: 0.9, weight_decay: 1e-4}
-schedule: {name: cosine}
+schedule: {name: cosine, warmup_epochs: auto}

@@ -4,6 +4,7 @@ method: {name: densecl, momentum: 0.999, queue_size: 65536}
 backbone: {name: resnet50, stem: imagenet}
 data:
   image_size: 224
+schedule: {warmup_epochs: 0}
 epochs: 200
 batch_size: 256
 bn_group_size: 32  # the paper's 8 GPUs

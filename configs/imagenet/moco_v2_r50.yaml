@@ -4,7 +4,7 @@ method: {name: moco_v2, temperature: 0.2, momentum: 0.999, queue_size: 65536, hi
 backbone: {name: resnet50, stem: imagenet}
 data: {image_size: 224}
 optimizer: {lr: 0.03, weight_decay: 1e-4}
-schedule: {name: cosine}
+schedule: {name: cosine, warmup_epochs: 0}
 epochs: 200
 batch_size: 256
 bn_group_size: 32  # the paper's 8 GPUs

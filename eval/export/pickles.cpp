@@ -7,10 +7,10 @@
 namespace passl {
 namespace {
 
-/// Protocol 3. Python's pickletools module describes the opcodes.
+/// Python's pickletools module describes the opcodes.
 class PickleWriter {
  public:
-  explicit PickleWriter(const std::filesystem::path& path) : file_(path) { code("\x80\x03"); }
+  explicit PickleWriter(const std::filesystem::path& path) : file_(path) { code(kPickleStart); }
 
   void begin_dict() { code("}("); }
   void end_dict() { code("u"); }

@@ -9,6 +9,7 @@
 #include "core/error.h"
 #include "core/files.h"
 #include "core/protobuf.h"
+#include "core/unicode.h"
 
 namespace passl {
 namespace {
@@ -50,7 +51,9 @@ EventFile::EventFile(const std::filesystem::path& folder, int64_t steps_taken)
     : path_(folder / fmt::format("events.out.tfevents.{:.6f}.passl", now())),
       file_(path_, std::ios::binary) {
   write(event_at(0).text(file_version, "brain.Event:2").bytes());
-  write(event_at(steps_taken + 1).message(session_log, Proto().integer(1, kSessionStarts)).bytes());
+  write(event_at(steps_taken == 0 ? 0 : steps_taken + 1)
+            .message(session_log, Proto().integer(1, kSessionStarts))
+            .bytes());
 }
 
 void EventFile::add(const Metrics& line) {
@@ -62,6 +65,15 @@ void EventFile::add(const Metrics& line) {
                           .real(2, static_cast<float>(number)));
   }
   write(event_at(static_cast<int64_t>(line.at("step"))).message(summary_of_step, values).bytes());
+}
+
+// TensorBoard shows it as Markdown, so it is indented, which makes it a block of plain text.
+void EventFile::add_text(const std::string& tag, int64_t at, const std::string& text) {
+  constexpr int kStringType = 7;
+  const Proto plugin = Proto().message(1, Proto().text(1, "text"));
+  const Proto tensor = Proto().integer(1, kStringType).text(8, "    " + as_one_line(text));
+  const Proto value = Proto().text(1, tag).message(8, tensor).message(9, plugin);
+  write(event_at(at).message(summary_of_step, Proto().message(1, value)).bytes());
 }
 
 void EventFile::write(const std::string& event) {

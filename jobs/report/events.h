@@ -15,6 +15,7 @@ class EventFile {
 
   /// A line of metrics, with its `step`.
   void add(const Metrics& line);
+  void add_text(const std::string& tag, int64_t at, const std::string& text);
 
  private:
   void write(const std::string& event);

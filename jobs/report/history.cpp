@@ -14,7 +14,13 @@ constexpr size_t kMostBins = 400;
 
 History::History(const std::filesystem::path& path) {
   std::ifstream file(path);
-  for (std::string line; std::getline(file, line);) add(number_fields(line));
+  for (std::string line; std::getline(file, line);) {
+    add(number_fields(line));
+    if (line.find(R"("warnings")") == std::string::npos) continue;
+    Setting fields = parse_json(line);
+    for (const Setting& warning : fields.ensure("warnings").children)
+      warnings_.push_back(warning.value);
+  }
 }
 
 void History::add(const Metrics& line) {
@@ -23,6 +29,7 @@ void History::add(const Metrics& line) {
   for (const auto& [key, value] : line) {
     if (!std::isfinite(value)) continue;
     latest_[key] = value;
+    if (step->second == 0 && key != "step" && key != "epoch") start_scores_[key] = value;
     auto& [bins, lines_in_bin] = tracks_[key];
     if (bins.size() == kMostBins && bins.back().lines == lines_in_bin) {
       for (size_t i = 0; i < kMostBins / 2; ++i) {

@@ -20,6 +20,10 @@ class History {
   std::vector<html::Point> curve(const std::string& key) const;
   double total(const std::string& key) const;
   const Metrics& latest() const { return latest_; }
+  /// Of step 0, if it has a line.
+  const Metrics& start_scores() const { return start_scores_; }
+  /// Those in the file.
+  const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
   struct Bin {
@@ -34,6 +38,8 @@ class History {
 
   std::map<std::string, Track> tracks_;
   Metrics latest_;
+  Metrics start_scores_;
+  std::vector<std::string> warnings_;
 };
 
 }  // namespace passl

@@ -6,6 +6,8 @@
 
 #include <fmt/core.h>
 
+#include "core/unicode.h"
+
 namespace passl::html {
 namespace {
 
@@ -69,7 +71,7 @@ std::string now() {
 
 std::string escape(std::string_view text) {
   std::string safe;
-  for (const char letter : text) {
+  for (const char letter : as_valid_text(text)) {
     if (std::string_view("<>&\"'").find(letter) == std::string_view::npos) {
       safe += letter;
     } else {

@@ -36,7 +36,10 @@ double total_seconds(const History& history) {
 }  // namespace
 
 RunReport::RunReport(const RunSetup& setup, int64_t steps_taken)
-    : setup_(setup), steps_(steps_taken), history_(setup.folder->metrics()) {
+    : setup_(setup),
+      steps_(steps_taken),
+      history_(setup.folder->metrics()),
+      warnings_(history_.warnings()) {
   attempt([&] { events_.emplace(setup.folder->path(), steps_taken); });
   if (!setup.dataset->is_synthetic())
     attempt([&] { views_ = views_section(*setup.dataset, setup.recipe); });
@@ -44,7 +47,9 @@ RunReport::RunReport(const RunSetup& setup, int64_t steps_taken)
 }
 
 RunReport::~RunReport() {
-  if (!is_finished_) finish(steps_, "failed");
+  if (is_finished_) return;
+  for (const std::string& warning : console::take_warnings()) warn(warning);
+  finish(steps_, "failed");
 }
 
 void RunReport::attempt(const std::function<void()>& action) {
@@ -57,13 +62,22 @@ void RunReport::attempt(const std::function<void()>& action) {
 }
 
 void RunReport::observe(const Metrics& line) {
-  const bool is_first = history_.latest().empty();
+  const bool is_first = !history_.latest().contains("loss");
   history_.add(line);
   steps_ = static_cast<int64_t>(line.at("step"));
   attempt([&] {
     if (events_) events_->add(line);
   });
   if (is_first || since_written_.seconds() > kSecondsBetweenWrites) write("training");
+}
+
+void RunReport::warn(const std::string& text) {
+  constexpr size_t kMostShown = 100;
+  if (warnings_.size() >= kMostShown || std::ranges::count(warnings_, text) > 0) return;
+  warnings_.push_back(text);
+  attempt([&] {
+    if (events_) events_->add_text(fmt::format("warnings/{}", warnings_.size()), steps_, text);
+  });
 }
 
 void RunReport::note_save(bool is_last) {
@@ -97,11 +111,18 @@ std::string RunReport::summary() const {
   add("images_per_s", "images/s", 0);
   add("loss", "loss", 3);
   add("effective_rank", "effective rank", 1);
-  add("knn_top1", "kNN top-1, %", 1);
-  add("top1", "top-1, %", 1);
-  return html::headline(figures) +
-         (warning_.empty() ? ""
-                           : fmt::format("<p class=\"warning\">{}</p>", html::escape(warning_)));
+  for (const auto& [key, name] : {std::pair{"knn_top1", "kNN top-1"}, {"top1", "top-1"}}) {
+    if (history_.start_scores().contains(key))
+      figures.emplace_back(fmt::format("{} at the start, %", name),
+                           fmt::format("{:.1f}", history_.start_scores().at(key)));
+    add(key, fmt::format("{}, %", name).c_str(), 1);
+  }
+  std::string text = html::headline(figures);
+  if (!counts_.empty())
+    text += fmt::format("<p class=\"warning\">Of the data: {}.</p>", html::escape(counts_));
+  for (const std::string& warning : warnings_)
+    text += fmt::format("<p class=\"warning\">{}</p>", html::escape(warning));
+  return text;
 }
 
 std::string RunReport::curves(

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "core/stopwatch.h"
+#include "jobs/data_counts.h"
 #include "jobs/report/events.h"
 #include "jobs/report/history.h"
 #include "jobs/run_setup.h"
@@ -21,7 +22,8 @@ class RunReport {
 
   /// For each line that is added to metrics.jsonl.
   void observe(const Metrics& line);
-  void warn(const std::string& text) { warning_ = text; }
+  void warn(const std::string& text);
+  void set_counts(const DataCounts& counts) { counts_ = counts.words(""); }
   /// There is a new backbone. Looking for neighbours with it takes about 2% of the run's time.
   void note_save(bool is_last);
   /// `state` says how the run ended.
@@ -40,7 +42,8 @@ class RunReport {
   std::optional<EventFile> events_;
   std::string views_;
   std::string neighbours_;
-  std::string warning_;
+  std::vector<std::string> warnings_;
+  std::string counts_;
   Stopwatch since_written_;
   Stopwatch since_search_;
   double search_seconds_ = 0;

@@ -7,6 +7,7 @@
 #include "core/text.h"
 #include "jobs/run_folder.h"
 #include "recipe/continuation.h"
+#include "recipe/migration.h"
 #include "recipe/yaml.h"
 
 namespace passl {
@@ -52,7 +53,9 @@ void EarlierSweep::check_trial(size_t trial, const SweepPlan::Trial& entry, cons
   if (entry.data != plan_.trials[trial].data)
     reject("it was trained on other images than {} holds now. {}",
            describe_paths(recipe.train_data), kRemedy);
-  const Setting saved = complete(load_recipe(folder_.recipe(trial)), {});
+  const Setting written = load_recipe(folder_.recipe(trial));
+  const Setting saved =
+      complete(is_of_first_release() ? as_in_first_release(written) : written, {});
   std::vector<std::string> changes =
       differences(recipe.resolved, parse_yaml(to_yaml(read(saved).resolved), ""));
   if (changes.empty() && entry.steps != plan_.trials[trial].steps)

@@ -12,6 +12,8 @@ class EarlierSweep {
   explicit EarlierSweep(const SweepFolder& folder)
       : folder_(folder), plan_(folder.read_plan().value_or(SweepPlan{})) {}
 
+  bool is_of_first_release() const { return plan_.is_of_first_release; }
+
   /// Its trials and keys in their order, and then any new trials.
   std::vector<std::vector<Override>> arrange(const Sweep& sweep) const;
   /// `read` resolves the trial's saved recipe on the present data.

@@ -1,17 +1,11 @@
 #include "jobs/sweep/folder.h"
 
-#include <cerrno>
-#include <random>
-
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
-
 #include "core/error.h"
 #include "core/files.h"
 #include "core/options.h"
 #include "core/tensor_type.h"
 #include "core/text.h"
+#include "data/decode.h"
 #include "jobs/json.h"
 
 namespace passl {
@@ -39,6 +33,7 @@ SweepPlan parse_plan(const Setting& saved) {
       trial.refuse("values", "each key needs one");
   }
   plan.probe_data = root.text("probe_data");
+  plan.is_of_first_release = root.integer("reader_version", kPositive, {1}) == 1;
   return plan;
 }
 
@@ -58,21 +53,6 @@ std::string SweepPlan::describe(size_t trial) const {
 }
 
 std::string trial_name(size_t trial) { return fmt::format("{:03}", trial + 1); }
-
-FileLock::FileLock(const std::filesystem::path& path, Patience patience)
-    : descriptor_(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)),
-      is_taken_(flock(descriptor_, patience == wait ? LOCK_EX : LOCK_EX | LOCK_NB) != 0 &&
-                errno == EWOULDBLOCK) {}
-
-FileLock::~FileLock() {
-  if (descriptor_ >= 0) close(descriptor_);
-}
-
-void write_shared(const std::filesystem::path& path, std::string_view text) {
-  const std::filesystem::path own = fmt::format("{}.{:08x}", path.string(), std::random_device()());
-  write_atomically(own, text);
-  std::filesystem::rename(own, path);
-}
 
 SweepFolder::SweepFolder(const std::string& path)
     : path_(std::filesystem::absolute(expand_home(path)).lexically_normal()) {}
@@ -114,6 +94,7 @@ void SweepFolder::write_plan(const SweepPlan& plan) const {
       .text("probe_train", plan.judging.train)
       .text("probe_val", plan.judging.val)
       .text("probe_data", plan.probe_data)
+      .integer("reader_version", plan.is_of_first_release ? 1 : kReaderVersion)
       .text("rank_by", plan.judging.rank_by)
       .integer("rounds", plan.judging.rounds)
       .integer("factor", plan.judging.factor)
@@ -153,7 +134,7 @@ void SweepFolder::write_failure(size_t index, int64_t round, const std::string& 
   if (reason.empty()) {
     std::filesystem::remove(failure_path(index, round));
   } else {
-    write_shared(failure_path(index, round), reason);
+    write_atomically(failure_path(index, round), reason);
   }
 }
 

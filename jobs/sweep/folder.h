@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <optional>
 
+#include "core/file_lock.h"
 #include "jobs/metrics.h"
 #include "recipe/sweep.h"
 
@@ -19,7 +20,8 @@ struct SweepPlan {
   std::vector<std::string> keys{};
   Judging judging{};
   std::vector<Trial> trials{};
-  std::string probe_data{};  // its fingerprints
+  std::string probe_data{};          // its fingerprints
+  bool is_of_first_release = false;  // then all its trials keep that release's defaults
 
   /// That a trial has taken by the end of a round. Both count from 0.
   int64_t steps_by(size_t trial, int64_t round) const;
@@ -29,26 +31,6 @@ struct SweepPlan {
 
 /// As in "007", from 1.
 std::string trial_name(size_t trial);
-
-/// Held for as long as it lives. Where a file system has no locks, it does nothing.
-class FileLock {
- public:
-  enum Patience : uint8_t { wait, give_up };
-
-  FileLock(const std::filesystem::path& path, Patience patience);
-  FileLock(const FileLock&) = delete;
-  FileLock& operator=(const FileLock&) = delete;
-  ~FileLock();
-
-  bool is_taken_by_another() const { return is_taken_; }
-
- private:
-  int descriptor_;
-  bool is_taken_;
-};
-
-/// write_atomically, for a file that several processes may write at once.
-void write_shared(const std::filesystem::path& path, std::string_view text);
 
 /// The output folder of a sweep (docs/formats.md). Each fact is a file that appears whole, so a
 /// sweep can be killed at any moment, and its trials can run on many machines.

@@ -6,11 +6,14 @@
 #include "data/pack.h"
 #include "jobs/console.h"
 #include "jobs/device.h"
+#include "jobs/inherited_settings.h"
 #include "jobs/recipe_data.h"
+#include "jobs/run_data.h"
 #include "jobs/starting_state.h"
 #include "jobs/sweep/earlier.h"
 #include "jobs/sweep/trial.h"
 #include "jobs/validation.h"
+#include "recipe/migration.h"
 
 namespace passl {
 namespace {
@@ -20,7 +23,8 @@ class Checker {
  public:
   explicit Checker(bool run_elsewhere) : run_elsewhere_(run_elsewhere) {}
 
-  Recipe read(const Setting& given) {
+  /// Adds the settings of any starting weights to `given`.
+  Recipe read(Setting& given) {
     const GpuFinder any = [] {
       constexpr int kMostOnANode = 16;
       GpuSearch search;
@@ -30,13 +34,16 @@ class Checker {
       return search;
     };
     const Recipe first = read_recipe(given, {.find_gpus = any});
-    Opened& data = datasets_[{first.train_data, first.decoding.reduce_to}];
+    Opened& data = datasets_[key_for(first)];
     if (!data.images) {
-      data.images = open_dataset(first.train_data, first.decoding);
-      data.circumstances = circumstances_of(*data.images);
-      data.fingerprint = fmt::format("{:016x}", data.images->fingerprint());
+      data.images = open_training_data(first);
+      data.circumstances = circumstances_of(*data.images, survey(*data.images));
+      data.fingerprint = fingerprint_of(*data.images);
       if (run_elsewhere_) data.circumstances.find_gpus = any;
     }
+    const auto [weights, is_unread] = weights_.try_emplace({first.pretrained, first.load});
+    if (is_unread) weights->second = settings_of_weights(first);
+    inherit_settings(weights->second, data.circumstances.pixels.channels, given);
     const RunSetup setup{read_recipe(given, data.circumstances), data.images, {}, {}};
     const Recipe& recipe = setup.recipe;
     if (!recipe.val_data.empty() && is_new({recipe.train_data, recipe.val_data}))
@@ -54,7 +61,7 @@ class Checker {
 
   /// Of a recipe that has been read.
   const std::string& fingerprint(const Recipe& recipe) const {
-    return datasets_.at({recipe.train_data, recipe.decoding.reduce_to}).fingerprint;
+    return datasets_.at(key_for(recipe)).fingerprint;
   }
 
  private:
@@ -64,10 +71,16 @@ class Checker {
     std::string fingerprint;
   };
 
+  using DataKey = std::tuple<std::string, Decoding, bool>;
+  static DataKey key_for(const Recipe& recipe) {
+    return {recipe.train_data, recipe.decoding, recipe.training.method->classes() > 0};
+  }
+
   bool is_new(const std::vector<std::string>& facts) { return checked_.insert(facts).second; }
 
   bool run_elsewhere_;
-  std::map<std::pair<std::string, int>, Opened> datasets_;
+  std::map<DataKey, Opened> datasets_;
+  std::map<std::pair<std::string, std::string>, Setting> weights_;
   std::set<std::vector<std::string>> checked_;
 };
 
@@ -79,17 +92,6 @@ Setting with_absolute_paths(Setting given, const Recipe& recipe) {
   }
   given.children.remove_if([](const Setting& item) { return item.key == "output_dir"; });
   return given;
-}
-
-void check_rate_matters(const Setting& given, const std::vector<std::string>& keys) {
-  const Setting* rate = given.find("optimizer.lr");
-  if (rate == nullptr || rate->kind == Setting::null || rate->value == "auto" ||
-      std::ranges::count(keys, "optimizer.base_lr") == 0)
-    return;
-  reject(
-      "optimizer.base_lr has no effect, because {} sets optimizer.lr. Vary that, or set it to "
-      "auto.",
-      rate->origin);
 }
 
 void warn_once(const GivenRecipe& given, const Recipe& recipe, size_t trial,
@@ -107,9 +109,7 @@ void warn_once(const GivenRecipe& given, const Recipe& recipe, size_t trial,
 
 std::string check_probe(const Judging& judging) {
   if (judging.train.empty()) return "";
-  const ProbeData data = open_judging_data(judging, {kAnyReduction});
-  for (const LabelledData* part : {&data.train, &data.val})
-    typical_side(*part->images);  // refuses unreadable ones
+  const ProbeData data = open_probe_data(judging.train, judging.val, {kAnyReduction});
   return fmt::format("{:016x} {:016x} {}", data.train.images->fingerprint(),
                      data.val.images->fingerprint(), data.classes);
 }
@@ -119,7 +119,8 @@ std::string check_probe(const Judging& judging) {
 PreparedSweep prepare_sweep(const Sweep& sweep, const SweepFolder& folder, bool run_elsewhere) {
   const EarlierSweep earlier(folder);
   const std::vector<std::vector<Override>> trials = earlier.arrange(sweep);
-  PreparedSweep prepared{{.judging = sweep.judging}, {}, {}};
+  PreparedSweep prepared{
+      {.judging = sweep.judging, .is_of_first_release = earlier.is_of_first_release()}, {}, {}};
   SweepPlan& plan = prepared.plan;
   for (const Override& value : trials.front()) plan.keys.push_back(value.path);
   Checker checker(run_elsewhere);
@@ -131,13 +132,14 @@ PreparedSweep prepare_sweep(const Sweep& sweep, const SweepFolder& folder, bool 
     try {
       std::vector<Override> overrides = sweep.fixed;
       overrides.insert(overrides.end(), trials[trial].begin(), trials[trial].end());
-      const GivenRecipe given = assemble_recipe(sweep.base, overrides);
-      check_rate_matters(given.recipe, plan.keys);
+      GivenRecipe given = assemble_recipe(sweep.base, overrides);
+      if (plan.is_of_first_release) given.recipe = as_in_first_release(given.recipe);
       const Recipe recipe = checker.read(given.recipe);
       entry.steps = recipe.end_step;
       entry.data = checker.fingerprint(recipe);
       earlier.check_trial(trial, entry, recipe, [&](const Setting& saved) {
-        return checker.read(with_absolute_paths(saved, recipe));
+        Setting moved = with_absolute_paths(saved, recipe);
+        return checker.read(moved);
       });
       prepared.recipes.push_back(with_absolute_paths(given.recipe, recipe));
       if (prepared.gpus.empty()) prepared.gpus = recipe.device.gpus;

@@ -1,5 +1,7 @@
 #include "jobs/sweep/results.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "core/files.h"
@@ -25,7 +27,13 @@ int64_t steps_of(const Standing& standing) {
 /// No column depends on time, so that a sweep has one table however it was run.
 Table tabulate(const SweepPlan& plan, const std::vector<Standing>& standings,
                const std::vector<size_t>& order, std::string (*format)(double)) {
-  const std::vector<std::string> scores = score_keys(plan.judging);
+  std::vector<std::string> scores = score_keys(plan.judging);
+  // With five classes or fewer it is always 100, so only scripts get it.
+  const auto has_top5 = [](const Standing& each) {
+    return each.scores.contains("linear_top5") && each.scores.at("linear_top5") < 100;
+  };
+  if (format == two_decimals && std::ranges::none_of(standings, has_top5))
+    std::erase(scores, "linear_top5");
   Table table{{"trial", "rank", "status"}};
   table[0].insert(table[0].end(), plan.keys.begin(), plan.keys.end());
   table[0].insert(table[0].end(), scores.begin(), scores.end());
@@ -110,16 +118,16 @@ SweepResults publish_results(const SweepPlan& plan, const SweepFolder& folder) {
   results.has_winner ? results.json.object("best", trials[best]) : results.json.setting("best", {});
   results.json.objects("trials", trials);
 
-  write_shared(folder.path() / "results.csv",
-               to_csv(tabulate(plan, standings, in_order, all_digits)));
-  write_shared(folder.path() / "results.json", results.json.str() + "\n");
-  write_shared(
+  write_atomically(folder.path() / "results.csv",
+                   to_csv(tabulate(plan, standings, in_order, all_digits)));
+  write_atomically(folder.path() / "results.json", results.json.str() + "\n");
+  write_atomically(
       folder.path() / "report.html",
       sweep_page(plan, folder, standings, counts["failed"] > 0 ? readable : brief, counts));
   if (results.has_winner) {
-    write_shared(folder.path() / "best.yaml",
-                 fmt::format("# The best by {}: trial {}.\n{}", plan.judging.rank_by,
-                             trial_name(best), read_file(folder.recipe(best))));
+    write_atomically(folder.path() / "best.yaml",
+                     fmt::format("# The best by {}: trial {}.\n{}", plan.judging.rank_by,
+                                 trial_name(best), read_file(folder.recipe(best))));
     link_to_best(folder, best);
   }
   return results;

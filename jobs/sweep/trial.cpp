@@ -11,11 +11,11 @@
 #include "jobs/stop_signals.h"
 #include "jobs/sweep/results.h"
 #include "jobs/train.h"
+#include "recipe/migration.h"
+#include "recipe/yaml.h"
 
 namespace passl {
 namespace {
-
-constexpr double kHeldOutShare = 0.2;
 
 /// Alone in its run, but not on its machine.
 class Lodger final : public Team {
@@ -39,8 +39,8 @@ Metrics score(const TrainSummary& run, const Judging& judging, Team& team) {
   const History history(RunFolder(run.output_dir).metrics());
   if (history.latest().contains("top1")) scores["top1"] = history.latest().at("top1");
   if (judging.train.empty()) return scores;
-  const ProbeScores probed =
-      probe(backbone, open_judging_data(judging, decoding_for(backbone)), {}, team);
+  const ProbeScores probed = probe(
+      backbone, open_probe_data(judging.train, judging.val, decoding_for(backbone)), {}, team);
   scores.insert({{"linear_top1", probed.linear_top1},
                  {"linear_top5", probed.linear_top5},
                  {"linear_balanced", probed.linear.balanced()},
@@ -55,6 +55,9 @@ TrainSummary train_round(const SweepPlan& plan, const SweepFolder& folder, size_
     std::filesystem::remove(run.metrics());
     std::filesystem::remove(run.config());
   }
+  if (plan.is_of_first_release)
+    write_atomically(folder.recipe(trial),
+                     to_yaml(as_in_first_release(load_recipe(folder.recipe(trial)))));
   TrainRequest request{.config = folder.recipe(trial),
                        .output = folder.trial(trial),
                        .resume = "",
@@ -84,11 +87,6 @@ void give_up_on_stragglers(const SweepPlan& plan, const SweepFolder& folder, int
 }
 
 }  // namespace
-
-ProbeData open_judging_data(const Judging& judging, const Decoding& decoding) {
-  return judging.val.empty() ? open_with_holdout(judging.train, kHeldOutShare, 0, decoding)
-                             : open_probe_data(judging.train, judging.val, decoding);
-}
 
 bool run_trial(const SweepFolder& folder, int64_t trial, int64_t round, int neighbours) {
   const std::optional<SweepPlan> plan = folder.read_plan();

@@ -1,11 +1,8 @@
 #pragma once
 
-#include "jobs/probe_data.h"
 #include "jobs/sweep/folder.h"
 
 namespace passl {
-
-ProbeData open_judging_data(const Judging& judging, const Decoding& decoding);
 
 /// Takes a trial through a round and scores it, if it has a place in that round and no scores yet.
 /// `neighbours` processes, this one included, share the machine's memory. Returns false if a signal

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from passl import _native
+from passl import _loading, _native  # noqa: F401
 from passl._encoder import Encoder
 from passl._errors import InputError, RunError, ServerStopped
 from passl._jobs import probe, train

@@ -21,6 +21,10 @@ def data_bytes(data: Data | None) -> bytes:
     return b"\n".join(map(path_bytes, data))
 
 
+def range_text(ends: tuple[float, float] | None) -> str:
+    return "" if ends is None else ",".join(str(float(end)) for end in ends)
+
+
 def as_yaml(value: object) -> str:
     def plain(other: object) -> object:
         if isinstance(other, os.PathLike):

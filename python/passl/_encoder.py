@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from passl import _native
-from passl._arguments import Data, Path, data_bytes, path_bytes
+from passl._arguments import Data, Path, data_bytes, path_bytes, range_text
 from passl._errors import InputError
 
 
@@ -15,10 +15,24 @@ class Encoder:
     """A checkpoint's backbone, with the preprocessing that it was trained for.
 
     `device` is auto, cpu, cuda or cuda:N. The caller's own current CUDA device stays as it is.
+    `value_range`, `max_unreadable` and `with_masks` are `passl_embed`'s `--range`,
+    `--max-unreadable` and `--with-masks`.
     """
 
-    def __init__(self, checkpoint: Path, *, device: str = "auto", precision: str = "fp32") -> None:
-        self._native = _native.Encoder(path_bytes(checkpoint), device, precision)
+    def __init__(
+        self,
+        checkpoint: Path,
+        *,
+        device: str = "auto",
+        precision: str = "fp32",
+        value_range: tuple[float, float] | None = None,
+        max_unreadable: float | None = None,
+        with_masks: bool = False,
+    ) -> None:
+        scale = range_text(value_range)
+        self._native = _native.Encoder(
+            path_bytes(checkpoint), device, precision, scale, max_unreadable, with_masks
+        )
 
     @property
     def feature_count(self) -> int:
@@ -48,7 +62,7 @@ class Encoder:
     def embed_dataset(self, data: Data) -> tuple[NDArray[np.float32], list[str]]:
         """As `passl_embed`: the rows of a folder, list or pack, and the image that each is of.
 
-        Unreadable images are named on standard error, and left out.
+        Unreadable images are named on standard error, and left out. Too many are an error.
         """
         features, names = self._native.embed_dataset(data_bytes(data))
         return features, [os.fsdecode(name) for name in names]

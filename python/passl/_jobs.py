@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from passl import _native
-from passl._arguments import Data, Path, as_yaml, data_bytes, path_bytes
+from passl._arguments import Data, Path, as_yaml, data_bytes, path_bytes, range_text
 from passl._errors import InputError
 
 
@@ -59,11 +59,14 @@ def probe(
     untrained: bool = False,
     fractions: float | Iterable[float] = (),
     device: str = "auto",
+    value_range: tuple[float, float] | None = None,
+    max_unreadable: float | None = None,
+    with_masks: bool = False,
 ) -> dict[str, Any]:
     """Scores a frozen backbone, and returns what `passl_probe --json` prints.
 
     That is `linear_top1`, `linear_top5` and `knn_top1` in percent, and more. Without `val`, a fifth
-    of `train` is held out.
+    of `train` is held out. The last three are as for `Encoder`.
     """
     shares = [
         float(share) for share in (fractions if isinstance(fractions, Iterable) else [fractions])
@@ -71,6 +74,6 @@ def probe(
     if not all(0 < share <= 1 for share in shares):
         raise InputError(f"fractions is {shares}, but each must be above 0 and at most 1.")
     scores = _native.probe(
-        path_bytes(checkpoint), data_bytes(train), data_bytes(val), untrained, device, shares
+        path_bytes(checkpoint), data_bytes(train), data_bytes(val), untrained, device, shares, range_text(value_range), max_unreadable, with_masks
     )
     return dict(json.loads(scores))

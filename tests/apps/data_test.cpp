@@ -9,31 +9,6 @@ namespace {
 
 class Data : public CommandTest {
  protected:
-  static Words on(const Words& data, const std::string& output) {
-    Words words = training(output);
-    words.erase(words.begin() + 4);
-    words.insert(words.begin() + 4, data.begin(), data.end());
-    return words + Words{"max_steps=3"};
-  }
-
-  /// A row for each image.
-  std::vector<Values> embeddings(const std::string& run_folder, const std::string& data) const {
-    const Exit made = run(
-        {"passl_embed", "--checkpoint", run_folder, "--data", data, "--output", "x.npy", "--json"});
-    EXPECT_EQ(made.status, 0) << made.err;
-    const auto width = static_cast<size_t>(made.number("features"));
-    std::vector<Values> rows(static_cast<size_t>(made.number("images")));
-    const std::string array = content("x.npy");
-    const auto bytes = std::as_bytes(std::span(array).last(rows.size() * width * 4));
-    for (size_t i = 0; i < rows.size(); ++i)
-      rows[i] = decode(bytes.subspan(i * width * 4, width * 4), DType::f32);
-    return rows;
-  }
-
-  Metadata metadata(const std::string& output) const {
-    return SafetensorsFile(scratch / output + "/backbone.safetensors").metadata();
-  }
-
   void add_damaged_files() const {
     scratch.write("train/red/empty.jpg", "");
     scratch.write("train/red/half.jpg", sample_file("grey_jpeg").substr(0, 400));
@@ -112,7 +87,7 @@ TEST_F(Data, BandsDepthAndShapeAreFittedAndTravelWithTheCheckpoint) {
                                 "data.image_size=[8, 12]", std::string("precision=") + precision});
     ASSERT_EQ(done.status, 0) << done.err;
     EXPECT_THAT(done.err, mentions("data.channels = 13", "data.depth = float",
-                                   "data.range = [0, 16383]", "data.mean = [0.3"));
+                                   "data.range = [0, 9999]", "data.mean = [0.5"));
   }
   EXPECT_NEAR(metric("fp32", "loss")[0], metric("fp64", "loss")[0], 1e-3);
   EXPECT_EQ(SafetensorsFile(scratch / "fp32/backbone.safetensors").type("conv1.weight").shape,
@@ -120,7 +95,7 @@ TEST_F(Data, BandsDepthAndShapeAreFittedAndTravelWithTheCheckpoint) {
   scratch.write("others/1.tif", sample_file("planar_13"));
   scratch.write("others/2.tif", sample_file("pages_13"));
   scratch.write("others/3.png", sample_file("same_png"));  // refused: it has three channels
-  const std::vector<Values> rows = embeddings("fp32", "others");
+  const std::vector<Values> rows = embeddings("fp32", "others", {"--max-unreadable", "0.4"});
   ASSERT_EQ(rows.size(), 2);
   EXPECT_LT(relative_error(rows[0], embeddings("fp32", "bands")[0]), 1e-6);
   EXPECT_EQ(run({"passl_train", "--resume", "fp32", "-o", "max_steps=4"}).status, 0);
@@ -140,7 +115,7 @@ TEST_F(Data, TwelveBitsAreStretchedAndNoLevelIsLost) {
   EXPECT_GT(distance(rows.at(0), rows.at(1)), 0);
 }
 
-TEST_F(Data, ImagesThatDoNotSuitTheRangeAreWarnedOf) {
+TEST_F(Data, WhatARangeOrAnAlphaChannelLosesIsWarnedOf) {
   run(on({"train"}, "run"));
   const auto embed = [&](const std::string& file, const Words& more) {
     scratch.write("one.png", sample_file(file));
@@ -149,9 +124,9 @@ TEST_F(Data, ImagesThatDoNotSuitTheRangeAreWarnedOf) {
                more)
         .err;
   };
-  EXPECT_THAT(embed("ramp_12", {}), mentions("nearly black", "--range"));
+  EXPECT_THAT(embed("ramp_12", {"--range", "0,65535"}), mentions("nearly flat"));
   EXPECT_THAT(embed("ramp_12", {"--range", "0,4095"}), testing::Not(mentions("warning")));
-  EXPECT_THAT(embed("ramp", {"--range", "0,4095"}), mentions("top of the range"));
+  EXPECT_THAT(embed("ramp", {"--range", "0,4095"}), mentions("beyond the range"));
   EXPECT_THAT(embed("same_rgba_tiff", {}), mentions("alpha", "data.channels"));
 }
 

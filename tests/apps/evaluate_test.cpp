@@ -100,13 +100,14 @@ TEST_F(Evaluate, EmbeddingSparesAListOfTheSameName) {
   EXPECT_EQ(content("val.txt"), "mine");
 }
 
-TEST_F(Evaluate, WhatIsLeftOutIsCountedAndMayNotBeMost) {
+TEST_F(Evaluate, WhatIsLeftOutIsCountedAndMayBeOnlyASmallShare) {
   scratch.write("val/red/photo.HEIC", "");
-  for (int i = 0; i < 15; ++i) scratch.write(fmt::format("val/red/{}.jpg", i), "");
-  const Exit half = probe("run");
-  EXPECT_EQ(half.number("unreadable_images"), 15);
-  EXPECT_THAT(half.err, mentions("1 .heic", "val/red/14.jpg"));
-  scratch.write("val/red/one_more.jpg", "");
+  for (int i = 0; i < 3; ++i) scratch.write(fmt::format("val/red/{}.jpg", i), "");
+  const Exit few = probe("run");
+  EXPECT_EQ(few.number("unreadable_images"), 3);
+  EXPECT_EQ(few.number("left_out_files"), 1);
+  EXPECT_THAT(few.err, mentions("1 .heic", "val/red/2.jpg"));
+  scratch.write("val/blue/one_more.jpg", "");
   EXPECT_EQ(probe("run").status, 2);
   scratch.write("val/stray.jpg", "");
   EXPECT_THAT(probe("run").err, mentions("stray.jpg is in no class folder"));

@@ -32,8 +32,6 @@ TEST_F(Export, PaddlesFormComesBackWhole) {
   export_to("there.pdparams");
   train("back", {"pretrained=there.pdparams", "max_steps=0", "seed=9"});
   export_to("again.pdparams", {}, "back");
-  EXPECT_THAT(run({"passl_probe", "--checkpoint", "back", "--train", "train", "--untrained"}).err,
-              mentions("not the pretrained ones"));
   EXPECT_TRUE(content("again.pdparams") == content("there.pdparams"));
 }
 

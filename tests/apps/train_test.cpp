@@ -7,15 +7,7 @@
 namespace passl::test {
 namespace {
 
-class Train : public CommandTest {
- protected:
-  template <class... Parts>
-  void expect_refusal(const Words& command, const Parts&... parts) const {
-    const Exit exit = run(command);
-    EXPECT_EQ(exit.status, 2) << exit.err;
-    EXPECT_THAT(exit.err, mentions(parts...));
-  }
-};
+using Train = CommandTest;
 
 TEST_F(Train, WritesItsFolderAndOneJsonObject) {
   const Exit exit = run(training("run") + Words{"epochs=2", "log_every=5"});
@@ -130,7 +122,8 @@ TEST_F(Train, BadInputGetsStatusTwoAndChangesNothing) {
   create_directory(std::filesystem::path(scratch / "empty"));
   expect_refusal(base + Words{"--data", "nowhere"}, "nowhere", "No such file");
   expect_refusal(base + Words{"--data", "empty"}, "no images in", "empty", ".jpg");
-  expect_refusal(base + Words{"--data", "train"}, "batch_size", "256", "51 images");
+  expect_refusal(base + Words{"--data", "train", "-o", "batch_size=256"}, "batch_size", "256",
+                 "51 images");
   expect_refusal(base + Words{"--data", "train/red/00.ppm"}, "batch_size", "only 1 images");
   expect_refusal(base + Words{"--data", ""}, "--data is empty");
   expect_refusal(base + Words{"--resume", ""}, "--resume is empty");

@@ -85,6 +85,35 @@ TEST(Decode, KeepsEveryLevelAndBand) {
   EXPECT_GE(files, 9);
 }
 
+TEST(Decode, GivesTheValuesOfRareButSoundFiles) {
+  const SafetensorsFile expected = fixture("files");
+  int files = 0;
+  for (const std::string& name : expected.names()) {
+    if (!name.starts_with("unusual.")) continue;
+    SCOPED_TRACE(name);
+    Image buffer;
+    Image converted;
+    ImageView image = decode_picture(sample_file(name.substr(8)), {}, {}, buffer).pixels;
+    if (image.type.has_alpha) image = conform(image, {}, converted);
+    ASSERT_EQ((Shape{image.size.height, image.size.width, image.type.channels}),
+              expected.type(name).shape);
+    EXPECT_LE(distance(pixels_of(image), values_of(expected, name)),
+              name.ends_with("jpeg") ? 1 : 0);
+    ++files;
+  }
+  EXPECT_EQ(files, 24);
+  for (const char* name : {"volume_rgb", "volume_imagej"})
+    EXPECT_THAT(fault_in(sample_file(name)), mentions("stack of images")) << name;
+}
+
+TEST(Decode, AFileThatLacksMoreThanItsEndIsRefused) {
+  for (const char* name : {"no_end_png", "no_end_jpeg", "no_end_progressive_jpeg"}) {
+    const std::string file = sample_file(name);
+    for (size_t length = 0; length < file.size(); ++length)
+      ASSERT_NE(fault_in(file.substr(0, length)), "") << name << " " << length;
+  }
+}
+
 TEST(Decode, LevelsAreScaledByTheRangeOrRefused) {
   Image buffer;
   Image converted;
@@ -155,8 +184,10 @@ TEST(Decode, RefusesDamagedFilesWhateverPartIsWanted) {
 TEST(Decode, SurvivesAnyDamage) {
   Random random(0);
   int refused = 0;
-  for (const char* name : {"progressive_jpeg", "cmyk_jpeg", "turned_jpeg_6", "palette_png",
-                           "palette_tiff", "planar_13", "pages_13", "turned_webp"}) {
+  for (const char* name :
+       {"progressive_jpeg", "cmyk_jpeg", "turned_jpeg_6", "palette_png", "palette_tiff",
+        "planar_13", "pages_13", "turned_webp", "gif", "animated_webp", "sparse_palette",
+        "imagej_one_page", "ome_bands", "xmp_tiff"}) {
     const std::string whole = sample_file(name);
     for (int trial = 0; trial < 150; ++trial) {
       std::string file = whole;

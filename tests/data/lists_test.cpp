@@ -21,7 +21,7 @@ class Lists : public testing::Test {
     ASSERT_EQ(dataset.size(), 2) << text;
     EXPECT_EQ(dataset.name(0), scratch / "in/a b.png") << text;
     EXPECT_EQ(dataset.name(1), scratch / "in/é,ü.jpg") << text;
-    EXPECT_EQ(dataset.caveat(), "") << text;
+    EXPECT_EQ(omitted_from(dataset), "") << text;
   }
 
   Scratch scratch;
@@ -60,9 +60,9 @@ TEST_F(Lists, WithLabelsAreReadHoweverTheyWereSaved) {
 }
 
 TEST_F(Lists, SayWhatTheyCannotMakeSenseOf) {
-  EXPECT_THAT(open("in/c.png,cat\nin/a b.png,\n")->labels().obstacle, mentions("line 2"));
+  EXPECT_THAT(classes_of(*open("in/c.png,cat\nin/a b.png,\n")), testing::ElementsAre("cat", ""));
   EXPECT_THAT(open("file,age,site\nin/c.png,3,x\n")->labels().obstacle, mentions("the word label"));
-  EXPECT_THAT(open("in/c.png,1\nTotal,1\n")->caveat(), mentions("line 2"));
+  EXPECT_THAT(omitted_from(*open("in/c.png,1\nTotal,1\n")), mentions("line 2"));
   EXPECT_EQ(open("in/c.png\nin/gone.png\n")->size(), 2)
       << "a missing file is a bad image, not a bad list";
   EXPECT_THAT(refusal([&] { open("out/c.png\n"); }), mentions("list.csv", "out/c.png"));
@@ -72,15 +72,30 @@ TEST_F(Lists, SayWhatTheyCannotMakeSenseOf) {
 TEST_F(Lists, AreNotMisledByOtherColumns) {
   const auto masked = open("mask,image\nin/c.png,in/a b.png\n");
   EXPECT_EQ(masked->name(0), scratch / "in/a b.png");
-  EXPECT_THAT(masked->caveat(), mentions("column 2 is used"));
+  EXPECT_THAT(omitted_from(*masked), mentions("column 2 is used"));
   EXPECT_TRUE(masked->labels().classes.empty());
   EXPECT_TRUE(open("path,finding,x,y\nin/c.png,a,1,2\n")->labels().classes.empty());
-  EXPECT_THAT(classes_of(*open("path\tlabel\n1\tin/c.png\t-1.0\n2\tin/c.png\t-1\n")),
-              ElementsAre("-1", "-1"));
-  EXPECT_THAT(open("in/x.dcm\nin/c.png\n")->caveat(), mentions("line 1"));
+  EXPECT_THAT(classes_of(*open("path\tlabel\n1\tin/c.png\t-2.0\n2\tin/c.png\t-2\n")),
+              ElementsAre("-2", "-2"));
+  EXPECT_THAT(omitted_from(*open("in/x.dcm\nin/c.png\n")), mentions("line 1"));
   std::string numbered;
   for (int i = 0; i < 20; ++i) numbered += fmt::format("{},in/c.png\n", i);
   EXPECT_THAT(open(numbered)->labels().obstacle, mentions("its own value"));
+}
+
+TEST_F(Lists, RowsWithNaOrMinusOneOrNothingAreUnlabelled) {
+  EXPECT_THAT(
+      classes_of(*open("in/c.png,\nin/c.png,a\nin/c.png,NA\nin/c.png,-1.0\nin/c.png,None\n")),
+      ElementsAre("", "a", "", "", "None"));
+  EXPECT_THAT(classes_of(*open("in/c.png,1\nin/c.png,-1\n")), ElementsAre("1", "-1"));
+}
+
+TEST_F(Lists, SpellingsOfAClassAreOneUnlessOnlyTheirCaseDiffers) {
+  EXPECT_THAT(
+      open("in/c.png,cafe\u0301\nin/c.png,caf\u00e9\nin/c.png,07\nin/c.png,7\n")->labels().classes,
+      ElementsAre("caf\u00e9", "07"));
+  EXPECT_THAT(open("in/c.png,cat\nin/c.png,CAT\n")->labels().obstacle, mentions("'cat'", "'CAT'"));
+  EXPECT_THAT(classes_of(*open("in/c.png,a\nin/c.png,A\n")), ElementsAre("a", "A"));
 }
 
 TEST_F(Lists, MayBeLongerThanTheBuffer) {

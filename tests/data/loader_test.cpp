@@ -142,17 +142,14 @@ TEST_F(Loading, APackNoticesDamage) {
     std::string flipped = whole;
     flipped[i] ^= 0x10;
     Image image;
-    ASSERT_ANY_THROW(
-        open_dataset(elsewhere.write("broken", flipped), {.verifies = true})->read(0, image))
-        << i;
+    ASSERT_ANY_THROW(open_dataset(elsewhere.write("broken", flipped))->read(0, image)) << i;
   }
   EXPECT_THAT(refusal([&] { open_dataset(elsewhere / "whole", {.reduce_to = 99}); }),
               mentions("reduce_to"));
 }
 
 TEST_F(Loading, APackOfFormatOneOpens) {
-  const auto pack =
-      open_dataset(PASSL_SOURCE_DIR "/tests/fixtures/version1.pack", {.verifies = true});
+  const auto pack = open_dataset(PASSL_SOURCE_DIR "/tests/fixtures/version1.pack");
   EXPECT_THAT(classes_of(*pack), testing::ElementsAre("bands", "broken", "colour"));
   Image image;
   EXPECT_EQ(pixels_of(pack->fetch(0, {}, image).pixels),

@@ -1,6 +1,7 @@
 # The parsers' own sources again, with sanitizers. The linker takes the rest from the libraries.
 set(parsers data/idx.cpp data/list_file.cpp data/name_table.cpp data/pack.cpp data/table_rows.cpp
-  data/tar.cpp data/text_lines.cpp train/import/pickle.cpp train/import/weight_file.cpp
+  data/tar.cpp data/tar_reader.cpp data/tree.cpp data/tree_labels.cpp
+  data/text_lines.cpp train/import/pickle.cpp train/import/weight_file.cpp
   train/safetensors.cpp core/options.cpp recipe/layers.cpp recipe/yaml.cpp)
 passl_replaceable(parsers)
 set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
@@ -20,7 +21,7 @@ else()
 endif()
 target_sources(${target} PRIVATE targets.cpp ${parsers})
 target_link_libraries(${target}
-  PRIVATE passl_recipe nlohmann_json::nlohmann_json passl::zip yaml-cpp::yaml-cpp ZLIB::ZLIB)
+  PRIVATE passl_recipe nlohmann_json::nlohmann_json passl::archive passl::zip yaml-cpp::yaml-cpp ZLIB::ZLIB)
 target_compile_definitions(${target}
   PRIVATE PASSL_SOURCE_DIR="${PROJECT_SOURCE_DIR}" _GLIBCXX_ASSERTIONS)
 target_compile_options(${target} PRIVATE -g1 ${sanitizers})

@@ -2,7 +2,6 @@
 
 #include <cstdlib>
 #include <fstream>
-#include <numeric>
 #include <sstream>
 
 #include "core/error.h"
@@ -12,6 +11,7 @@
 #include "recipe/layers.h"
 #include "recipe/recipe.h"
 #include "recipe/yaml.h"
+#include "tests/support/tar.h"
 #include "train/import/weight_file.h"
 
 namespace passl::test {
@@ -78,20 +78,8 @@ std::string safetensors_seed() {
   return static_cast<char>(header.size()) + std::string(7, '\0') + header + "0123456789";
 }
 
-std::string tar_member(const std::string& name, const std::string& content, char type = '0') {
-  std::string header(512, '\0');
-  header.replace(0, name.size(), name);
-  header.replace(124, 11, fmt::format("{:011o}", content.size()));
-  header.replace(148, 9, std::string(8, ' ') + type);
-  header.replace(257, 5, "ustar");
-  header.replace(148, 7,
-                 fmt::format("{:06o}", std::accumulate(header.begin(), header.end(), 0)) + '\0');
-  return header + content + std::string(511 - (content.size() + 511) % 512, '\0');
-}
-
 std::vector<FuzzTarget> make_targets() {
   const std::string picture = "P5 2 1 255\nab";
-  const std::string end(1024, '\0');
   return {
       {"safetensors", read_weights, {safetensors_seed()}},
       {"pickle",
@@ -99,10 +87,15 @@ std::vector<FuzzTarget> make_targets() {
        {fixture("weights/classifier.pdparams"), fixture("weights/old.pth"),
         fixture("weights/module.pth")}},
       {"tar",
-       [](const std::string& content) { read_images(*open_tar(as_file(content), {})); },
-       {tar_member("a/0.pgm", picture) + tar_member("a/0.cls", "3") + end,
+       [](const std::string& content) {
+         std::vector<SourcePart> shards;
+         shards.push_back(open_tar(as_file(content), {}));
+         const Source images = join_parts(std::move(shards), {});
+         if (images->size() > 0) read_images(*images);
+       },
+       {tar_member("a/0.pgm", picture) + tar_member("a/0.cls", "3") + kTarEnd,
         tar_member("x", "16 path=b/1.pgm\n", 'x') + tar_member("1", picture) +
-            tar_member("l", "c/2.pgm", 'L') + tar_member("2", picture) + end}},
+            tar_member("l", "c/2.pgm", 'L') + tar_member("2", picture) + kTarEnd}},
       {"idx",
        [](const std::string& content) {
          as_file(content.substr(0, 10), "x-labels-idx1-ubyte");
@@ -117,7 +110,7 @@ std::vector<FuzzTarget> make_targets() {
       {"list",
        [=](const std::string& content) {
          as_file(picture, "a.pgm");
-         read_images(*open_list(as_file(content, "list.csv"), {}), false);
+         read_images(*open_list(as_file(content, "list.csv"), {}).images, false);
        },
        {"a.pgm 1\r\na.pgm 2\r\n", "path;label\n\"a.pgm\";\"x;\"\"y\"\n",
         "\xFF\xFE"s + "a\0.\0p\0g\0m\0\n\0"s}},

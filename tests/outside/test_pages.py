@@ -134,6 +134,14 @@ def test_a_sweeps_page_ranks_its_trials_and_leads_to_them(browser, images, tmp_p
     assert texts(browser, "h1")[0].endswith(result["best"]["folder"])
 
 
+def test_tensorboard_has_the_start_and_the_warnings(images, tmp_path):
+    folder = train(images, tmp_path / "run", *SMALL, f"data.val={json.dumps(str(images))}")
+    events = EventAccumulator(str(folder)).Reload()
+    assert [event.step for event in events.Scalars("knn_top1")] == [0, 4, 8]
+    assert b"share 32 images" in events.Tensors("warnings/1")[0].tensor_proto.string_val[0]
+    assert "warnings/1" in events.PluginTagToContent("text")
+
+
 def test_tensorboard_shows_each_step_once_after_a_resume(images, tmp_path):
     folder = train(images, tmp_path / "run", *SMALL, "max_steps=3")
     saved = (folder / "last.safetensors").read_bytes()

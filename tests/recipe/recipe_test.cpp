@@ -32,12 +32,36 @@ TEST(Recipe, EveryBundledOneResolvesAndThenRepeatsItself) {
   }
 }
 
+TEST(Recipe, AnUnsetBatchFitsTheData) {
+  for (const auto& [images, batch] : {std::pair{5, "5"}, {20, "8"}, {144, "32"}, {256, "256"}})
+    EXPECT_EQ(value(moco_with({}, {images, 32}), "batch_size"), batch);
+}
+
+TEST(Recipe, TheRateThatIsSetLastCounts) {
+  const Scratch scratch;
+  const auto rate = [](const std::string& file, const std::vector<std::string>& overrides) {
+    return value(recipe_of(load_recipe(file), overrides, {1000, 32}), "optimizer.lr");
+  };
+  EXPECT_EQ(rate("quickstart.yaml", {"optimizer.base_lr=3"}), "0.75");
+  const std::string own =
+      scratch.write("own.yaml", "base: quickstart.yaml\noptimizer: {base_lr: 2}");
+  EXPECT_EQ(rate(own, {}), "0.5");
+  EXPECT_EQ(rate(own, {"optimizer.lr=7"}), "7");
+  EXPECT_THAT(refusal([&] { rate(own, {"optimizer.lr=7", "optimizer.base_lr=3"}); }),
+              mentions("no effect"));
+  EXPECT_THAT(refusal([&] {
+                rate(scratch.write("both.yaml", "base: moco.yaml\noptimizer: {lr: 1, base_lr: 2}"),
+                     {});
+              }),
+              mentions("both.yaml:2", "no effect"));
+}
+
 TEST(Recipe, AutoGivesThePapersValuesOnImageNet) {
   const Recipe recipe = moco_with({"backbone=resnet50"}, {1'281'167, 375});
   const Recipe paper =
       recipe_of(load_recipe("imagenet/moco_v2_r50.yaml"), {"data=synthetic"}, {1'281'167, 375});
   EXPECT_THAT(differences(recipe.resolved, parse_yaml(to_yaml(paper.resolved), "")),
-              testing::IsEmpty());
+              testing::ElementsAre("schedule.warmup_epochs is 10, but was 0"));
   EXPECT_EQ(value(recipe, "data.preprocess.0.size"), "256");
   EXPECT_EQ(value(recipe, "data.augment.3.p"), "0.5");
 }

@@ -103,9 +103,33 @@ std::string CommandTest::content(const std::string& name) const {
 std::vector<double> CommandTest::metric(const std::string& output, const std::string& key) const {
   std::istringstream lines(content(output + "/metrics.jsonl"));
   std::vector<double> values;
-  for (std::string line; std::getline(lines, line);)
-    values.push_back(nlohmann::json::parse(line).at(key));
+  for (std::string line; std::getline(lines, line);) {
+    if (const auto fields = nlohmann::json::parse(line); fields.at("step") > 0)
+      values.push_back(fields.at(key));
+  }
   return values;
+}
+
+std::vector<Values> CommandTest::embeddings(const std::string& checkpoint, const std::string& data,
+                                            const Words& more) const {
+  const Exit made = run(Words{"passl_embed", "--checkpoint", checkpoint, "--data", data, "--output",
+                              "x.npy", "--json"} +
+                        more);
+  EXPECT_EQ(made.status, 0) << made.err;
+  const auto width = static_cast<size_t>(made.number("features"));
+  std::vector<Values> rows(static_cast<size_t>(made.number("images")));
+  const std::string array = content("x.npy");
+  const auto bytes = std::as_bytes(std::span(array).last(rows.size() * width * 4));
+  for (size_t i = 0; i < rows.size(); ++i)
+    rows[i] = decode(bytes.subspan(i * width * 4, width * 4), DType::f32);
+  return rows;
+}
+
+Words CommandTest::on(const Words& data, const std::string& output) {
+  Words words = training(output);
+  words.erase(words.begin() + 4);
+  words.insert(words.begin() + 4, data.begin(), data.end());
+  return words + Words{"max_steps=3"};
 }
 
 void CommandTest::expect_same_run(const std::string& a, const std::string& b) const {

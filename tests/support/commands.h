@@ -50,8 +50,19 @@ class CommandTest : public testing::Test {
   Exit run(const Words& command) const { return Process(command, scratch.path()).finish(); }
   /// A tiny run with 6 steps an epoch. Further words continue its -o list.
   static Words training(const std::string& output);
+  /// Three steps of that on other data.
+  static Words on(const Words& data, const std::string& output);
+  /// A row for each image.
+  std::vector<Values> embeddings(const std::string& checkpoint, const std::string& data,
+                                 const Words& more = {}) const;
+  template <class... Parts>
+  void expect_refusal(const Words& command, const Parts&... parts) const {
+    const Exit exit = run(command);
+    EXPECT_EQ(exit.status, 2) << exit.err;
+    EXPECT_THAT(exit.err, mentions(parts...));
+  }
   std::string content(const std::string& name) const;
-  /// One field from each line of a run's metrics.jsonl.
+  /// One field from each line of a run's metrics.jsonl, from step 1.
   std::vector<double> metric(const std::string& output, const std::string& key) const;
 
   /// Bit for bit, in the checkpoints and in every line of the metrics.

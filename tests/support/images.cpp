@@ -1,6 +1,7 @@
 #include "tests/support/images.h"
 
 #include "core/random.h"
+#include "core/text.h"
 #include "data/pack.h"
 #include "tests/support/files.h"
 
@@ -24,6 +25,15 @@ Image noise_image(Size size, PixelType type, uint64_t seed) {
   return image;
 }
 
+std::string deep_picture(int side, const std::function<int()>& value) {
+  std::string file = fmt::format("P5\n{} {}\n65535\n", side, side);
+  for (int i = 0; i < side * side; ++i) {
+    const int level = value();
+    file += {static_cast<char>(level / 256), static_cast<char>(level % 256)};
+  }
+  return file;
+}
+
 std::string sample_file(const std::string& name) {
   const std::vector<std::byte> bytes = fixture("files").read("file." + name);
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
@@ -33,8 +43,13 @@ std::vector<std::string> classes_of(const Dataset& dataset) {
   const Labels labels = dataset.labels();
   std::vector<std::string> names;
   names.reserve(labels.of_image.size());
-  for (const int32_t label : labels.of_image) names.push_back(labels.classes.at(label));
+  for (const int32_t label : labels.of_image)
+    names.push_back(label == kUnlabelled ? "" : labels.classes.at(label));
   return names;
+}
+
+std::string omitted_from(const Dataset& dataset) {
+  return join(dataset.omissions().sentences(), " ");
 }
 
 void write_pack(const Dataset& dataset, const std::string& path) {

@@ -54,15 +54,51 @@ class Import : public testing::Test {
 };
 
 TEST_F(Import, FindsTheStudentsBackboneInEveryKindOfFile) {
-  for (const char* name :
-       {"moco.pth", "old.pth", "module.pth", "classifier.pdparams", "epoch_1.pd"}) {
+  for (const char* name : {"moco.pth", "old.pth", "module.pth", "classifier.pdparams", "epoch_1.pd",
+                           "vissl.pth", "unusual.pth"}) {
     load(saved(name));
     EXPECT_LT(error("backbone."), 1e-7) << name;
     EXPECT_GT(error("projector."), 0.1) << name;
   }
   EXPECT_FALSE(is_there("executed")) << "moco.pth asks for this folder to be made";
-  load(saved("half.safetensors"));
-  EXPECT_LT(error("backbone."), 1e-3);
+  for (const char* name : {"half.safetensors", "unusual.safetensors"}) {
+    load(saved(name));
+    EXPECT_LT(error("backbone."), 1e-3) << name;
+  }
+  std::string bare = read_file(saved("unusual.safetensors"));
+  const size_t start = bare.find('{', 9);
+  const size_t length = bare.find('}') + 1 - start;
+  load(scratch.write("bare", bare.replace(start, length, fmt::format("{:<{}}", "null", length))));
+  EXPECT_LT(error("backbone."), 1e-3) << "with null for its metadata";
+}
+
+TEST_F(Import, AnyOneExtraTensorInsideTheBackboneIsRefused) {
+  load(saved("old.pth"));
+  const std::vector<TensorToWrite> own = backbone_tensors(trainer->store(), 0);
+  const auto attempt = [&](const std::string& prefix, const std::string& extra) {
+    std::vector<TensorToWrite> tensors = own;
+    tensors.push_back({extra, {DType::f32, {1}}, [] { return std::vector<std::byte>(4); }});
+    for (TensorToWrite& tensor : tensors) tensor.name.insert(0, prefix);
+    write_safetensors(scratch / "file", tensors, {});
+    return refusal([&] {
+      StartingWeights(scratch / "file", StartingWeights::backbone, trainer->variables());
+    });
+  };
+  const std::array prefixes{"", "module.", "backbone.", "module.encoder_q."};
+  const std::array endings{"se.fc1.weight", "gamma", "fc.bias", "conv4.weight", "aa.filt"};
+  Random random(0);
+  for (int trial = 0; trial < 100; ++trial) {
+    // Within any layer or block that a real tensor is in.
+    const std::string& near = own[random.below(std::ssize(own))].name;
+    const size_t dot = near.find('.', random.below(static_cast<int64_t>(near.rfind('.'))));
+    const std::string extra = near.substr(0, dot + 1) + endings.at(random.below(endings.size()));
+    ASSERT_THAT(attempt(prefixes.at(trial % 4), extra), mentions("1 tensor", extra));
+  }
+  for (const char* extra : {"conv1.bias", "layer5.0.conv1.weight", "bn2.weight"})
+    EXPECT_THAT(attempt("", extra), mentions(extra));
+  EXPECT_THAT(attempt("backbone.", "gate.weight"), mentions("gate.weight"));
+  for (const char* prefix : prefixes)
+    EXPECT_THAT(attempt(prefix, "fc.weight"), mentions("nothing was refused"));
 }
 
 TEST_F(Import, LoadsPasslsHeadsAndOurOwnFiles) {
@@ -110,7 +146,7 @@ TEST_F(Import, RefusesAnotherArchitectureAndSaysWhichItIs) {
                  *backend);
   save_backbone(scratch / "deeper", deeper.store(), 0, {});
   EXPECT_THAT(refusal([&] { load(scratch / "deeper"); }),
-              mentions("layer1.2.conv1.weight", "resnet34"));
+              mentions("80 tensors", "layer1.2.", "resnet34"));
   EXPECT_THAT(refusal([&] { load(PASSL_SOURCE_DIR "/tests/fixtures/methods.safetensors"); }),
               mentions("holds no ResNet"));
   EXPECT_THAT(refusal([&] { load(scratch.write("page.pth", "<html>")); }),

@@ -8,26 +8,13 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import tifffile
 import torch
 from PIL import Image, ImageOps
 from torch import Tensor
 
+from oracle import unusual_files
 from oracle.augmentations import picture
-
-ORIENTATION, GDAL_NODATA = 0x112, 42113
-
-
-def by_pillow(image: Image.Image, kind: str, **options: object) -> bytes:
-    file = io.BytesIO()
-    image.save(file, kind, **options)
-    return file.getvalue()
-
-
-def by_tifffile(values: object, **options: object) -> bytes:
-    file = io.BytesIO()
-    tifffile.imwrite(file, values, **options)
-    return file.getvalue()
+from oracle.writers import GDAL_NODATA, ORIENTATION, by_pillow, by_tifffile
 
 
 def tagged(orientation: int) -> bytes:
@@ -117,6 +104,10 @@ def record() -> dict[str, Tensor]:
     for name, (content, values) in deep_files().items():
         files[name] = content
         result[f"values.{name}"] = torch.tensor(values.astype(np.float32))
+    for name, (content, values) in (unusual_files.tiffs() | unusual_files.others()).items():
+        files[name] = content
+        result[f"unusual.{name}"] = torch.tensor(np.atleast_3d(values).astype(np.float16))
+    files |= unusual_files.volumes()
     long_name = "schön " * 12 + "/" + "x" * 60
     members = {
         "a.png": files["same_png"],

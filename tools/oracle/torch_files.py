@@ -39,3 +39,22 @@ def write(folder: Path) -> None:
     numbered = nn.Sequential(*list(resnet().children())[:-1])
     torch.save(nn.ModuleDict({"backbone": numbered}), folder / "module.pth", pickle_protocol=4)
     save_file(resnet().half().state_dict(prefix="encoder."), folder / "half.safetensors")
+    write_unusual(folder)
+
+
+def write_unusual(folder: Path) -> None:
+    teacher = resnet("key").half().state_dict(prefix="moco_encoder.trunk._feature_blocks.")
+    trunk = {"trunk": resnet().state_dict(prefix="_feature_blocks.")}
+    vissl = {"loss": teacher, "classy_state_dict": {"base_model": {"model": trunk}}}
+    torch.save(vissl, folder / "vissl.pth", _use_new_zipfile_serialization=False)
+
+    weights = resnet().state_dict()
+    vars(weights["conv1.weight"])["note"] = 1  # which makes it _rebuild_from_type_v2
+    torch.serialization.set_crc32_options(False)
+    torch.save({"models": [weights]}, folder / "unusual.pth")
+    torch.serialization.set_crc32_options(True)
+
+    kinds = (torch.bool, torch.int8, torch.int32, torch.float8_e4m3fn)
+    unused = {f"unused_{i}": torch.zeros(3, dtype=kind) for i, kind in enumerate(kinds)}
+    tensors = resnet().half().state_dict() | unused
+    save_file(tensors, folder / "unusual.safetensors", {"checksum": "crc32:00000000"})

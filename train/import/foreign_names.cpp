@@ -21,11 +21,16 @@ const WeightFile::Entry* find_either(const WeightFile& file, std::string name) {
   return nullptr;
 }
 
+bool has_any(const std::string& name, std::initializer_list<const char*> signs) {
+  return std::ranges::any_of(signs, [lower = lowercase(name)](const char* sign) {
+    return lower.find(sign) != std::string::npos;
+  });
+}
+
+/// VISSL keeps MoCo's teacher in its loss.
 bool is_a_teachers(const std::string& prefix) {
-  constexpr std::array kSigns{"_k.",     "_m.",       "key",  "momentum", "target",
-                              "teacher", "towers.1.", "ema.", "_ema"};
-  return std::ranges::any_of(
-      kSigns, [&](const char* sign) { return lowercase(prefix).find(sign) != std::string::npos; });
+  return has_any(prefix, {"_k.", "_m.", "key", "momentum", "target", "teacher", "towers.1.", "ema.",
+                          "_ema", "moco_encoder", "loss."});
 }
 
 struct HeadPlace {
@@ -85,29 +90,51 @@ const WeightFile::Entry* ForeignBackbone::find(const std::string& name) const {
   return find_either(file_, fmt::format("{}{}{}", prefix_, place, name.substr(name.find('.'))));
 }
 
-std::vector<std::string> ForeignBackbone::convolutions() const {
-  std::vector<std::string> names;
+std::vector<const WeightFile::Entry*> ForeignBackbone::tensors() const {
+  // Under other prefixes, such as "module.", anything may lie beside the ResNet's own layers.
+  const bool is_alone =
+      has_any(prefix_, {"backbone.", "trunk.", "feature_blocks.", "resnet.", "encoder"});
+  std::vector<const WeightFile::Entry*> found;
+  for (const WeightFile::Entry& entry : file_.entries) {
+    if (!entry.name.starts_with(prefix_) || entry.name.ends_with(".num_batches_tracked")) continue;
+    const std::string part =
+        entry.name.substr(prefix_.size(), entry.name.find('.', prefix_.size()) - prefix_.size());
+    const std::string word = part.substr(0, part.find_last_not_of("0123456789") + 1);
+    constexpr std::array<std::string_view, 9> kLayers{"conv",    "bn",   "layer", "act",     "relu",
+                                                      "maxpool", "stem", "norm",  "attnpool"};
+    const bool is_head =
+        word.empty() || word.starts_with("fc") ||
+        has_any(word, {"head", "classifier", "proj", "pred", "proto", "mlp", "neck", "linear"});
+    if (is_numbered_ ? part.size() == 1 && part >= "0" && part <= "7"
+                     : std::ranges::count(kLayers, word) > 0 || (is_alone && !is_head)) {
+      found.push_back(&entry);
+    }
+  }
+  return found;
+}
+
+int64_t ForeignBackbone::convolutions() const {
+  int64_t count = 0;
   for (int stage = 1; stage <= 4; ++stage) {
     for (int index = 0;; ++index) {
-      const std::string name =
-          fmt::format("layer{}.{}.conv{}.weight", stage, index / 3, index % 3 + 1);
-      if (find(name) != nullptr) {
-        names.push_back(name);
+      if (find(fmt::format("layer{}.{}.conv{}.weight", stage, index / 3, index % 3 + 1)) !=
+          nullptr) {
+        ++count;
       } else if (index % 3 == 0) {
         break;
       }
     }
   }
-  return names;
+  return count;
 }
 
-std::string ForeignBackbone::settings() const {
+std::vector<std::pair<std::string, std::string>> ForeignBackbone::settings() const {
   const WeightFile::Entry* stem = find("conv1.weight");
-  if (stem == nullptr || stem->shape.size() != 4) return "";
-  return fmt::format("backbone.name=resnet{} backbone.width={} backbone.stem={}{}",
-                     convolutions().size() + 2, stem->shape[0],
-                     stem->shape[3] == 3 ? "small" : "imagenet",
-                     stem->shape[1] == 3 ? "" : fmt::format(" data.channels={}", stem->shape[1]));
+  if (stem == nullptr || stem->shape.size() != 4) return {};
+  return {{"backbone.name", fmt::format("resnet{}", convolutions() + 2)},
+          {"backbone.width", std::to_string(stem->shape[0])},
+          {"backbone.stem", stem->shape[3] == 3 ? "small" : "imagenet"},
+          {"data.channels", std::to_string(stem->shape[1])}};
 }
 
 // A head lies beside the backbone, or beside something that holds it.

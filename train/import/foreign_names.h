@@ -18,12 +18,14 @@ class ForeignBackbone {
   /// our heads ("projector", "classifier" and so on).
   const WeightFile::Entry* find_in_head(const std::string& head, size_t layer,
                                         const std::string& leaf) const;
-  /// Its convolutions, by torchvision's names.
-  std::vector<std::string> convolutions() const;
-  /// The recipe keys that describe it.
-  std::string settings() const;
+  /// Its tensors, without those of any heads that lie among them.
+  std::vector<const WeightFile::Entry*> tensors() const;
+  /// The recipe keys that describe it, with their values. None if it has no usual stem.
+  std::vector<std::pair<std::string, std::string>> settings() const;
 
  private:
+  int64_t convolutions() const;
+
   const WeightFile& file_;
   std::string prefix_;
   bool is_numbered_ = false;  // as the layers of a Sequential are

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/error.h"
+#include "core/text.h"
 #include "models/backbone.h"
 #include "train/import/foreign_names.h"
 
@@ -71,10 +72,15 @@ StartingWeights::StartingWeights(const std::filesystem::path& path, Extent exten
 
 void StartingWeights::match_backbone(const Variables& variables) {
   const ForeignBackbone found(file_);
+  std::vector<std::string> settings;
+  for (const auto& [key, value] : found.settings()) {
+    if (key != "data.channels" || value != "3")
+      settings.push_back(fmt::format("{}={}", key, value));
+  }
   const std::string remedy =
-      found.settings().empty()
+      settings.empty()
           ? "Only a plain ResNet, as torchvision has it, can be read."
-          : fmt::format("If the file is whole, its backbone is -o {}.", found.settings());
+          : fmt::format("If the file is whole, its backbone is -o {}.", join(settings, " "));
   if (!found.prefix().empty())
     summary_ = fmt::format(", with the backbone under '{}'", found.prefix());
   for (const Variable* each : variables.whole()) {
@@ -86,11 +92,18 @@ void StartingWeights::match_backbone(const Variables& variables) {
     summary_ +=
         fmt::format("; the RGB filters are shared out among {} bands", variable.type.columns());
   }
-  for (const std::string& name : found.convolutions()) {
-    if (variables.find(backbone_prefix() + name) != nullptr) continue;
-    reject("{} has {}, which this backbone has no place for. {}", file_.path.string(), name,
-           remedy);
+  std::vector<std::string> left_over;
+  for (const WeightFile::Entry* entry : found.tensors()) {
+    if (std::ranges::count(matches_, entry, &Match::second) == 0) left_over.push_back(entry->name);
   }
+  if (left_over.empty()) return;
+  const size_t count = left_over.size();
+  left_over.resize(std::min<size_t>(count, 4));
+  reject(
+      "{} has {} that this backbone has no place for: {}{}. It is another architecture, and "
+      "would give other features without them. Its plain ResNet layers are those of -o {}.",
+      file_.path.string(), counted(static_cast<int64_t>(count), "tensor"), join(left_over),
+      count > 4 ? " and more" : "", join(settings, " "));
 }
 
 void StartingWeights::match_heads(const Variables& variables) {

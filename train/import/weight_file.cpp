@@ -114,6 +114,12 @@ class Collector {
         (object.bytes == "tuple" || object.bytes.starts_with("_rebuild_parameter"))) {
       return visit(object[0], name, depth + 1);
     }
+    // A subclass of Tensor is saved as (function, class, the function's arguments, state).
+    if (object.kind == Pickled::call && object.bytes.starts_with("_rebuild_from_type") &&
+        object[2].items.size() <= 16) {
+      add_tensor({Pickled::call, 0, object[0].bytes, object[2].items}, name);
+      return;
+    }
     if (object.items.size() == 2 && object[0].kind == Pickled::text && add_tensor(object[1], name))
       return;
     if (!seen_.insert(&object).second) return;
@@ -130,9 +136,9 @@ class Collector {
     if (object.bytes == "OrderedDict") {  // as Python 2 saved it
       for (const Pickled* pair : object[0].items) enter((*pair)[0], (*pair)[1]);
     }
-    for (size_t i = 0; depth == 0 && object.kind == Pickled::sequence && i < object.items.size();
-         ++i) {
-      visit(object[i], std::to_string(i), 1);
+    for (size_t i = 0; object.kind == Pickled::sequence && i < object.items.size(); ++i) {
+      if (object[i].kind > Pickled::text)
+        visit(object[i], fmt::format("{}{}{}", name, name.empty() ? "" : ".", i), depth + 1);
     }
     if (object.state != nullptr) visit(*object.state, name, depth + 1);
   }
@@ -184,9 +190,13 @@ std::string read_member(zip_t* archive, std::string_view name, const std::string
       zip_fopen(archive, path.c_str(), 0), zip_fclose);
   if (!member)
     reject("{} is a zip file without {}. Name a file that torch.save wrote.", source, name);
+  zip_stat_t facts{};
+  zip_stat(archive, path.c_str(), 0, &facts);
   std::string bytes;
   std::vector<char> chunk(1 << 16);
   for (zip_int64_t count = 0; (count = zip_fread(member.get(), chunk.data(), chunk.size())) != 0;) {
+    // torch.save can be told to leave the CRCs at 0.
+    if (count < 0 && facts.crc == 0 && bytes.size() == facts.size) break;
     if (count < 0 || bytes.size() >> 32U != 0)
       reject("{} is damaged in {}. Fetch or save it again.", source, name);
     bytes.append(chunk.data(), count);

@@ -1,0 +1,25 @@
+// Preloaded into the mpirun of --nproc. Open MPI 4's listens on every address of the machine, for
+// daemons on other hosts, and has no setting against that. This narrows it to loopback.
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): the C library's are reserved
+extern "C" int bind(int socket, const sockaddr* address, socklen_t length) noexcept {
+  const auto bind_to = [&](const void* place) {
+    return static_cast<int>(syscall(SYS_bind, socket, place, length));
+  };
+  if (address->sa_family == AF_INET && length == sizeof(sockaddr_in)) {
+    sockaddr_in narrowed = *reinterpret_cast<const sockaddr_in*>(address);
+    narrowed.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+    return bind_to(&narrowed);
+  }
+  if (address->sa_family == AF_INET6 && length == sizeof(sockaddr_in6)) {
+    sockaddr_in6 narrowed = *reinterpret_cast<const sockaddr_in6*>(address);
+    narrowed.sin6_addr = in6addr_loopback;
+    return bind_to(&narrowed);
+  }
+  return bind_to(address);
+}
