@@ -74,6 +74,14 @@ def probe(
     if not all(0 < share <= 1 for share in shares):
         raise InputError(f"fractions is {shares}, but each must be above 0 and at most 1.")
     scores = _native.probe(
-        path_bytes(checkpoint), data_bytes(train), data_bytes(val), untrained, device, shares, range_text(value_range), max_unreadable, with_masks
+        path_bytes(checkpoint),
+        data_bytes(train),
+        data_bytes(val),
+        untrained,
+        device,
+        shares,
+        range_text(value_range),
+        max_unreadable,
+        with_masks,
     )
     return dict(json.loads(scores))

@@ -71,12 +71,17 @@ def tiffs() -> Cases:
         "white_bands": (by_tifffile(bands, **white, planarconfig="contig"), 255 - bands),
         "white_signed": (by_tifffile(signed, **white), ~signed),
         "white_float": (by_tifffile((grey / 256).astype(np.float32), **white), 1 - grey / 256),
-        "xmp_tiff": (by_tifffile(grey, extratags=[(XMP_TAG, "B", len(XMP), XMP)]), np.rot90(grey, -1)),
+        "xmp_tiff": (
+            by_tifffile(grey, extratags=[(XMP_TAG, "B", len(XMP), XMP)]),
+            np.rot90(grey, -1),
+        ),
     }
 
 
 def as_pillow_reads(content: bytes) -> tuple[bytes, Any]:
-    return content, np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(content))).convert("RGB"))
+    return content, np.asarray(
+        ImageOps.exif_transpose(Image.open(io.BytesIO(content))).convert("RGB")
+    )
 
 
 def others() -> Cases:
@@ -108,6 +113,8 @@ def volumes() -> dict[str, bytes]:
     """More than one image each."""
     values = np.zeros((2, 3, 5, 6), np.uint8)
     return {
-        "volume_rgb": by_tifffile(values.transpose(0, 2, 3, 1), ome=True, metadata={"axes": "ZYXS"}),
+        "volume_rgb": by_tifffile(
+            values.transpose(0, 2, 3, 1), ome=True, metadata={"axes": "ZYXS"}
+        ),
         "volume_imagej": by_tifffile(values, imagej=True, metadata={"axes": "ZCYX"}),
     }
