@@ -40,30 +40,38 @@ include(cmake/placeholders.cmake)
 include(cmake/image_codecs.cmake)
 include(cmake/cuda.cmake)
 
-# A room is a library that links only the rooms it may use (docs/architecture.md).
-function(passl_room name)
-  cmake_parse_arguments(PARSE_ARGV 1 ROOM "" "" "SOURCES;USES;HIDES")
-  add_library(passl_${name} STATIC ${ROOM_SOURCES})
-  list(TRANSFORM ROOM_USES PREPEND passl_)
+# A module is a library that links only the modules that it may use (docs/architecture.md). It is
+# made of every source file in or under its FOLDERS, which by default is the current one.
+function(passl_module name)
+  cmake_parse_arguments(PARSE_ARGV 1 MODULE "" "" "FOLDERS;SOURCES;USES;HIDES")
+  if(NOT MODULE_FOLDERS AND NOT MODULE_SOURCES)
+    set(MODULE_FOLDERS .)
+  endif()
+  foreach(folder ${MODULE_FOLDERS})
+    file(GLOB_RECURSE found CONFIGURE_DEPENDS ${folder}/*.cpp)
+    list(APPEND MODULE_SOURCES ${found})
+  endforeach()
+  add_library(passl_${name} STATIC ${MODULE_SOURCES})
+  list(TRANSFORM MODULE_USES PREPEND passl_)
   target_include_directories(passl_${name}
     PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<INSTALL_INTERFACE:include/passl>)
-  target_link_libraries(passl_${name} PUBLIC ${ROOM_USES} PRIVATE ${ROOM_HIDES})
+  target_link_libraries(passl_${name} PUBLIC ${MODULE_USES} PRIVATE ${MODULE_HIDES})
 endfunction()
 
-# For sources of the rooms that a test compiles again, and links in the place of the rooms' own. Each
+# For sources of the modules that a test compiles again, and links in the place of the modules' own. Each
 # must be an object of its own there. Makes the paths in `list` absolute.
 function(passl_replaceable list)
   foreach(source ${${list}})
-    string(REGEX MATCH "^[a-z]+" room ${source})
-    set_source_files_properties(${PROJECT_SOURCE_DIR}/${source} TARGET_DIRECTORY passl_${room}
+    string(REGEX MATCH "^[a-z]+" module ${source})
+    set_source_files_properties(${PROJECT_SOURCE_DIR}/${source} TARGET_DIRECTORY passl_${module}
       PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   endforeach()
   list(TRANSFORM ${list} PREPEND ${PROJECT_SOURCE_DIR}/)
   set(${list} ${${list}} PARENT_SCOPE)
 endfunction()
 
-foreach(room core backends data losses models train eval recipe jobs apps)
-  add_subdirectory(${room})
+foreach(module core backends data losses models weights train eval recipe jobs apps)
+  add_subdirectory(${module})
 endforeach()
 
 if(PASSL_PYTHON)

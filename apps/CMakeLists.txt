@@ -1,10 +1,10 @@
 find_package(Boost CONFIG REQUIRED COMPONENTS program_options)
-passl_room(command SOURCES command.cpp USES jobs HIDES Boost::program_options)
+passl_module(command SOURCES command.cpp USES jobs HIDES Boost::program_options)
 
 # The commands share one copy of the code and of the GPU's kernels, which keeps packages small.
 add_library(passl_shared SHARED)
-foreach(room core backends gpu mpi data losses models train eval recipe jobs command)
-  target_sources(passl_shared PRIVATE $<TARGET_OBJECTS:passl_${room}>)
+foreach(module core backends gpu mpi data losses models weights train eval recipe jobs command)
+  target_sources(passl_shared PRIVATE $<TARGET_OBJECTS:passl_${module}>)
 endforeach()
 target_link_libraries(passl_shared PRIVATE passl_command INTERFACE fmt::fmt)
 target_include_directories(passl_shared INTERFACE ${PROJECT_SOURCE_DIR})
@@ -16,7 +16,7 @@ set_target_properties(passl_shared PROPERTIES OUTPUT_NAME passl LINKER_LANGUAGE 
 add_library(passl_loopback MODULE loopback.cpp)
 add_dependencies(passl_shared passl_loopback)
 
-# A command's target is app_NAME, because passl_train is also the name of a room's.
+# A command's target is app_NAME, because passl_train is also the name of a module's.
 add_custom_target(apps)
 foreach(name train probe embed export sweep data)
   add_executable(app_${name} passl_${name}.cpp)

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "apps/command.h"
-#include "jobs/feature_extractor.h"
+#include "jobs/inference/feature_extractor.h"
 
 namespace passl {
 

@@ -8,10 +8,10 @@
 
 #include <boost/program_options.hpp>
 
-#include "core/error.h"
-#include "core/text.h"
-#include "jobs/console.h"
-#include "jobs/version.h"
+#include "core/support/error.h"
+#include "core/support/text.h"
+#include "jobs/launch/version.h"
+#include "jobs/output/console.h"
 
 namespace passl {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "core/tensor_type.h"
-#include "jobs/json.h"
+#include "core/graph/tensor_type.h"
+#include "jobs/output/json.h"
 
 namespace passl {
 

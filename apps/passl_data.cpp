@@ -1,6 +1,6 @@
 #include "apps/command.h"
-#include "core/error.h"
-#include "core/text.h"
+#include "core/support/error.h"
+#include "core/support/text.h"
 #include "jobs/data_tools.h"
 
 namespace passl {

@@ -2,7 +2,7 @@
 
 #include "apps/backbone_flags.h"
 #include "jobs/embed.h"
-#include "jobs/process.h"
+#include "jobs/launch/process.h"
 
 int main(int argc, char** argv) {
   using namespace passl;

@@ -1,6 +1,6 @@
 #include "apps/command.h"
-#include "core/error.h"
-#include "jobs/process.h"
+#include "core/support/error.h"
+#include "jobs/launch/process.h"
 #include "jobs/sweep/sweep.h"
 #include "jobs/sweep/trial.h"
 

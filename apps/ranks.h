@@ -1,9 +1,9 @@
 #pragma once
 
 #include "apps/command.h"
-#include "core/error.h"
-#include "jobs/process.h"
-#include "jobs/relaunch.h"
+#include "core/support/error.h"
+#include "jobs/launch/process.h"
+#include "jobs/launch/relaunch.h"
 
 namespace passl {
 

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <cstdint>
 
-#include "core/everywhere.h"
-#include "core/operation.h"
+#include "core/operations/operation.h"
+#include "core/runtime/everywhere.h"
 
 /// The fp32 arithmetic of one element, apart from any loop or device. Nothing here branches on data
 /// other than by selecting, so loops over it vectorise. NaN always comes through, because the

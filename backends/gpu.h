@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "core/communicator.h"
-#include "core/device_settings.h"
+#include "core/distributed/communicator.h"
+#include "core/runtime/device_settings.h"
 
 namespace passl {
 

@@ -1,7 +1,7 @@
 // Takes the place of cuda/ in a build without the CUDA Toolkit or cuDNN.
 
 #include "backends/gpu.h"
-#include "core/error.h"
+#include "core/support/error.h"
 
 namespace passl {
 

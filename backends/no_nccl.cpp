@@ -1,7 +1,7 @@
 // Takes the place of cuda/nccl.cpp in a build without NCCL.
 
 #include "backends/gpu.h"
-#include "core/error.h"
+#include "core/support/error.h"
 
 namespace passl {
 

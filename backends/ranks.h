@@ -4,8 +4,8 @@
 #include <memory>
 #include <string>
 
-#include "core/communicator.h"
-#include "core/post.h"
+#include "core/distributed/communicator.h"
+#include "core/distributed/message_queue.h"
 
 namespace passl {
 

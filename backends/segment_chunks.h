@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "backends/arithmetic.h"
-#include "core/backend.h"
+#include "core/runtime/backend.h"
 
 namespace passl {
 

@@ -1,7 +1,4 @@
-passl_room(core
-  SOURCES backend.cpp cost.cpp exchange.cpp file_lock.cpp files.cpp gradients.cpp graph.cpp interruption.cpp
-          layout.cpp operation.cpp ops.cpp options.cpp planner.cpp post.cpp program.cpp random.cpp
-          setting.cpp store.cpp team.cpp tensor_type.cpp text.cpp unicode.cpp variables.cpp)
+passl_module(core)
 target_link_libraries(passl_core PUBLIC fmt::fmt PRIVATE passl::utf8proc)
 if(fmt_VERSION VERSION_GREATER_EQUAL 12) # whose fmt/core.h otherwise lacks fmt::format
   target_compile_definitions(passl_core PUBLIC FMT_DEPRECATED_HEAVY_CORE)

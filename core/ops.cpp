@@ -3,7 +3,7 @@
 #include <numeric>
 #include <utility>
 
-#include "core/error.h"
+#include "core/support/error.h"
 
 namespace passl {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/graph.h"
+#include "core/graph/graph.h"
 
 /// The notation that models and losses are written in. Each function checks its operands' shapes
 /// and appends to their graph; nothing is computed.

@@ -5,13 +5,13 @@
 #include <fstream>
 #include <sstream>
 
-#include "core/error.h"
-#include "core/files.h"
-#include "core/text.h"
-#include "data/file_set.h"
-#include "data/pack.h"
-#include "data/path_patterns.h"
-#include "data/sources.h"
+#include "core/support/error.h"
+#include "core/support/files.h"
+#include "core/support/text.h"
+#include "data/index/path_patterns.h"
+#include "data/sources/file_set.h"
+#include "data/sources/pack.h"
+#include "data/sources/sources.h"
 
 namespace passl {
 namespace {

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "data/decode.h"
-#include "data/labels.h"
-#include "data/omissions.h"
+#include "data/codecs/decode.h"
+#include "data/index/labels.h"
+#include "data/index/omissions.h"
 
 namespace passl {
 

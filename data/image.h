@@ -6,7 +6,7 @@
 #include <stdexcept>
 #include <vector>
 
-#include "core/batch_source.h"
+#include "core/runtime/batch_source.h"
 
 namespace passl {
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/files.h"
-#include "jobs/console.h"
-#include "jobs/failures.h"
-#include "jobs/outputs.h"
-#include "jobs/table.h"
+#include "core/support/files.h"
+#include "jobs/launch/failures.h"
+#include "jobs/output/console.h"
+#include "jobs/output/outputs.h"
+#include "jobs/output/table.h"
 
 namespace passl {
 namespace {

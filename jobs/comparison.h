@@ -1,7 +1,7 @@
 #pragma once
 
-#include "jobs/json.h"
-#include "jobs/probe.h"
+#include "jobs/output/json.h"
+#include "jobs/probing/probe.h"
 
 /// The job of passl_probe: one or more checkpoints, scored on the same images.
 namespace passl {

@@ -4,19 +4,19 @@
 #include <atomic>
 #include <future>
 
-#include "core/error.h"
-#include "core/stopwatch.h"
-#include "core/text.h"
-#include "data/batches.h"
-#include "data/geometry.h"
-#include "data/pack.h"
-#include "data/sheet.h"
-#include "jobs/announcement.h"
-#include "jobs/console.h"
-#include "jobs/outputs.h"
-#include "jobs/recipe_data.h"
-#include "jobs/sample_views.h"
-#include "jobs/unreadable.h"
+#include "core/support/error.h"
+#include "core/support/stopwatch.h"
+#include "core/support/text.h"
+#include "data/augment/geometry.h"
+#include "data/inspect/sheet.h"
+#include "data/loading/batches.h"
+#include "data/sources/pack.h"
+#include "jobs/datasets/recipe_data.h"
+#include "jobs/datasets/sample_views.h"
+#include "jobs/output/console.h"
+#include "jobs/output/outputs.h"
+#include "jobs/training/setup/announcement.h"
+#include "jobs/training/unreadable.h"
 
 namespace passl {
 namespace {

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "jobs/data_counts.h"
+#include "jobs/datasets/data_counts.h"
 
 /// The jobs of passl_data.
 namespace passl {

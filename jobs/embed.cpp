@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "core/error.h"
-#include "core/files.h"
-#include "core/unicode.h"
-#include "eval/npy.h"
-#include "jobs/outputs.h"
+#include "core/support/error.h"
+#include "core/support/files.h"
+#include "core/support/unicode.h"
+#include "eval/features/npy.h"
+#include "jobs/output/outputs.h"
 
 namespace passl {
 namespace {

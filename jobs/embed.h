@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "jobs/feature_extractor.h"
+#include "jobs/inference/feature_extractor.h"
 
 namespace passl {
 

@@ -4,16 +4,16 @@
 #include <array>
 
 #include "backends/backends.h"
-#include "core/error.h"
-#include "core/files.h"
-#include "core/text.h"
-#include "eval/export/onnx.h"
-#include "eval/export/pickles.h"
-#include "jobs/console.h"
-#include "jobs/json.h"
-#include "jobs/model_metadata.h"
-#include "jobs/outputs.h"
-#include "jobs/run_folder.h"
+#include "core/support/error.h"
+#include "core/support/files.h"
+#include "core/support/text.h"
+#include "jobs/inference/model_metadata.h"
+#include "jobs/output/console.h"
+#include "jobs/output/json.h"
+#include "jobs/output/outputs.h"
+#include "jobs/training/setup/run_folder.h"
+#include "weights/export/onnx.h"
+#include "weights/export/pickles.h"
 
 namespace passl {
 namespace {

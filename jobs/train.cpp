@@ -2,14 +2,14 @@
 
 #include <cmath>
 
-#include "core/error.h"
-#include "core/stopwatch.h"
-#include "jobs/announcement.h"
+#include "core/support/error.h"
+#include "core/support/stopwatch.h"
 #include "jobs/comparison.h"
-#include "jobs/console.h"
-#include "jobs/deployment.h"
-#include "jobs/engine_record.h"
-#include "jobs/run.h"
+#include "jobs/output/console.h"
+#include "jobs/training/run.h"
+#include "jobs/training/setup/announcement.h"
+#include "jobs/training/setup/deployment.h"
+#include "jobs/training/setup/engine_record.h"
 
 namespace passl {
 namespace {

@@ -4,10 +4,10 @@
 #include <optional>
 #include <string>
 
-#include "jobs/json.h"
-#include "jobs/metrics.h"
-#include "jobs/probe.h"
-#include "jobs/run_setup.h"
+#include "jobs/output/json.h"
+#include "jobs/output/metrics.h"
+#include "jobs/probing/probe.h"
+#include "jobs/training/setup/run_setup.h"
 
 namespace passl {
 

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "core/graph.h"
+#include "core/graph/graph.h"
 
 namespace passl {
 

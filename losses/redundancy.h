@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/graph.h"
+#include "core/graph/graph.h"
 
 /// Losses on how the dimensions of two views' embeddings, [batch, dim], vary over the whole batch.
 namespace passl {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "core/error.h"
 #include "core/ops.h"
-#include "core/text.h"
+#include "core/support/error.h"
+#include "core/support/text.h"
 #include "models/layers.h"
 
 namespace passl {

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/options.h"
+#include "core/settings/options.h"
 #include "models/layers.h"
 
 namespace passl {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "core/text.h"
+#include "core/support/text.h"
 #include "models/methods/methods.h"
 
 namespace passl {

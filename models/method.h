@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/options.h"
+#include "core/settings/options.h"
 #include "models/step.h"
 
 namespace passl {

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "core/options.h"
+#include "core/settings/options.h"
 
 namespace passl {
 

@@ -2,8 +2,8 @@
 
 #include <numeric>
 
-#include "core/batch_source.h"
-#include "core/error.h"
+#include "core/runtime/batch_source.h"
+#include "core/support/error.h"
 
 namespace passl {
 

@@ -8,8 +8,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "core/interruption.h"
-#include "core/stopwatch.h"
+#include "core/support/interruption.h"
+#include "core/support/stopwatch.h"
 
 /// The module `passl._native`. The package's Python code gives it its manners.
 namespace passl::python {

@@ -2,12 +2,12 @@
 #include <mutex>
 #include <utility>
 
-#include "core/error.h"
-#include "core/files.h"
-#include "data/batches.h"
-#include "data/sources.h"
-#include "jobs/console.h"
-#include "jobs/feature_extractor.h"
+#include "core/support/error.h"
+#include "core/support/files.h"
+#include "data/loading/batches.h"
+#include "data/sources/sources.h"
+#include "jobs/inference/feature_extractor.h"
+#include "jobs/output/console.h"
 #include "python/bindings.h"
 
 namespace passl::python {

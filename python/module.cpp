@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "backends/gpu.h"
-#include "core/error.h"
-#include "core/post.h"
-#include "jobs/version.h"
+#include "core/distributed/message_queue.h"
+#include "core/support/error.h"
+#include "jobs/launch/version.h"
 #include "python/bindings.h"
 
 namespace passl::python {

@@ -1,13 +1,13 @@
-#include "train/server/server.h"
+#include "train/parallel/server/server.h"
 
 #include <atomic>
 #include <deque>
 
-#include "core/error.h"
-#include "jobs/device.h"
+#include "core/support/error.h"
+#include "jobs/launch/device.h"
 #include "python/bindings.h"
 #include "recipe/yaml.h"
-#include "train/server/client.h"
+#include "train/parallel/server/client.h"
 
 namespace passl::python {
 namespace {

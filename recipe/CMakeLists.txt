@@ -7,10 +7,9 @@ foreach(recipe ${recipes})
 endforeach()
 configure_file(bundled.cpp.in bundled.cpp @ONLY)
 
-passl_room(recipe
-  SOURCES continuation.cpp device_choice.cpp layers.cpp migration.cpp model_card.cpp parallelism.cpp recipe.cpp
-          sweep.cpp yaml.cpp passl/model.cpp passl/optimization.cpp passl/translate.cpp
-          passl/translation.cpp passl/views.cpp ${CMAKE_CURRENT_BINARY_DIR}/bundled.cpp
+passl_module(recipe
+  FOLDERS .
+  SOURCES ${CMAKE_CURRENT_BINARY_DIR}/bundled.cpp
   USES core data models train
   HIDES yaml-cpp::yaml-cpp)
 # The linters check every batch, and this file is generated.

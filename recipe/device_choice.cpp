@@ -4,8 +4,8 @@
 
 #include <fmt/core.h>
 
-#include "core/files.h"
-#include "core/text.h"
+#include "core/support/files.h"
+#include "core/support/text.h"
 
 namespace passl {
 namespace {

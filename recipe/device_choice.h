@@ -3,9 +3,9 @@
 #include <functional>
 #include <optional>
 
-#include "core/device_settings.h"
-#include "core/options.h"
-#include "core/tensor_type.h"
+#include "core/graph/tensor_type.h"
+#include "core/runtime/device_settings.h"
+#include "core/settings/options.h"
 
 namespace passl {
 

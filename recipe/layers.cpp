@@ -5,9 +5,9 @@
 #include <optional>
 #include <utility>
 
-#include "core/error.h"
-#include "core/files.h"
-#include "core/text.h"
+#include "core/support/error.h"
+#include "core/support/files.h"
+#include "core/support/text.h"
 #include "models/method.h"
 #include "recipe/bundled.h"
 #include "recipe/yaml.h"

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "core/setting.h"
+#include "core/settings/setting.h"
 
 /// A recipe is built in layers: the method's defaults, its bases, the file, and then overrides.
 /// Maps merge key by key; lists and single values replace.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/setting.h"
+#include "core/settings/setting.h"
 
 /// Runs and sweeps that the first release stored go on with the defaults that they began with.
 namespace passl {

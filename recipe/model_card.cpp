@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "data/transforms.h"
+#include "data/augment/transforms.h"
 #include "recipe/yaml.h"
 
 namespace passl {

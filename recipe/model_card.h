@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "data/pipeline.h"
-#include "data/survey.h"
+#include "data/augment/transform_list.h"
+#include "data/inspect/survey.h"
 #include "models/backbone.h"
 
 namespace passl {

@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include "core/options.h"
+#include "core/settings/options.h"
 #include "models/backbone.h"
-#include "train/pipeline/stages.h"
+#include "train/parallel/pipeline/stages.h"
 
 namespace passl {
 

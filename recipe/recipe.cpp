@@ -6,10 +6,10 @@
 #include <cmath>
 #include <filesystem>
 
-#include "core/error.h"
-#include "core/files.h"
-#include "core/text.h"
-#include "data/transforms.h"
+#include "core/support/error.h"
+#include "core/support/files.h"
+#include "core/support/text.h"
+#include "data/augment/transforms.h"
 #include "recipe/layers.h"
 #include "recipe/yaml.h"
 

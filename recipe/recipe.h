@@ -3,11 +3,11 @@
 #include <optional>
 #include <string>
 
-#include "data/pipeline.h"
+#include "data/augment/transform_list.h"
 #include "recipe/device_choice.h"
 #include "recipe/model_card.h"
 #include "recipe/parallelism.h"
-#include "train/schedule.h"
+#include "train/optimizer/schedule.h"
 #include "train/trainer.h"
 
 namespace passl {

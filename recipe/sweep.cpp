@@ -5,11 +5,11 @@
 #include <cmath>
 #include <set>
 
-#include "core/error.h"
-#include "core/files.h"
-#include "core/options.h"
-#include "core/random.h"
-#include "core/text.h"
+#include "core/settings/options.h"
+#include "core/support/error.h"
+#include "core/support/files.h"
+#include "core/support/random.h"
+#include "core/support/text.h"
 #include "recipe/yaml.h"
 
 namespace passl {

@@ -7,11 +7,11 @@
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
-#include "core/error.h"
-#include "core/files.h"
-#include "core/text.h"
-#include "data/decode.h"
-#include "data/text_lines.h"
+#include "core/support/error.h"
+#include "core/support/files.h"
+#include "core/support/text.h"
+#include "data/codecs/decode.h"
+#include "data/sources/text_lines.h"
 
 namespace passl {
 namespace {

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string>
 
-#include "core/setting.h"
+#include "core/settings/setting.h"
 
 namespace passl {
 

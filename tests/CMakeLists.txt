@@ -104,8 +104,8 @@ set_tests_properties(RunsOnTwoThreads PROPERTIES PROCESSORS 2 TIMEOUT 240
 
 # The threaded parts again under ThreadSanitizer. Only they are built with it, which is enough: it
 # knows the locks, and watches every memcpy.
-set(threaded core/interruption.cpp core/post.cpp data/loader.cpp train/server/client.cpp
-  train/server/server.cpp train/server/shard.cpp)
+set(threaded core/support/interruption.cpp core/distributed/message_queue.cpp data/loading/loader.cpp train/parallel/server/client.cpp
+  train/parallel/server/server.cpp train/parallel/server/shard.cpp)
 passl_replaceable(threaded)
 add_executable(passl_thread_tests threads/loader_test.cpp threads/server_test.cpp ${threaded})
 target_link_libraries(passl_thread_tests PRIVATE passl_train passl_backends GTest::gmock_main)

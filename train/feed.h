@@ -1,9 +1,9 @@
 #pragma once
 
-#include "core/batch_source.h"
-#include "core/exchange.h"
+#include "core/runtime/batch_source.h"
+#include "core/runtime/host_transfers.h"
 #include "models/step.h"
-#include "train/pipeline/stages.h"
+#include "train/parallel/pipeline/stages.h"
 
 namespace passl {
 

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "core/stopwatch.h"
+#include "core/support/stopwatch.h"
 
 namespace passl {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/store.h"
-#include "core/team.h"
+#include "core/distributed/process_group.h"
+#include "core/runtime/store.h"
 
 namespace passl {
 

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "core/ops.h"
-#include "train/pipeline/runner.h"
+#include "train/parallel/pipeline/runner.h"
 
 namespace passl {
 namespace {

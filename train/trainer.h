@@ -5,12 +5,12 @@
 #include <memory>
 
 #include "models/method.h"
-#include "train/executor.h"
 #include "train/feed.h"
-#include "train/loss_scale.h"
-#include "train/recompute.h"
-#include "train/server/served.h"
-#include "train/sharding.h"
+#include "train/optimizer/loss_scale.h"
+#include "train/parallel/server/served.h"
+#include "train/parallel/sharding.h"
+#include "train/plan/executor.h"
+#include "train/plan/recompute.h"
 #include "train/snapshot.h"
 
 namespace passl {

@@ -6,7 +6,7 @@
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/parallel.h"
 #include "backends/host_backend.h"
-#include "core/text.h"
+#include "core/support/text.h"
 
 namespace passl {
 namespace {

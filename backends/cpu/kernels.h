@@ -2,9 +2,9 @@
 
 #include <type_traits>
 
-#include "core/backend.h"
-#include "core/bfloat16.h"
-#include "core/error.h"
+#include "core/graph/bfloat16.h"
+#include "core/runtime/backend.h"
+#include "core/support/error.h"
 
 namespace passl::cpu {
 

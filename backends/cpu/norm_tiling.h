@@ -5,7 +5,7 @@
 
 #include "backends/backends.h"
 #include "backends/cpu/parallel.h"
-#include "core/backend.h"
+#include "core/runtime/backend.h"
 
 namespace passl::cpu {
 

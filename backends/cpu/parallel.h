@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "core/tensor_type.h"
+#include "core/graph/tensor_type.h"
 
 /// Loops that use every core and the widest vectors of the machine they run on.
 namespace passl::cpu {

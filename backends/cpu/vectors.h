@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "core/bfloat16.h"
+#include "core/graph/bfloat16.h"
 
 /// Vector registers of N lanes, in the compilers' portable notation.
 namespace passl::cpu {

@@ -1,9 +1,9 @@
-set(kernels elementwise.cu segments.cu norm.cu norm_gradient.cu pooling.cu reduce.cu retouch.cu
-  rows.cu updates.cu)
-passl_room(gpu
-  SOURCES backend.cpp blas.cpp conv_engines.cpp conv_plan.cpp conv_planner.cpp convolution.cpp
-          descriptor.cpp device_guard.cpp engine_cache.cpp library.cpp pip_packages.cpp replay.cpp
-          runtime.cpp search.cpp transfers.cpp ${kernels}
+file(GLOB kernels CONFIGURE_DEPENDS kernels/*.cu)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/nccl\\.cpp$")
+passl_module(gpu
+  FOLDERS cudnn
+  SOURCES ${sources} ${kernels}
   USES core
   HIDES passl::cuda_headers CUDA::cudart_static ${CMAKE_DL_LIBS})
 target_compile_definitions(passl_gpu PRIVATE
@@ -29,5 +29,4 @@ target_compile_options(passl_gpu PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${flags}>")
 set_source_files_properties(${kernels} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # The tests compile the same files for the CPU.
-list(TRANSFORM kernels PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 set_target_properties(passl_gpu PROPERTIES PASSL_KERNELS "${kernels}")

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <utility>
 
-#include "backends/cuda/convolution.h"
-#include "backends/cuda/kernels.h"
+#include "backends/cuda/cudnn/convolution.h"
+#include "backends/cuda/kernels/kernels.h"
 #include "backends/cuda/replay.h"
 #include "backends/cuda/transfers.h"
 #include "backends/gpu.h"
-#include "core/error.h"
-#include "core/text.h"
+#include "core/support/error.h"
+#include "core/support/text.h"
 
 namespace passl {
 namespace cuda {

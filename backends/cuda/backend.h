@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backends/cuda/blas.h"
-#include "backends/cuda/conv_planner.h"
+#include "backends/cuda/cudnn/conv_planner.h"
 
 namespace passl::cuda {
 

@@ -3,7 +3,7 @@
 #include <cublas_v2.h>
 
 #include "backends/cuda/library.h"
-#include "core/error.h"
+#include "core/support/error.h"
 
 #define PASSL_CUBLAS(function, ...) \
   check_cublas(PASSL_FUNCTION(cublas(), function)(__VA_ARGS__), #function)

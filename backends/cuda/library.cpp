@@ -11,8 +11,8 @@
 #include <link.h>
 
 #include "backends/cuda/pip_packages.h"
-#include "core/error.h"
-#include "core/files.h"
+#include "core/support/error.h"
+#include "core/support/files.h"
 
 namespace passl::cuda {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "core/error.h"
+#include "core/support/error.h"
 
 namespace passl::cuda {
 namespace {

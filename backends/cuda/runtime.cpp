@@ -4,8 +4,8 @@
 #include <cstdio>
 #include <exception>
 
-#include "core/error.h"
-#include "core/text.h"
+#include "core/support/error.h"
+#include "core/support/text.h"
 
 namespace passl::cuda {
 namespace {

@@ -10,7 +10,7 @@
 #include <cuda_runtime_api.h>
 
 #include "backends/cuda/device_guard.h"
-#include "core/backend.h"
+#include "core/runtime/backend.h"
 
 /// Calls a function of the CUDA runtime, and throws if it fails.
 #define PASSL_CUDA(function, ...) ::passl::cuda::check(function(__VA_ARGS__), #function)

@@ -2,10 +2,10 @@
 
 #include <cudnn.h>
 
-#include "backends/cuda/kernels.h"
+#include "backends/cuda/kernels/kernels.h"
 #include "backends/cuda/library.h"
 #include "backends/gpu.h"
-#include "core/error.h"
+#include "core/support/error.h"
 
 namespace passl {
 namespace {

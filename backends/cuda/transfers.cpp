@@ -3,7 +3,7 @@
 #include <array>
 #include <cstring>
 
-#include "core/error.h"
+#include "core/support/error.h"
 
 namespace passl::cuda {
 namespace {

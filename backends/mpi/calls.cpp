@@ -3,8 +3,8 @@
 #include <array>
 #include <thread>
 
-#include "core/error.h"
-#include "core/stopwatch.h"
+#include "core/support/error.h"
+#include "core/support/stopwatch.h"
 
 namespace passl::mpi {
 

@@ -5,7 +5,7 @@
 
 #include <mpi.h>
 
-#include "core/team.h"
+#include "core/distributed/process_group.h"
 
 /// Calls a function of MPI, and throws if it fails.
 #define PASSL_MPI(function, ...) ::passl::mpi::check(function(__VA_ARGS__), #function)

@@ -7,7 +7,7 @@
 
 #include "backends/mpi/calls.h"
 #include "backends/ranks.h"
-#include "core/error.h"
+#include "core/support/error.h"
 
 namespace passl {
 namespace {

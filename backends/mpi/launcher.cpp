@@ -7,7 +7,7 @@
 #include <mpi.h>
 
 #include "backends/ranks.h"
-#include "core/error.h"
+#include "core/support/error.h"
 
 namespace passl {
 namespace {

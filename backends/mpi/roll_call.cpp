@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <thread>
 
-#include "core/stopwatch.h"
+#include "core/support/stopwatch.h"
 
 namespace passl::mpi {
 namespace {

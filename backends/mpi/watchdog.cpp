@@ -4,8 +4,8 @@
 #include <cstdlib>
 #include <utility>
 
-#include "core/error.h"
-#include "core/text.h"
+#include "core/support/error.h"
+#include "core/support/text.h"
 
 namespace passl::mpi {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "backends/mpi/roll_call.h"
 #include "backends/ranks.h"
-#include "core/stopwatch.h"
+#include "core/support/stopwatch.h"
 
 namespace passl::mpi {
 

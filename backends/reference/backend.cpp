@@ -1,7 +1,7 @@
 #include "backends/backends.h"
 #include "backends/host_backend.h"
 #include "backends/reference/operations.h"
-#include "core/error.h"
+#include "core/support/error.h"
 
 namespace passl {
 namespace {

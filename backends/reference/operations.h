@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "core/backend.h"
+#include "core/runtime/backend.h"
 
 /// The definition of each operation, written to be read. It shares no arithmetic with the fast back
 /// ends, so that it can check them.

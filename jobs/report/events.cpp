@@ -6,10 +6,10 @@
 #include <bit>
 #include <chrono>
 
-#include "core/error.h"
-#include "core/files.h"
-#include "core/protobuf.h"
-#include "core/unicode.h"
+#include "core/support/error.h"
+#include "core/support/files.h"
+#include "core/support/protobuf.h"
+#include "core/support/unicode.h"
 
 namespace passl {
 namespace {

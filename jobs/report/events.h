@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "jobs/metrics.h"
+#include "jobs/output/metrics.h"
 
 namespace passl {
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <fstream>
 
-#include "jobs/json.h"
+#include "jobs/output/json.h"
 
 namespace passl {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "jobs/metrics.h"
+#include "jobs/output/metrics.h"
 #include "jobs/report/chart.h"
 
 namespace passl {

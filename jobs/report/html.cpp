@@ -6,7 +6,7 @@
 
 #include <fmt/core.h>
 
-#include "core/unicode.h"
+#include "core/support/unicode.h"
 
 namespace passl::html {
 namespace {

@@ -6,13 +6,13 @@
 #include <fmt/core.h>
 
 #include "backends/backends.h"
-#include "core/stopwatch.h"
-#include "data/sheet.h"
-#include "data/subset.h"
-#include "eval/knn.h"
-#include "jobs/feature_extractor.h"
+#include "core/support/stopwatch.h"
+#include "data/inspect/sheet.h"
+#include "data/sources/subset.h"
+#include "eval/probes/knn.h"
+#include "jobs/datasets/sample_views.h"
+#include "jobs/inference/feature_extractor.h"
 #include "jobs/report/html.h"
-#include "jobs/sample_views.h"
 
 namespace passl {
 namespace {

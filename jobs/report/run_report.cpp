@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "core/error.h"
-#include "core/files.h"
-#include "jobs/console.h"
+#include "core/support/error.h"
+#include "core/support/files.h"
+#include "jobs/output/console.h"
 #include "jobs/report/html.h"
 #include "jobs/report/pictures.h"
 #include "recipe/yaml.h"

@@ -2,11 +2,11 @@
 
 #include <optional>
 
-#include "core/stopwatch.h"
-#include "jobs/data_counts.h"
+#include "core/support/stopwatch.h"
+#include "jobs/datasets/data_counts.h"
 #include "jobs/report/events.h"
 #include "jobs/report/history.h"
-#include "jobs/run_setup.h"
+#include "jobs/training/setup/run_setup.h"
 
 namespace passl {
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "core/error.h"
-#include "core/files.h"
-#include "core/text.h"
-#include "jobs/run_folder.h"
+#include "core/support/error.h"
+#include "core/support/files.h"
+#include "core/support/text.h"
+#include "jobs/training/setup/run_folder.h"
 #include "recipe/continuation.h"
 #include "recipe/migration.h"
 #include "recipe/yaml.h"

@@ -1,12 +1,12 @@
 #include "jobs/sweep/folder.h"
 
-#include "core/error.h"
-#include "core/files.h"
-#include "core/options.h"
-#include "core/tensor_type.h"
-#include "core/text.h"
-#include "data/decode.h"
-#include "jobs/json.h"
+#include "core/graph/tensor_type.h"
+#include "core/settings/options.h"
+#include "core/support/error.h"
+#include "core/support/files.h"
+#include "core/support/text.h"
+#include "data/codecs/decode.h"
+#include "jobs/output/json.h"
 
 namespace passl {
 namespace {

@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <optional>
 
-#include "core/file_lock.h"
-#include "jobs/metrics.h"
+#include "core/support/file_lock.h"
+#include "jobs/output/metrics.h"
 #include "recipe/sweep.h"
 
 namespace passl {

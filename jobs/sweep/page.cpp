@@ -6,7 +6,7 @@
 
 #include <fmt/core.h>
 
-#include "core/files.h"
+#include "core/support/files.h"
 #include "jobs/report/history.h"
 #include "jobs/report/html.h"
 

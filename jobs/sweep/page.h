@@ -1,7 +1,7 @@
 #pragma once
 
+#include "jobs/output/table.h"
 #include "jobs/sweep/standings.h"
-#include "jobs/table.h"
 
 namespace passl {
 

@@ -2,17 +2,17 @@
 
 #include <algorithm>
 
-#include "core/error.h"
-#include "data/pack.h"
-#include "jobs/console.h"
-#include "jobs/device.h"
-#include "jobs/inherited_settings.h"
-#include "jobs/recipe_data.h"
-#include "jobs/run_data.h"
-#include "jobs/starting_state.h"
+#include "core/support/error.h"
+#include "data/sources/pack.h"
+#include "jobs/datasets/recipe_data.h"
+#include "jobs/launch/device.h"
+#include "jobs/output/console.h"
 #include "jobs/sweep/earlier.h"
 #include "jobs/sweep/trial.h"
-#include "jobs/validation.h"
+#include "jobs/training/setup/inherited_settings.h"
+#include "jobs/training/setup/run_data.h"
+#include "jobs/training/setup/starting_state.h"
+#include "jobs/training/validation.h"
 #include "recipe/migration.h"
 
 namespace passl {

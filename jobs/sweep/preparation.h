@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/device_settings.h"
+#include "core/runtime/device_settings.h"
 #include "jobs/sweep/folder.h"
 
 namespace passl {

@@ -4,10 +4,10 @@
 
 #include <fmt/core.h>
 
-#include "core/files.h"
-#include "jobs/console.h"
+#include "core/support/files.h"
+#include "jobs/output/console.h"
+#include "jobs/output/table.h"
 #include "jobs/sweep/page.h"
-#include "jobs/table.h"
 
 namespace passl {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "jobs/json.h"
+#include "jobs/output/json.h"
 #include "jobs/sweep/standings.h"
 
 namespace passl {

@@ -12,11 +12,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "core/error.h"
-#include "core/files.h"
-#include "jobs/console.h"
-#include "jobs/process.h"
-#include "jobs/stop_signals.h"
+#include "core/support/error.h"
+#include "core/support/files.h"
+#include "jobs/launch/process.h"
+#include "jobs/launch/stop_signals.h"
+#include "jobs/output/console.h"
 #include "jobs/sweep/standings.h"
 
 namespace passl {

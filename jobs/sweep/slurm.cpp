@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "core/files.h"
+#include "core/support/files.h"
 
 namespace passl {
 namespace {

@@ -5,7 +5,7 @@
 #include <limits>
 #include <numeric>
 
-#include "core/tensor_type.h"
+#include "core/graph/tensor_type.h"
 
 namespace passl {
 namespace {

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "core/error.h"
-#include "core/files.h"
-#include "jobs/console.h"
-#include "jobs/recipe_data.h"
+#include "core/support/error.h"
+#include "core/support/files.h"
+#include "jobs/datasets/recipe_data.h"
+#include "jobs/output/console.h"
+#include "jobs/output/table.h"
 #include "jobs/sweep/preparation.h"
 #include "jobs/sweep/runner.h"
 #include "jobs/sweep/slurm.h"
-#include "jobs/table.h"
 #include "recipe/yaml.h"
 
 namespace passl {

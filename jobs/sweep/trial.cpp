@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "core/error.h"
-#include "core/files.h"
-#include "core/text.h"
-#include "jobs/console.h"
-#include "jobs/label_free.h"
+#include "core/support/error.h"
+#include "core/support/files.h"
+#include "core/support/text.h"
+#include "jobs/launch/stop_signals.h"
+#include "jobs/output/console.h"
+#include "jobs/probing/label_free.h"
 #include "jobs/report/history.h"
-#include "jobs/stop_signals.h"
 #include "jobs/sweep/results.h"
 #include "jobs/train.h"
 #include "recipe/migration.h"

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "core/batch_source.h"
+#include "core/runtime/batch_source.h"
 #include "losses/cross_entropy.h"
 #include "models/fitted_settings.h"
 #include "models/head.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/batch_source.h"
+#include "core/runtime/batch_source.h"
 #include "losses/cross_entropy.h"
 #include "losses/sinkhorn.h"
 #include "models/fitted_settings.h"

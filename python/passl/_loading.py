@@ -3,7 +3,7 @@
 import importlib
 import os
 
-# libgomp reads this as it is loaded. jobs/process.h has the reason.
+# libgomp reads this as it is loaded. jobs/launch/process.h has the reason.
 _is_chosen = "OMP_WAIT_POLICY" in os.environ or "GOMP_SPINCOUNT" in os.environ
 if not _is_chosen:
     os.environ["GOMP_SPINCOUNT"] = "10000"

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/text.h"
+#include "core/support/text.h"
 #include "recipe/passl/translation.h"
 
 namespace passl {

@@ -6,8 +6,8 @@
 #include <filesystem>
 #include <map>
 
-#include "core/error.h"
-#include "core/text.h"
+#include "core/support/error.h"
+#include "core/support/text.h"
 #include "recipe/passl/translation.h"
 #include "recipe/yaml.h"
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "core/options.h"
+#include "core/settings/options.h"
 #include "recipe/layers.h"
 
 namespace passl {

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <utility>
 
-#include "core/text.h"
+#include "core/support/text.h"
 #include "recipe/passl/translation.h"
 
 namespace passl {

@@ -1,6 +1,6 @@
 // passl_data, and the other commands on unusual data.
 
-#include "core/files.h"
+#include "core/support/files.h"
 #include "tests/support/commands.h"
 #include "tests/support/images.h"
 

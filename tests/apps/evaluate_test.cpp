@@ -1,6 +1,6 @@
 #include <cstdlib>
 
-#include "core/files.h"
+#include "core/support/files.h"
 #include "tests/support/commands.h"
 
 namespace passl::test {

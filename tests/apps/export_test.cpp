@@ -1,6 +1,6 @@
 // tests/outside gives the exports to the programs that they are for.
 
-#include "core/files.h"
+#include "core/support/files.h"
 #include "tests/support/commands.h"
 
 namespace passl::test {

@@ -5,8 +5,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "core/files.h"
-#include "core/random.h"
+#include "core/support/files.h"
+#include "core/support/random.h"
 #include "tests/support/commands.h"
 
 namespace passl::test {

@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "core/files.h"
-#include "core/random.h"
+#include "core/support/files.h"
+#include "core/support/random.h"
 #include "tests/support/commands.h"
 #include "tests/support/images.h"
 

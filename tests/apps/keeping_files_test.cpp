@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "core/files.h"
+#include "core/support/files.h"
 #include "tests/support/commands.h"
 #include "tests/support/images.h"
 

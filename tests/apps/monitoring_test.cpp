@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "core/files.h"
-#include "eval/health.h"
-#include "eval/linear_algebra.h"
+#include "core/support/files.h"
+#include "eval/features/health.h"
+#include "eval/numerics/linear_algebra.h"
 #include "tests/support/commands.h"
 
 namespace passl::test {

@@ -1,6 +1,6 @@
-#include "core/files.h"
-#include "jobs/json.h"
-#include "jobs/table.h"
+#include "core/support/files.h"
+#include "jobs/output/json.h"
+#include "jobs/output/table.h"
 #include "tests/support/commands.h"
 
 namespace passl::test {

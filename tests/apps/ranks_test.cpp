@@ -6,7 +6,7 @@
 #include <numeric>
 #include <sstream>
 
-#include "core/files.h"
+#include "core/support/files.h"
 #include "tests/support/commands.h"
 
 namespace passl::test {

@@ -1,6 +1,6 @@
 // tests/outside opens the pages in a browser, and the events in TensorBoard.
 
-#include "core/files.h"
+#include "core/support/files.h"
 #include "jobs/report/history.h"
 #include "tests/support/commands.h"
 

@@ -1,6 +1,6 @@
 // Files that a release wrote. They are never made again: every later one must open them as they
 // are.
-#include "core/files.h"
+#include "core/support/files.h"
 #include "tests/support/commands.h"
 
 namespace passl::test {

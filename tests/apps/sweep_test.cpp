@@ -1,7 +1,7 @@
 #include <csignal>
 
-#include "core/files.h"
-#include "jobs/json.h"
+#include "core/support/files.h"
+#include "jobs/output/json.h"
 #include "jobs/sweep/runner.h"
 #include "jobs/sweep/standings.h"
 #include "tests/support/commands.h"

@@ -1,7 +1,7 @@
 #include <csignal>
 #include <numeric>
 
-#include "core/files.h"
+#include "core/support/files.h"
 #include "tests/support/commands.h"
 
 namespace passl::test {

@@ -7,7 +7,7 @@
 #include "backends/backends.h"
 #include "backends/cpu/parallel.h"
 #include "backends/cpu/vectors.h"
-#include "core/stopwatch.h"
+#include "core/support/stopwatch.h"
 
 namespace passl::cpu {
 namespace {

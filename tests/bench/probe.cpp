@@ -1,4 +1,4 @@
-#include "jobs/probe.h"
+#include "jobs/probing/probe.h"
 
 #include <cmath>
 
@@ -6,11 +6,11 @@
 #include <sys/resource.h>
 
 #include "apps/command.h"
-#include "core/random.h"
-#include "core/stopwatch.h"
-#include "core/text.h"
-#include "eval/feature_table.h"
-#include "jobs/device.h"
+#include "core/support/random.h"
+#include "core/support/stopwatch.h"
+#include "core/support/text.h"
+#include "eval/features/feature_table.h"
+#include "jobs/launch/device.h"
 
 namespace passl {
 namespace {

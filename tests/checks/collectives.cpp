@@ -2,9 +2,9 @@
 
 #include <numeric>
 
-#include "core/error.h"
 #include "core/ops.h"
-#include "core/program.h"
+#include "core/runtime/program.h"
+#include "core/support/error.h"
 #include "tests/checks/numbers.h"
 
 namespace passl::test {

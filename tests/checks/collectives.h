@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "core/communicator.h"
+#include "core/distributed/communicator.h"
 
 namespace passl::test {
 

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "backends/backends.h"
-#include "core/error.h"
+#include "core/support/error.h"
 #include "tests/checks/numbers.h"
 
 namespace passl::test {

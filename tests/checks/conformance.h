@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/backend.h"
+#include "core/runtime/backend.h"
 #include "tests/checks/examples.h"
 
 namespace passl::test {

@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "core/gradients.h"
+#include "core/graph/gradients.h"
 #include "core/ops.h"
 
 namespace passl::test {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/random.h"
+#include "core/support/random.h"
 #include "models/scope.h"
 
 /// Small graphs that between them use every operation, on ordinary and awkward shapes. They serve

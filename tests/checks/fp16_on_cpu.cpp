@@ -4,7 +4,7 @@
 
 #include "backends/backends.h"
 #include "backends/host_backend.h"
-#include "core/float16.h"
+#include "core/graph/float16.h"
 
 namespace passl::test {
 namespace {

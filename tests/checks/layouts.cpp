@@ -4,7 +4,7 @@
 
 #include "backends/backends.h"
 #include "tests/support/recipes.h"
-#include "train/checkpoint.h"
+#include "weights/checkpoint.h"
 
 namespace passl::test {
 

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "core/team.h"
+#include "core/distributed/process_group.h"
 
 /// Several ranks on one machine without MPI, which the GPU check does not have.
 namespace passl::test {

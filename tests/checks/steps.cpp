@@ -6,7 +6,7 @@
 #include <fmt/core.h>
 
 #include "backends/backends.h"
-#include "core/random.h"
+#include "core/support/random.h"
 #include "recipe/yaml.h"
 #include "tests/checks/fp16_on_cpu.h"
 #include "train/loop.h"

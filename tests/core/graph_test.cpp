@@ -2,9 +2,9 @@
 #include <numeric>
 
 #include "backends/backends.h"
-#include "core/gradients.h"
+#include "core/graph/gradients.h"
 #include "core/ops.h"
-#include "core/program.h"
+#include "core/runtime/program.h"
 #include "losses/sinkhorn.h"
 #include "tests/checks/examples.h"
 #include "tests/support/files.h"

@@ -4,8 +4,8 @@
 #include <gtest/gtest.h>
 
 #include "backends/arithmetic.h"
-#include "core/float16.h"
-#include "core/random.h"
+#include "core/graph/float16.h"
+#include "core/support/random.h"
 
 namespace passl::test {
 namespace {

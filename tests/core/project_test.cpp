@@ -3,8 +3,8 @@
 #include <map>
 #include <regex>
 
-#include "core/files.h"
-#include "core/text.h"
+#include "core/support/files.h"
+#include "core/support/text.h"
 #include "tests/support/files.h"
 #include "tests/support/recipes.h"
 
@@ -29,7 +29,7 @@ TEST(Project, RoomsIncludeOnlyWhatTheArchitecturePageAllows) {
       {"xxhash.h", "xxHash"},      {"utf8proc.h", "utf8proc"}};
   const std::string page = read_file(PASSL_SOURCE_DIR "/docs/architecture.md");
   const auto rooms = matches(page, R"(\| `(\w+)` \|[^|\n]*\|([^|\n]*\|[^|\n]*)\|)");
-  ASSERT_EQ(rooms.size(), 10);
+  ASSERT_EQ(rooms.size(), 11);
   for (const std::smatch& room : rooms) {
     const std::string allowed = room.str(1) + room.str(2);
     for (const auto& file :

@@ -1,7 +1,7 @@
 // How one of cuDNN's engines is chosen.
 
 #include "backends/cuda/backend.h"
-#include "core/files.h"
+#include "core/support/files.h"
 #include "tests/cuda/fixture.h"
 
 namespace passl::test {

@@ -1,7 +1,7 @@
 // Whole jobs on the doubles.
 
 #include "backends/cuda/search.h"
-#include "core/files.h"
+#include "core/support/files.h"
 #include "jobs/embed.h"
 #include "jobs/train.h"
 #include "tests/cuda/fixture.h"

@@ -1,6 +1,6 @@
 // The kernels' own source, on the CPU and under AddressSanitizer.
 
-#include "backends/cuda/kernels.h"
+#include "backends/cuda/kernels/kernels.h"
 
 #include <cstdio>
 #include <filesystem>

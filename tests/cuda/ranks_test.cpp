@@ -1,8 +1,8 @@
 // The NCCL path, against the doubles.
 
-#include "jobs/deployment.h"
-#include "jobs/engine_record.h"
 #include "jobs/train.h"
+#include "jobs/training/setup/deployment.h"
+#include "jobs/training/setup/engine_record.h"
 #include "tests/checks/collectives.h"
 #include "tests/checks/layouts.h"
 #include "tests/checks/local_ranks.h"

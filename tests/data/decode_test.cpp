@@ -1,12 +1,12 @@
 // Against files that Pillow and tifffile wrote, from tools/oracle/files.py.
 
-#include "data/decode.h"
+#include "data/codecs/decode.h"
 
 #include <opencv2/imgcodecs.hpp>
 #include <zlib.h>
 
-#include "core/random.h"
-#include "data/pixels.h"
+#include "core/support/random.h"
+#include "data/codecs/pixels.h"
 #include "tests/support/files.h"
 #include "tests/support/images.h"
 

@@ -1,7 +1,7 @@
 // From stored values to the network's: ranges, missing data and alpha.
 
-#include "core/random.h"
-#include "data/survey.h"
+#include "core/support/random.h"
+#include "data/inspect/survey.h"
 #include "tests/support/files.h"
 #include "tests/support/images.h"
 

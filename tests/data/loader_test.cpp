@@ -1,8 +1,8 @@
 #include <set>
 
-#include "data/batches.h"
-#include "data/cache.h"
-#include "data/pack.h"
+#include "data/loading/batches.h"
+#include "data/sources/cache.h"
+#include "data/sources/pack.h"
 #include "tests/support/allocations.h"
 #include "tests/support/files.h"
 #include "tests/support/images.h"

@@ -2,11 +2,11 @@
 
 #include <zlib.h>
 
-#include "core/files.h"
-#include "core/random.h"
+#include "core/support/files.h"
+#include "core/support/random.h"
 #include "data/dataset.h"
-#include "data/name_table.h"
-#include "data/survey.h"
+#include "data/index/name_table.h"
+#include "data/inspect/survey.h"
 #include "tests/support/files.h"
 #include "tests/support/images.h"
 

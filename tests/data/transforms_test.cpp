@@ -4,9 +4,9 @@
 #include <numbers>
 #include <utility>
 
-#include "data/color.h"
-#include "data/geometry.h"
-#include "data/noise.h"
+#include "data/augment/color.h"
+#include "data/augment/geometry.h"
+#include "data/augment/noise.h"
 #include "tests/support/files.h"
 #include "tests/support/images.h"
 #include "tests/support/recipes.h"

@@ -2,9 +2,9 @@
 
 #include <fstream>
 
-#include "core/files.h"
-#include "core/random.h"
-#include "data/identity.h"
+#include "core/support/files.h"
+#include "core/support/random.h"
+#include "data/inspect/identity.h"
 #include "tests/support/files.h"
 #include "tests/support/images.h"
 #include "tests/support/tar.h"

@@ -3,13 +3,13 @@
 #include <numeric>
 
 #include "backends/backends.h"
-#include "core/random.h"
-#include "eval/feature_table.h"
-#include "eval/knn.h"
-#include "eval/linear_algebra.h"
-#include "eval/linear_probe.h"
-#include "eval/sgd_probe.h"
-#include "eval/softmax_regression.h"
+#include "core/support/random.h"
+#include "eval/features/feature_table.h"
+#include "eval/numerics/linear_algebra.h"
+#include "eval/probes/knn.h"
+#include "eval/probes/linear_probe.h"
+#include "eval/probes/sgd_probe.h"
+#include "eval/probes/softmax_regression.h"
 #include "tests/support/files.h"
 
 namespace passl::test {

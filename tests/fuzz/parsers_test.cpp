@@ -3,8 +3,8 @@
 
 #include <gtest/gtest.h>
 
-#include "core/files.h"
-#include "core/random.h"
+#include "core/support/files.h"
+#include "core/support/random.h"
 #include "tests/fuzz/targets.h"
 
 namespace passl::test {

@@ -4,15 +4,15 @@
 #include <fstream>
 #include <sstream>
 
-#include "core/error.h"
-#include "core/files.h"
-#include "data/pack.h"
-#include "data/sources.h"
+#include "core/support/error.h"
+#include "core/support/files.h"
+#include "data/sources/pack.h"
+#include "data/sources/sources.h"
 #include "recipe/layers.h"
 #include "recipe/recipe.h"
 #include "recipe/yaml.h"
 #include "tests/support/tar.h"
-#include "train/import/weight_file.h"
+#include "weights/import/weight_file.h"
 
 namespace passl::test {
 namespace {

@@ -1,10 +1,10 @@
 #include <cmath>
 
 #include "backends/cuda/backend.h"
-#include "core/error.h"
-#include "core/files.h"
-#include "core/text.h"
-#include "jobs/deployment.h"
+#include "core/support/error.h"
+#include "core/support/files.h"
+#include "core/support/text.h"
+#include "jobs/training/setup/deployment.h"
 #include "tests/checks/collectives.h"
 #include "tests/checks/conformance.h"
 #include "tests/checks/layouts.h"

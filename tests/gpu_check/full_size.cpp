@@ -3,11 +3,11 @@
 #include <cmath>
 #include <set>
 
-#include "core/error.h"
-#include "core/random.h"
+#include "core/support/error.h"
+#include "core/support/random.h"
 #include "tests/checks/numbers.h"
 #include "tests/gpu_check/resnet50.h"
-#include "train/checkpoint.h"
+#include "weights/checkpoint.h"
 
 namespace passl::test {
 namespace {

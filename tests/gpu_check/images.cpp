@@ -8,8 +8,8 @@
 
 #include <opencv2/imgcodecs.hpp>
 
-#include "core/error.h"
-#include "core/random.h"
+#include "core/support/error.h"
+#include "core/support/random.h"
 
 namespace passl::test {
 namespace {

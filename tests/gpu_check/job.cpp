@@ -4,8 +4,8 @@
 #include <cmath>
 #include <thread>
 
-#include "core/error.h"
-#include "core/files.h"
+#include "core/support/error.h"
+#include "core/support/files.h"
 #include "tests/checks/numbers.h"
 #include "tests/gpu_check/images.h"
 #include "tests/gpu_check/resnet50.h"

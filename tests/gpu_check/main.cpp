@@ -5,7 +5,7 @@
 
 #include <cuda_runtime_api.h>
 
-#include "core/error.h"
+#include "core/support/error.h"
 #include "tests/checks/local_ranks.h"
 #include "tests/gpu_check/resnet50.h"
 

@@ -8,11 +8,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "core/error.h"
-#include "core/files.h"
-#include "core/text.h"
-#include "jobs/json.h"
-#include "jobs/process.h"
+#include "core/support/error.h"
+#include "core/support/files.h"
+#include "core/support/text.h"
+#include "jobs/launch/process.h"
+#include "jobs/output/json.h"
 
 namespace passl::test {
 

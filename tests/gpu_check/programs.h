@@ -6,7 +6,7 @@
 
 #include <sys/types.h>
 
-#include "jobs/metrics.h"
+#include "jobs/output/metrics.h"
 
 namespace passl::test {
 

@@ -2,8 +2,8 @@
 
 #include <cstdlib>
 
-#include "core/error.h"
-#include "data/batches.h"
+#include "core/support/error.h"
+#include "data/loading/batches.h"
 #include "tests/checks/operation_log.h"
 #include "tests/gpu_check/images.h"
 #include "tests/support/recipes.h"

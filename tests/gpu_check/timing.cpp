@@ -3,8 +3,8 @@
 #include <map>
 
 #include "backends/cuda/backend.h"
-#include "core/error.h"
-#include "core/stopwatch.h"
+#include "core/support/error.h"
+#include "core/support/stopwatch.h"
 #include "tests/gpu_check/resnet50.h"
 
 namespace passl::test {

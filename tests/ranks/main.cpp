@@ -2,7 +2,7 @@
 
 #include "backends/backends.h"
 #include "backends/ranks.h"
-#include "jobs/deployment.h"
+#include "jobs/training/setup/deployment.h"
 #include "tests/checks/collectives.h"
 #include "tests/checks/layouts.h"
 #include "tests/support/files.h"

@@ -1,4 +1,4 @@
-#include "core/files.h"
+#include "core/support/files.h"
 #include "recipe/bundled.h"
 #include "recipe/continuation.h"
 #include "recipe/yaml.h"

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "core/random.h"
+#include "core/support/random.h"
 
 namespace passl::test {
 

@@ -6,9 +6,9 @@
 
 #include <gmock/gmock.h>
 
-#include "core/error.h"
+#include "core/support/error.h"
 #include "tests/checks/numbers.h"
-#include "train/safetensors.h"
+#include "weights/safetensors.h"
 
 namespace passl::test {
 

@@ -1,8 +1,8 @@
 #include "tests/support/images.h"
 
-#include "core/random.h"
-#include "core/text.h"
-#include "data/pack.h"
+#include "core/support/random.h"
+#include "core/support/text.h"
+#include "data/sources/pack.h"
 #include "tests/support/files.h"
 
 namespace passl::test {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/variables.h"
+#include "core/graph/variables.h"
 #include "tests/checks/numbers.h"
 
 /// The same numbers as tools/oracle gives PyTorch and Paddle.

@@ -1,5 +1,5 @@
 // The threaded parts, in a program small enough for CI to build with ThreadSanitizer.
-#include "train/server/server.h"
+#include "train/parallel/server/server.h"
 
 #include <cmath>
 #include <future>
@@ -8,7 +8,7 @@
 #include <gtest/gtest.h>
 
 #include "backends/backends.h"
-#include "train/server/client.h"
+#include "train/parallel/server/client.h"
 
 namespace passl::test {
 namespace {

@@ -1,13 +1,13 @@
 // Files that PyTorch and Paddle saved, from tools/oracle.
 
 #include "backends/backends.h"
-#include "core/files.h"
-#include "core/random.h"
+#include "core/support/files.h"
+#include "core/support/random.h"
 #include "tests/checks/steps.h"
 #include "tests/support/files.h"
 #include "tests/support/patterns.h"
-#include "train/checkpoint.h"
-#include "train/import/starting_weights.h"
+#include "weights/checkpoint.h"
+#include "weights/import/starting_weights.h"
 
 namespace passl::test {
 namespace {

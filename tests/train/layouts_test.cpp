@@ -4,7 +4,7 @@
 
 #include "backends/backends.h"
 #include "backends/host_backend.h"
-#include "core/random.h"
+#include "core/support/random.h"
 #include "tests/checks/operation_log.h"
 #include "tests/support/files.h"
 

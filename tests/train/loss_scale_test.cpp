@@ -1,4 +1,4 @@
-#include "train/loss_scale.h"
+#include "train/optimizer/loss_scale.h"
 
 #include "backends/backends.h"
 #include "tests/checks/fp16_on_cpu.h"

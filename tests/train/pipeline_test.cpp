@@ -2,10 +2,10 @@
 #include <deque>
 
 #include "backends/backends.h"
-#include "core/random.h"
+#include "core/support/random.h"
 #include "tests/checks/layouts.h"
 #include "tests/support/files.h"
-#include "train/pipeline/timetable.h"
+#include "train/parallel/pipeline/schedule.h"
 
 namespace passl::test {
 namespace {

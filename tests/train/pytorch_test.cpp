@@ -1,12 +1,12 @@
 // Three steps of each method against PyTorch's, from tools/oracle.
 
 #include "backends/backends.h"
-#include "eval/encoder.h"
+#include "eval/features/encoder.h"
 #include "recipe/yaml.h"
 #include "tests/support/files.h"
 #include "tests/support/patterns.h"
 #include "tests/support/recipes.h"
-#include "train/checkpoint.h"
+#include "weights/checkpoint.h"
 
 namespace passl::test {
 namespace {

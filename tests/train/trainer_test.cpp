@@ -2,13 +2,13 @@
 #include <cmath>
 
 #include "backends/backends.h"
-#include "core/files.h"
 #include "core/ops.h"
+#include "core/support/files.h"
 #include "tests/support/allocations.h"
 #include "tests/support/files.h"
 #include "tests/support/recipes.h"
-#include "train/checkpoint.h"
-#include "train/server/server.h"
+#include "train/parallel/server/server.h"
+#include "weights/checkpoint.h"
 
 namespace passl::test {
 namespace {

@@ -6,8 +6,8 @@
 
 #include <dlfcn.h>
 
-#include "backends/cuda/descriptor.h"
-#include "core/random.h"
+#include "backends/cuda/cudnn/descriptor.h"
+#include "core/support/random.h"
 #include "tests/cuda/doubles/machine.h"
 #include "tests/cuda/doubles/planned_convolution.h"
 

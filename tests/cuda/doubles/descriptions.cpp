@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "core/files.h"
+#include "core/support/files.h"
 #include "tests/cuda/doubles/machine.h"
 
 namespace passl::test::gpu {

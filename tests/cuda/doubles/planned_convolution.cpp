@@ -5,8 +5,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "core/float16.h"
-#include "core/random.h"
+#include "core/graph/float16.h"
+#include "core/support/random.h"
 #include "tests/cuda/doubles/machine.h"
 
 namespace passl::test::gpu {

@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "core/tensor_type.h"
+#include "core/graph/tensor_type.h"
 
 namespace passl::test::gpu {
 

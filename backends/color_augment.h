@@ -1,0 +1,81 @@
+#pragma once
+
+#include "backends/arithmetic.h"
+#include "core/runtime/color.h"
+
+/// The arithmetic of op::Retouch for one pixel, apart from any loop or device.
+namespace passl::retouching {
+
+using color::Rgb;
+
+/// One image's part of the settings of op::Retouch::colors.
+struct Edits {
+  const float* pairs;
+
+  PASSL_EVERYWHERE op::Retouch::Edit kind(int64_t i) const {
+    return static_cast<op::Retouch::Edit>(pairs[2 * i]);
+  }
+
+  /// The place of its contrast, or kEdits.
+  PASSL_EVERYWHERE int64_t contrast_at() const {
+    int64_t i = 0;
+    while (i < op::Retouch::kEdits && kind(i) != op::Retouch::contrast) ++i;
+    return i;
+  }
+
+  /// Applies the first `count`. `gray` is the image's mean luma, as it is before its contrast.
+  PASSL_EVERYWHERE Rgb apply(Rgb c, int64_t count, float gray) const {
+    for (int64_t i = 0; i < count; ++i) {
+      const float amount = pairs[2 * i + 1];
+      const auto inverted = [=](float value) { return value >= amount ? 255 - value : value; };
+      switch (kind(i)) {
+        case op::Retouch::brightness: c = color::scale_about(c, 0, amount, 255); break;
+        case op::Retouch::contrast: c = color::scale_about(c, gray, amount, 255); break;
+        case op::Retouch::saturation: c = color::scale_about(c, color::luma(c), amount, 255); break;
+        case op::Retouch::hue: c = color::turn_hue(c, amount); break;
+        case op::Retouch::solarize: c = {inverted(c.r), inverted(c.g), inverted(c.b)}; break;
+        case op::Retouch::none: break;
+      }
+    }
+    return c;
+  }
+};
+
+template <class T>
+PASSL_EVERYWHERE Rgb load(const T* pixels, int64_t pixel) {
+  const T* at = pixels + 3 * pixel;
+  return {static_cast<float>(at[0]), static_cast<float>(at[1]), static_cast<float>(at[2])};
+}
+
+/// Bytes are rounded; the values are within [0, 255].
+template <class T>
+PASSL_EVERYWHERE void store(T* pixels, int64_t pixel, Rgb c) {
+  constexpr float kHalf = std::is_integral_v<T> ? 0.5F : 0;
+  T* at = pixels + 3 * pixel;
+  at[0] = static_cast<T>(c.r + kHalf);
+  at[1] = static_cast<T>(c.g + kHalf);
+  at[2] = static_cast<T>(c.b + kHalf);
+}
+
+/// A pixel blurred along one axis, on which it is at `place` of `length`, and `stride` pixels from
+/// its neighbours. `gaussian` is the deviation and the radius.
+template <class T>
+PASSL_EVERYWHERE Rgb blurred(const T* pixels, int64_t pixel, int place, int length, int64_t stride,
+                             const float* gaussian) {
+  const int radius = length > 1 ? static_cast<int>(gaussian[1]) : 0;
+  if (radius == 0) return load(pixels, pixel);
+  const float steepness = -0.5F / (gaussian[0] * gaussian[0]);
+  Rgb sum{0, 0, 0};
+  float total = 0;
+  for (int tap = -radius; tap <= radius; ++tap) {
+    int at = place + tap;
+    while (at < 0 || at >= length) at = at < 0 ? -at : 2 * (length - 1) - at;
+    const float weight = arithmetic::exponential(steepness * static_cast<float>(tap * tap));
+    const Rgb c = load(pixels, pixel + (at - place) * stride);
+    sum = {sum.r + weight * c.r, sum.g + weight * c.g, sum.b + weight * c.b};
+    total += weight;
+  }
+  return {sum.r / total, sum.g / total, sum.b / total};
+}
+
+}  // namespace passl::retouching

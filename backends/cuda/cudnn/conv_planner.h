@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "backends/cuda/cudnn/conv_plan.h"
+#include "backends/cuda/cudnn/engine_cache.h"
+
+namespace passl::cuda {
+
+/// Chooses one of cuDNN's engines for each distinct convolution, once. It takes the engine that it
+/// was told to adopt, or else the one in the machine's cache, or else the fastest of cuDNN's first
+/// few.
+class ConvPlanner {
+ public:
+  ConvPlanner(const Device& device, const cudaDeviceProp& card, const GpuSettings& settings);
+  ConvPlanner(const ConvPlanner&) = delete;
+  ConvPlanner& operator=(const ConvPlanner&) = delete;
+  ~ConvPlanner();
+
+  /// The plan lasts as long as the planner.
+  const ConvPlan& plan(const ConvProblem& problem);
+  /// All so far, by the names of their problems.
+  const std::map<std::string, ConvPlan>& plans() const { return plans_; }
+
+  void adopt(const EngineChoices& choices) { choices_ = choices; }
+  const EngineChoices& choices() const { return choices_; }
+
+ private:
+  struct Trial {
+    ConvPlan plan;
+    double seconds;  // infinite if the card had no room to run it
+  };
+
+  ConvPlan choose(const ConvProblem& problem);
+  std::optional<ConvPlan> plan_by_name(const std::vector<ConvEngine>& engines,
+                                       const std::optional<std::string>& name) const;
+  Trial fastest(const ConvProblem& problem, const std::vector<ConvEngine>& engines) const;
+  void stop_after_a_fault(const ConvEngine& engine, const char* reason) const;
+
+  Device device_;
+  GpuSettings settings_;
+  std::string circumstances_;  // what a choice depends on, beside the problem
+  Owned<cudnnHandle_t> handle_;
+  EngineCache cache_;
+  EngineChoices choices_;
+  std::map<std::string, ConvPlan> plans_;
+};
+
+}  // namespace passl::cuda

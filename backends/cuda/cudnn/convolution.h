@@ -1,0 +1,14 @@
+#pragma once
+
+#include "backends/cuda/cudnn/conv_planner.h"
+
+namespace passl::cuda {
+
+Kernel prepare(const op::Conv& op, const Operation& operation, const Device& device,
+               ConvPlanner& planner);
+Kernel prepare(const op::ConvInputGrad& op, const Operation& operation, const Device& device,
+               ConvPlanner& planner);
+Kernel prepare(const op::ConvWeightGrad& op, const Operation& operation, const Device& device,
+               ConvPlanner& planner);
+
+}  // namespace passl::cuda

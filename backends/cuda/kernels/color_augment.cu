@@ -1,0 +1,75 @@
+#include "backends/color_augment.h"
+#include "backends/cuda/kernels/kernels.h"
+#include "backends/cuda/kernels/launch.cuh"
+
+namespace passl::cuda {
+namespace {
+
+using retouching::load;
+using retouching::store;
+
+struct Settings {
+  const float* first;
+  int64_t columns;
+
+  __device__ const float* of(int64_t image) const { return first + image * columns; }
+};
+
+/// A block for each image, which thus finds its mean grey in a fixed order.
+__global__ void __launch_bounds__(kThreads)
+    mean_gray_kernel(const uint8_t* x, int64_t pixels, Settings settings, float* grays) {
+  const retouching::Edits edits{settings.of(blockIdx.x)};
+  const int64_t before = edits.contrast_at();
+  float total = 0;
+  for (int64_t i = thread_index(); before < op::Retouch::kEdits && i < pixels; i += kThreads)
+    total += color::luma(edits.apply(load(x, blockIdx.x * pixels + i), before, 0));
+  total = across_warps(across_warp(total));
+  if (thread_index() == 0) grays[blockIdx.x] = total / static_cast<float>(pixels);
+}
+
+__global__ void __launch_bounds__(kThreads)
+    recolor_kernel(const uint8_t* x, int64_t images, int64_t pixels, Settings settings,
+                   const float* grays, uint8_t* y) {
+  for_each_item(images * pixels, [&](int64_t i) {
+    const retouching::Edits edits{settings.of(i / pixels)};
+    store(y, i, edits.apply(load(x, i), op::Retouch::kEdits, grays[i / pixels]));
+  });
+}
+
+template <class From, class To>
+__global__ void __launch_bounds__(kThreads)
+    blur_kernel(const From* x, int64_t images, int64_t pixels, int length, int64_t stride,
+                Settings settings, To* y) {
+  for_each_item(images * pixels, [&](int64_t i) {
+    const auto place = static_cast<int>(i / stride % length);
+    store(y, i, retouching::blurred(x, i, place, length, stride, settings.of(i / pixels)));
+  });
+}
+
+}  // namespace
+
+Kernel prepare(const op::Retouch& op, const Operation& operation, const Device& device) {
+  const Extents sizes(operation.inputs[0]);
+  const bool blurs = op.kind == op::Retouch::blur;
+  const Grid grid = grid_for(sizes.count * sizes.pixels(), device);
+  return {[=, columns = operation.inputs[1].columns()](const Arguments& args) {
+            const Settings settings{args.in<float>(1) + op.column, columns};
+            const auto* x = args.in<uint8_t>(0);
+            auto* scratch = args.scratch<float>();
+            auto* y = args.out<uint8_t>();
+            if (blurs) {
+              launch(blur_kernel<uint8_t, float>, device, grid, x, sizes.count, sizes.pixels(),
+                     static_cast<int>(sizes.width), 1, settings, scratch);
+              launch(blur_kernel<float, uint8_t>, device, grid, scratch, sizes.count,
+                     sizes.pixels(), static_cast<int>(sizes.height), sizes.width, settings, y);
+            } else {
+              launch(mean_gray_kernel, device, {sizes.count, kWarps}, x, sizes.pixels(), settings,
+                     scratch);
+              launch(recolor_kernel, device, grid, x, sizes.count, sizes.pixels(), settings,
+                     scratch, y);
+            }
+          },
+          (blurs ? operation.inputs[0].elements() : sizes.count) * sizeof(float)};
+}
+
+}  // namespace passl::cuda

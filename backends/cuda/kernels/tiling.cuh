@@ -1,0 +1,140 @@
+#pragma once
+
+#include <bit>
+
+#include "backends/cuda/kernels/pack.cuh"
+
+namespace passl::cuda {
+
+/// How kernels that keep something for each column walk a matrix whose rows are in groups.
+///
+/// A block takes one chunk of a group's rows, and a band of up to 32 packs of its columns. Each
+/// thread stays on one pack of columns, so their coefficients and sums stay in its registers, while
+/// a warp still reads consecutive addresses.
+struct Tiling {
+  Tiling(const TensorType& x, int64_t group_count, int pack_size, const Device& device)
+      : groups{x.shape.front(), group_count},
+        pixels(x.rows() / groups.images),
+        channels(x.columns()),
+        packs(channels / pack_size),
+        lanes(static_cast<int>(std::bit_ceil<uint64_t>(std::min<int64_t>(packs, kWarp)))),
+        bands(ceil_div<int64_t>(packs, lanes)) {
+    constexpr int kFewestRowsForAThread = 4;
+    const int64_t wanted = kResidentBlocks * device.multiprocessors / (bands * group_count);
+    const int64_t step = kThreads / lanes;
+    chunk_rows = ceil_div(rows(0), std::max<int64_t>(wanted, 1) * step) * step;
+    chunk_rows = std::max(chunk_rows, kFewestRowsForAThread * step);
+    chunks = ceil_div(rows(0), chunk_rows);
+  }
+
+  constexpr int64_t rows(int64_t group) const { return groups.size(group) * pixels; }
+  /// The last chunks of a smaller group may be empty.
+  constexpr int64_t rows(int64_t group, int64_t chunk) const {
+    const int64_t left = rows(group) - chunk * chunk_rows;
+    return left < 0 ? 0 : (left < chunk_rows ? left : chunk_rows);
+  }
+  int64_t blocks() const { return groups.count * chunks * bands; }
+
+  /// Where the results of a channel's chunks begin, in an array with `fields` for each.
+  constexpr int64_t partials_of(int64_t group, int64_t channel, int field, int fields) const {
+    return ((group * channels + channel) * fields + field) * chunks;
+  }
+  size_t partial_bytes(int fields) const {
+    return aligned(partials_of(groups.count, 0, 0, fields) * sizeof(float));
+  }
+
+  Groups groups;
+  int64_t pixels;  // rows for each image
+  int64_t channels;
+  int64_t packs;  // in a row
+  int lanes;      // packs in a band
+  int64_t bands;
+  int64_t chunk_rows;
+  int64_t chunks;  // in a group
+};
+
+/// A first pass goes backwards and a second forwards, so that each starts on what the kernel before
+/// it left in the L2 cache.
+enum class Order : uint8_t { forwards, backwards };
+
+/// One thread's share of a Tiling.
+template <class P>
+class Tile {
+ public:
+  static constexpr size_t kSharedFloats = kThreads * P::kSize;
+
+  __device__ Tile(const Tiling& tiling, Order order) : packs_(tiling.packs), lanes_(tiling.lanes) {
+    const int64_t block = order == Order::forwards ? blockIdx.x : gridDim.x - 1 - blockIdx.x;
+    const int64_t band_start = block % tiling.bands * lanes_;
+    chunk = block / tiling.bands % tiling.chunks;
+    group = block / tiling.bands / tiling.chunks;
+    pack = band_start + thread_index() % lanes_;
+    channel = band_start * P::kSize + thread_index();
+    first_row = tiling.groups.begin(group) * tiling.pixels + chunk * tiling.chunk_rows;
+    rows = tiling.rows(group, chunk);
+  }
+
+  /// Whether the thread has anything to walk.
+  __device__ bool is_active() const { return pack < packs_ && rows > 0; }
+
+  /// Calls `use(i, load(i))` for the index of each of the thread's packs. Several loads are issued
+  /// before the first use, which the compiler cannot do itself where a store might alias them.
+  template <int Depth, class Load, class Use>
+  __device__ void walk(const Load& load, const Use& use) const {
+    if (!is_active()) return;
+    const int64_t stride = kThreads / lanes_ * packs_;
+    const int64_t end = (first_row + rows) * packs_;
+    int64_t i = (first_row + thread_index() / lanes_) * packs_ + pack;
+    for (; i + (Depth - 1) * stride < end; i += Depth * stride) {
+      std::array<decltype(load(i)), Depth> loaded;
+      PASSL_UNROLL
+      for (int k = 0; k < Depth; ++k) loaded[k] = load(i + k * stride);
+      PASSL_UNROLL
+      for (int k = 0; k < Depth; ++k) use(i + k * stride, loaded[k]);
+    }
+    for (; i < end; i += stride) use(i, load(i));
+  }
+
+  /// Whether across_rows gives this thread the result for `channel`.
+  __device__ bool has_channel() const {
+    return thread_index() < lanes_ * P::kSize && channel < packs_ * P::kSize;
+  }
+
+  /// Combines the values of all threads that share columns. The whole block must call it.
+  template <class Combine = Add>
+  __device__ float across_rows(const typename P::Floats& values, Combine combine = {}) const {
+    for_each_lane<P>([&](int i) { shared_floats[thread_index() * P::kSize + i] = values[i]; });
+    __syncthreads();
+    float total = 0;
+    if (has_channel()) {
+      const int width = lanes_ * P::kSize;
+      total = shared_floats[thread_index()];
+      for (int row = 1; row < kThreads / lanes_; ++row) {
+        total = combine(total, shared_floats[row * width + thread_index()]);
+      }
+    }
+    __syncthreads();  // before anyone uses the shared memory again
+    return total;
+  }
+
+  int64_t group;
+  int64_t chunk;
+  int64_t first_row;  // of the chunk, in the whole matrix
+  int64_t rows;
+  int64_t pack;  // the thread's, within a row
+  int64_t channel;
+
+ private:
+  int64_t packs_;
+  int lanes_;
+};
+
+/// The sum of `term(chunk)` over a group's chunks, for every thread of the calling warp.
+template <class Term>
+__device__ float sum_over_chunks(const Tiling& tiling, const Term& term) {
+  float total = 0;
+  for (int64_t k = thread_index() % kWarp; k < tiling.chunks; k += kWarp) total += term(k);
+  return across_warp(total);
+}
+
+}  // namespace passl::cuda

@@ -1,0 +1,140 @@
+#include <array>
+#include <cstdlib>
+#include <future>
+
+#include <sched.h>
+
+#include "backends/mpi/watchdog.h"
+#include "core/support/error.h"
+
+namespace passl {
+namespace {
+
+/// MPI_Init waits for ever for a process that never starts, and no recipe has been read by then.
+void start_mpi(int expected, const TeamHooks& hooks) {
+  const char* setting = std::getenv("PASSL_START_TIMEOUT_S");
+  const double given = setting != nullptr ? std::strtod(setting, nullptr) : 0;
+  const double limit = given > 0 ? given : 300;
+  std::promise<void> started;
+  const std::jthread guard([&, done = started.get_future()] {
+    if (done.wait_for(std::chrono::duration<double>(limit)) == std::future_status::ready) return;
+    hooks.say(fmt::format(
+        "error: not all of the {} ranks had started MPI after {} s. See that each runs this "
+        "program, or raise PASSL_START_TIMEOUT_S.",
+        expected, limit));
+    std::_Exit(1);
+  });
+  int threading = 0;
+  const int status = MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &threading);
+  started.set_value();
+  mpi::check(status, "MPI_Init_thread");
+  if (threading != MPI_THREAD_MULTIPLE) fail("this MPI was built without MPI_THREAD_MULTIPLE");
+  PASSL_MPI(MPI_Comm_set_errhandler, MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+}
+
+Team::Place find_place() {
+  Team::Place place;
+  PASSL_MPI(MPI_Comm_rank, MPI_COMM_WORLD, &place.rank);
+  PASSL_MPI(MPI_Comm_size, MPI_COMM_WORLD, &place.size);
+  MPI_Comm node{};
+  PASSL_MPI(MPI_Comm_split_type, MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+  PASSL_MPI(MPI_Comm_rank, node, &place.rank_on_node);
+  PASSL_MPI(MPI_Comm_size, node, &place.size_on_node);
+
+  cpu_set_t own{};
+  sched_getaffinity(0, sizeof own, &own);
+  std::vector<cpu_set_t> all(place.size_on_node);
+  PASSL_MPI(MPI_Allgather, &own, sizeof own, MPI_BYTE, all.data(), sizeof own, MPI_BYTE, node);
+  PASSL_MPI(MPI_Comm_free, &node);
+  place.sharing_cores = 0;
+  for (const cpu_set_t& other : all) place.sharing_cores += CPU_EQUAL(&own, &other) ? 1 : 0;
+  return place;
+}
+
+struct HasChannel {
+  mpi::Channel channel;
+};
+
+/// What a team does through a channel of its own.
+template <class Base>
+class OnChannel : public Base, public HasChannel {
+ public:
+  template <class... Rest>
+  OnChannel(MPI_Comm among, int group, Rest&&... rest)
+      : Base(std::forward<Rest>(rest)...), HasChannel{mpi::Channel(among, group)} {}
+
+  std::vector<std::byte> gather_bytes(std::span<const std::byte> own,
+                                      std::string_view purpose) override {
+    const auto wait = this->waiting(purpose);
+    std::vector<std::byte> all(own.size() * this->size());
+    const auto count = static_cast<int>(own.size());
+    channel.meet();
+    PASSL_MPI(MPI_Allgather, own.data(), count, MPI_BYTE, all.data(), count, MPI_BYTE,
+              channel.get());
+    return all;
+  }
+
+  void broadcast(std::span<std::byte> bytes, int from, std::string_view purpose) override {
+    const auto wait = this->waiting(purpose);
+    channel.meet();
+    mpi::in_pieces(bytes, [&](std::byte* piece, int count) {
+      PASSL_MPI(MPI_Bcast, piece, count, MPI_BYTE, from, channel.get());
+    });
+  }
+
+  std::unique_ptr<Team> split(int group) override {
+    return std::make_unique<OnChannel<Subteam>>(channel.get(), group, *this, group);
+  }
+};
+
+class MpiTeam final : public OnChannel<Team> {
+ public:
+  explicit MpiTeam(const TeamHooks& hooks) : OnChannel(MPI_COMM_WORLD, 0) {
+    place_ = find_place();
+    watchdog_ = std::make_unique<mpi::Watchdog>(rank(), size(), hooks);
+  }
+
+  /// One rank's exit can end them all, so none leaves before every one has finished.
+  ~MpiTeam() override {
+    try {
+      channel.meet();
+    } catch (const std::runtime_error& error) {
+      watchdog_->end_job(error.what());
+    }
+    watchdog_.reset();
+    MPI_Finalize();
+  }
+
+  std::shared_ptr<void> waiting(std::string_view purpose) override {
+    return watchdog_->waiting(purpose);
+  }
+  std::shared_ptr<void> watch(const Hazard& hazard) override { return watchdog_->watch(hazard); }
+  void set_timeout(double seconds) override { watchdog_->timeout = seconds; }
+  void set_step(int64_t step) override { watchdog_->step = step; }
+  void abandon(const std::string& reason) override { watchdog_->end_job(reason); }
+
+ private:
+  std::unique_ptr<mpi::Watchdog> watchdog_;
+};
+
+}  // namespace
+
+MPI_Comm mpi::ranks_of(const Team& team) {
+  return dynamic_cast<const HasChannel&>(team).channel.get();
+}
+
+std::unique_ptr<Team> join_team(const TeamHooks& hooks) {
+  const int expected = launched_ranks();
+  if (expected == 1) return std::make_unique<Team>();
+  start_mpi(expected, hooks);
+  auto team = std::make_unique<MpiTeam>(hooks);
+  if (team->size() != expected) {
+    reject(
+        "the launcher has started {} processes, but MPI sees {}. Use the mpirun of the MPI that "
+        "this program was built with, or srun --mpi=pmix.",
+        expected, team->size());
+  }
+  return team;
+}
+
+}  // namespace passl

@@ -1,0 +1,75 @@
+#include "core/distributed/batch_partition.h"
+
+#include <algorithm>
+
+namespace passl {
+namespace {
+
+Part whole_groups(const Groups& batch, int64_t first, int64_t count) {
+  return {batch.begin(first), batch.begin(first + count) - batch.begin(first), count};
+}
+
+}  // namespace
+
+int64_t Layout::group_of(int holder) const {
+  const Groups holders{ranks, batch.count};
+  int64_t group = 0;
+  while (holders.begin(group + 1) <= holder) ++group;
+  return group;
+}
+
+Part Layout::part_of(int holder) const {
+  if (!groups_span_ranks()) {
+    const Groups dealt{batch.count, ranks};
+    return whole_groups(batch, dealt.begin(holder), dealt.size(holder));
+  }
+  const int64_t group = group_of(holder);
+  const Groups holders{ranks, batch.count};
+  const Groups pieces{batch.size(group), holders.size(group)};
+  const int64_t piece = holder - holders.begin(group);
+  return {batch.begin(group) + pieces.begin(piece), pieces.size(piece), 1};
+}
+
+int64_t Layout::smallest_micro_batch() const {
+  if (!groups_span_ranks()) return batch.size(0);
+  int64_t largest = 0;
+  for (int holder = 0; holder < ranks; ++holder)
+    largest = std::max(largest, part_of(holder).images);
+  return largest;
+}
+
+int64_t Layout::smallest_part() const {
+  int64_t smallest = batch.images;
+  for (int holder = 0; holder < ranks; ++holder) {
+    smallest = std::min(smallest, part_of(holder).images);
+  }
+  return smallest;
+}
+
+std::vector<Part> Layout::micro_batches_of(int holder) const {
+  const Part held = part_of(holder);
+  if (groups_span_ranks() || micro_batch_size == 0 || held.images <= micro_batch_size)
+    return {held};
+  const int64_t at_once = std::max<int64_t>(1, micro_batch_size / batch.size(0));
+  const Groups dealt{held.groups, ceil_div(held.groups, at_once)};
+  const int64_t first = Groups{batch.count, ranks}.begin(holder);
+  std::vector<Part> parts(dealt.count);
+  for (int64_t i = 0; i < dealt.count; ++i) {
+    parts[i] = whole_groups(batch, first + dealt.begin(i), dealt.size(i));
+  }
+  return parts;
+}
+
+int64_t Shards::begin(int rank) const {
+  return std::min(elements, Groups{ceil_div(elements, kUnit), ranks}.begin(rank) * kUnit);
+}
+
+std::vector<int64_t> Shards::counts(int64_t first, int64_t end) const {
+  std::vector<int64_t> held(ranks);
+  for (int rank = 0; rank < ranks; ++rank) {
+    held[rank] = std::clamp(begin(rank + 1), first, end) - std::clamp(begin(rank), first, end);
+  }
+  return held;
+}
+
+}  // namespace passl

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "core/distributed/process_group.h"
+#include "core/runtime/backend.h"
+
+namespace passl {
+
+/// One end of a message between two ranks.
+struct Transfer {
+  enum Way : uint8_t { send, receive };
+
+  Way way;
+  int peer;
+  std::byte* memory;
+  size_t bytes;
+};
+
+/// Moves tensors between the devices of a team's ranks. All ranks must start the same collectives
+/// in the same order.
+class Communicator {
+ public:
+  explicit Communicator(Team& team) : team_(team) {}
+  virtual ~Communicator() = default;
+
+  Team& team() const { return team_; }
+
+  /// Begins after the kernels launched so far and the collectives started so far, and goes on
+  /// beside later kernels. `op` must last until it has finished.
+  virtual void start(const op::Collective& op, DType dtype, const std::byte* in,
+                     std::byte* out) = 0;
+  /// Makes later kernels wait for all that has been started.
+  virtual void finish() = 0;
+
+  /// Joins the same queue as the collectives, and holds it up until the peer's end reaches the head
+  /// of its own. So all ranks must start their transfers in one order.
+  virtual void start_transfer(const Transfer& /*transfer*/) {
+    throw std::logic_error("this communicator has only collectives");
+  }
+  /// Makes later kernels wait for the last transfer that used this memory, and for no later one.
+  virtual void finish_transfer(const std::byte* /*memory*/) { finish(); }
+
+  Kernel prepare(const op::Collective& op, const Operation& operation) {
+    if (op.kind == op::Collective::wait) return {[this](const Arguments& /*args*/) { finish(); }};
+    return {[this, op, dtype = operation.inputs[0].dtype](const Arguments& args) {
+      start(op, dtype, args.inputs[0], args.outputs[0]);
+      if (!op.in_background) finish();
+    }};
+  }
+
+ private:
+  Team& team_;
+};
+
+}  // namespace passl

@@ -1,0 +1,97 @@
+#include "core/graph/variables.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "core/support/error.h"
+#include "core/support/random.h"
+
+namespace passl {
+
+bool is_state(Region region) {
+  return region != Region::gradients && region != Region::batch_statistics &&
+         region < Region::exchange;
+}
+
+const Variable& Variables::declare(const std::string& name, const TensorType& type, Region region,
+                                   Init init) {
+  return add({name, type, region, bytes(region), init});
+}
+
+const Variable& Variables::declare_if(bool held, const std::string& name, const TensorType& type,
+                                      Region region, Init init) {
+  return add({name, type, region, held ? bytes(region) : kElsewhere + elsewhere_.size(), init});
+}
+
+const Variable& Variables::mirror(const Variable& original, Region region, std::string_view prefix,
+                                  Init init) {
+  return add({std::string(prefix) + original.name, original.type, region, original.offset, init});
+}
+
+const Variable& Variables::add(Variable variable) {
+  if (const Variable* known = find(variable.name)) {
+    require(known->type == variable.type && known->region == variable.region,
+            "{} is declared as both {} and {}", known->name, to_string(known->type),
+            to_string(variable.type));
+    return *known;
+  }
+  if (!is_held(variable))
+    return *whole_.emplace_back(&elsewhere_.emplace_back(std::move(variable)));
+  size_t& end = bytes_.at(static_cast<size_t>(variable.region));
+  end = std::max(end, variable.offset + aligned(variable.type.bytes()));
+  return *whole_.emplace_back(&variables_.emplace_back(std::move(variable)));
+}
+
+const Variable* Variables::find(std::string_view name) const {
+  const auto found = std::ranges::find(whole_, name, &Variable::name);
+  return found == whole_.end() ? nullptr : *found;
+}
+
+std::vector<const Variable*> Variables::whole(Region region) const {
+  std::vector<const Variable*> found = whole_;
+  std::erase_if(found, [=](const Variable* variable) { return variable->region != region; });
+  return found;
+}
+
+std::vector<const Variable*> Variables::in(Region region) const {
+  std::vector<const Variable*> found = whole(region);
+  std::erase_if(found, [](const Variable* variable) { return !is_held(*variable); });
+  return found;
+}
+
+size_t Variables::total_bytes() const {
+  size_t total = 0;
+  for (size_t i = 0; i < kRegionCount; ++i) total += hosts_[i] ? 0 : bytes_[i];
+  return total;
+}
+
+Variable Variables::flat(Region region, Region extent, DType dtype) const {
+  require(bytes(extent) <= bytes(region), "a flat view reaches past the end of its region");
+  const auto count = static_cast<int64_t>(bytes(extent) / size_of(dtype));
+  return {"", {dtype, {count}}, region, 0, {}};
+}
+
+std::vector<double> initial_values(const Variable& variable, uint64_t seed) {
+  const Init& init = variable.init;
+  require(init.kind != Init::copy, "{} starts as a copy", variable.name);
+  std::vector<double> values(variable.type.elements(), init.value);
+  Random random = Random(seed).at("init").at(variable.name);
+  if (init.kind == Init::normal) {
+    random.fill_normal(values, init.value);
+  } else if (init.kind == Init::uniform) {
+    for (double& value : values) value = random.uniform(-init.value, init.value);
+  } else if (init.kind == Init::unit_rows) {
+    random.fill_normal(values, 1);
+    const size_t columns = variable.type.columns();
+    for (size_t start = 0; start < values.size(); start += columns) {
+      const auto row = std::span(values).subspan(start, columns);
+      const double norm = std::sqrt(std::inner_product(row.begin(), row.end(), row.begin(), 0.0));
+      for (double& value : row) value /= norm;
+    }
+  }
+  for (double& value : values) value = static_cast<float>(value);
+  return values;
+}
+
+}  // namespace passl

@@ -1,0 +1,52 @@
+#include "core/runtime/backend.h"
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+namespace passl {
+namespace {
+
+class DirectInlet final : public Inlet {
+ public:
+  explicit DirectInlet(Backend& backend) : backend_(backend) {}
+
+  void send(std::byte* device, std::span<const std::byte> host) override {
+    backend_.upload(device, host);
+  }
+
+ private:
+  Backend& backend_;
+};
+
+class DirectOutlet final : public Outlet {
+ public:
+  DirectOutlet(Backend& backend, size_t bytes) : backend_(backend) {
+    for (auto& slot : slots_) slot.resize(bytes);
+  }
+
+  void request(const std::byte* device) override {
+    backend_.download(slots_[requested_++ % kTransfersInFlight], device);
+  }
+  void collect(std::span<std::byte> host) override {
+    std::ranges::copy(slots_[collected_++ % kTransfersInFlight], host.begin());
+  }
+
+ private:
+  Backend& backend_;
+  std::array<std::vector<std::byte>, kTransfersInFlight> slots_;
+  size_t requested_ = 0;
+  size_t collected_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Inlet> Backend::make_inlet(size_t /*bytes*/) {
+  return std::make_unique<DirectInlet>(*this);
+}
+
+std::unique_ptr<Outlet> Backend::make_outlet(size_t bytes) {
+  return std::make_unique<DirectOutlet>(*this, bytes);
+}
+
+}  // namespace passl

@@ -1,0 +1,71 @@
+#include "core/runtime/store.h"
+
+#include "core/support/error.h"
+
+namespace passl {
+
+Store::Store(Backend& backend, const Variables& variables)
+    : backend_(backend), variables_(variables) {
+  for (size_t i = 0; i < kRegionCount; ++i) {
+    const auto region = static_cast<Region>(i);
+    regions_.push_back(
+        backend.allocate(variables.host_of(region) == region ? variables.bytes(region) : 0));
+  }
+}
+
+void Store::initialize(uint64_t seed) {
+  for (const Variable& variable : variables_.all()) {
+    if (!is_state(variable.region)) continue;
+    if (variable.init.kind == Init::copy) {  // its source was declared, and so filled, before it
+      std::vector<std::byte> bytes(variable.type.bytes());
+      read_bytes(*variable.init.source, bytes);
+      write_bytes(variable, bytes);
+    } else {
+      write(variable, initial_values(variable, seed));
+    }
+  }
+}
+
+std::byte* Store::address(Home home) const {
+  require(home.offset < kElsewhere, "a variable is used on a rank that does not hold it");
+  return regions_.at(static_cast<size_t>(variables_.host_of(home.region))).get() + home.offset;
+}
+
+std::byte* Store::checked_address(const Variable& variable, size_t bytes) const {
+  require(bytes <= variable.type.bytes(), "{} has fewer than {} bytes", variable.name, bytes);
+  return address({variable.region, variable.offset});
+}
+
+void Store::write_bytes(const Variable& variable, std::span<const std::byte> bytes) {
+  backend_.upload(checked_address(variable, bytes.size()), bytes);
+}
+
+void Store::read_bytes(const Variable& variable, std::span<std::byte> bytes) const {
+  backend_.download(bytes, checked_address(variable, bytes.size()));
+}
+
+void Store::write(const Variable& variable, std::span<const double> values) {
+  write_bytes(variable, encode(values, variable.type.dtype));
+}
+
+std::vector<double> Store::read(const Variable& variable) const {
+  std::vector<std::byte> bytes(variable.type.bytes());
+  read_bytes(variable, bytes);
+  return decode(bytes, variable.type.dtype);
+}
+
+void Store::write_scalar(const Variable& variable, double value) {
+  const auto narrow = static_cast<float>(value);
+  write_bytes(variable, variable.type.dtype == DType::f64 ? std::as_bytes(std::span(&value, 1))
+                                                          : std::as_bytes(std::span(&narrow, 1)));
+}
+
+double Store::read_scalar(const Variable& variable) const {
+  const auto read_as = [&](auto value) -> double {
+    read_bytes(variable, std::as_writable_bytes(std::span(&value, 1)));
+    return value;
+  };
+  return variable.type.dtype == DType::f64 ? read_as(0.0) : read_as(0.0F);
+}
+
+}  // namespace passl

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "core/graph/graph.h"
+#include "core/runtime/backend.h"
+
+namespace passl {
+
+/// The values of a set of Variables, on a device. They start as zeros.
+class Store {
+ public:
+  /// Both arguments must outlive the store, and no variable may be declared afterwards.
+  Store(Backend& backend, const Variables& variables);
+
+  /// Gives every variable of the training state its starting value.
+  void initialize(uint64_t seed);
+
+  /// Raw access to the start of a variable, or to all of it.
+  void write_bytes(const Variable& variable, std::span<const std::byte> bytes);
+  void read_bytes(const Variable& variable, std::span<std::byte> bytes) const;
+
+  /// Access through doubles, whatever the variable's type.
+  void write(const Variable& variable, std::span<const double> values);
+  std::vector<double> read(const Variable& variable) const;
+  /// The same for scalars of the master type, without allocating.
+  void write_scalar(const Variable& variable, double value);
+  double read_scalar(const Variable& variable) const;
+
+  std::byte* address(Home home) const;
+  const Variables& variables() const { return variables_; }
+
+ private:
+  std::byte* checked_address(const Variable& variable, size_t bytes) const;
+
+  Backend& backend_;
+  const Variables& variables_;
+  std::vector<Buffer> regions_;
+};
+
+}  // namespace passl

@@ -1,0 +1,88 @@
+#include "data/augment/noise.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numbers>
+
+#include "data/codecs/pixels.h"
+
+namespace passl {
+namespace {
+
+constexpr unsigned kTableBits = 12;
+using Quantiles = std::array<float, 1U << kTableBits>;
+
+/// Evenly spaced quantiles of the normal distribution. Picking one is ten times as fast as drawing
+/// properly, and loses only the tails beyond 3.7 deviations.
+const Quantiles& quantiles() {
+  static const Quantiles table = [] {
+    Quantiles made{};
+    for (size_t i = 0; i < made.size(); ++i) {
+      const double share = (static_cast<double>(i) + 0.5) / made.size();
+      double x = 0;
+      for (int halving = 0; halving < 20; ++halving) {
+        x += std::ldexp(std::erfc(-x / std::numbers::sqrt2) / 2 < share ? 2 : -2, -halving);
+      }
+      made[i] = static_cast<float>(x);
+    }
+    return made;
+  }();
+  return table;
+}
+
+}  // namespace
+
+void add_noise(ImageView image, double deviation, Random& random, Image& output) {
+  const Quantiles& table = quantiles();
+  uint64_t bits = 0;
+  unsigned left = 0;
+  const auto noisy = [&](float value, float white) {
+    if (left-- == 0) {
+      bits = random.bits();
+      left = 64 / kTableBits - 1;
+    }
+    const float noise = table[bits % table.size()] * static_cast<float>(deviation) * white;
+    bits >>= kTableBits;
+    return std::clamp(value + noise, 0.0F, white);
+  };
+  output.reshape(image.size, image.type);
+  for (int y = 0; y < image.size.height; ++y) {
+    if (image.type.depth == Depth::u8) {
+      std::ranges::transform(image.row(y), output.row(y).begin(),
+                             [&](uint8_t value) { return std::lrint(noisy(value, 255)); });
+    } else {
+      std::ranges::transform(image.row<float>(y), output.row<float>(y).begin(),
+                             [&](float value) { return noisy(value, 1); });
+    }
+  }
+}
+
+std::optional<Box> random_erased_box(Size size, Interval area, Interval ratio, Random& random) {
+  for (int attempt = 0; attempt < 10; ++attempt) {
+    const double pixels = random.uniform(area.low, area.high) * size.height * size.width;
+    const double aspect = std::exp(random.uniform(std::log(ratio.low), std::log(ratio.high)));
+    const double height = std::nearbyint(std::sqrt(pixels * aspect));
+    const double width = std::nearbyint(std::sqrt(pixels / aspect));
+    if (height >= size.height || width >= size.width) continue;
+    const Size box{static_cast<int>(height), static_cast<int>(width)};
+    return Box{static_cast<int>(random.below(size.height - box.height + 1)),
+               static_cast<int>(random.below(size.width - box.width + 1)), box};
+  }
+  return std::nullopt;
+}
+
+void erase(ImageView image, Box box, double level, Image& output) {
+  copy_image(image, output);
+  const size_t first = box.left * image.type.channels;
+  const size_t count = box.size.width * image.type.channels;
+  for (int y = box.top; y < box.bottom(); ++y) {
+    if (image.type.depth == Depth::u8) {
+      std::ranges::fill(output.row(y).subspan(first, count), std::lrint(255 * level));
+    } else {
+      std::ranges::fill(output.row<float>(y).subspan(first, count), level);
+    }
+  }
+}
+
+}  // namespace passl

@@ -1,0 +1,263 @@
+#include "data/augment/transforms.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include "core/support/text.h"
+#include "data/augment/color.h"
+#include "data/augment/geometry.h"
+#include "data/augment/noise.h"
+
+namespace passl {
+namespace {
+
+using Stage = Pipeline::Stage;
+using Look = Pipeline::Look;
+
+double read_probability(Options& options, const Default<double>& fallback) {
+  return options.number("p", kFraction, fallback);
+}
+
+Interpolation read_interpolation(Options& options) {
+  return options.choice("interpolation", {"bilinear", "bicubic"}, {"bilinear"}) == "bilinear"
+             ? Interpolation::bilinear
+             : Interpolation::bicubic;
+}
+
+Stage read_random_resized_crop(Options& options, const ViewFormat& format) {
+  const Interval area = read_interval(options, "scale", {0, 1, true}, {0.08, 1});
+  const double shape = static_cast<double>(format.size.width) / format.size.height;
+  const Interval ratio = read_interval(options, "ratio", kPositive, {shape * 3 / 4, shape * 4 / 3});
+  const Interpolation interpolation = read_interpolation(options);
+  return {.probability = 1,
+          .transform = {},
+          .crop =
+              [=](Size size, const Look& look, Random& random) {
+                return random_crop_box(size, look.area.value_or(area), ratio, random);
+              },
+          .fit = [=](ImageView part, Size size,
+                     Image& output) { resize(part, size, interpolation, output); }};
+}
+
+Stage read_resize(Options& options, const ViewFormat& format) {
+  const Size least = read_size(options, "size", {std::max(format.size.height, format.size.width)});
+  const Interpolation interpolation = read_interpolation(options);
+  return {.probability = 1,
+          .transform = {},
+          // Beside a square view of the same height, as Pipeline compares them.
+          .shorter_side = std::min(
+              least.height, std::max(1, least.width * format.size.height / format.size.width)),
+          .resized = [=](Size size) { return covering(size, least); },
+          .resize = [=](ImageView image, Size size, Box part,
+                        Image& output) { resize(image, size, part, interpolation, output); }};
+}
+
+Stage read_center_crop(Options& /*options*/, const ViewFormat& /*format*/) {
+  return {.probability = 1,
+          .transform = {},
+          .crop = [](Size size, const Look& look,
+                     Random& /*random*/) { return central_box(size, look.size); },
+          .fit = center_crop};
+}
+
+template <Orientation Flip>
+Stage read_flip(Options& options, const ViewFormat& /*format*/) {
+  return {.probability = read_probability(options, {0.5}),
+          .transform = [](ImageView image, Random& /*random*/,
+                          Image& output) { orient(image, Flip, output); },
+          .flip = Flip};
+}
+
+/// A stage of one colour change with no draws of its own.
+Stage with_edit(Stage stage, op::Retouch::Edit edit, float amount) {
+  stage.describe = [=](Random& /*random*/, std::span<float> settings) {
+    settings[0] = edit;
+    settings[1] = amount;
+  };
+  return stage;
+}
+
+/// One draw of a colour jitter.
+class Jitter {
+ public:
+  Jitter(const std::array<double, 4>& strengths, Random& random) {
+    for (size_t kind = 0; kind < strengths.size(); ++kind) {
+      const double s = strengths[kind];
+      if (s == 0) continue;
+      const double amount = kind == Adjustment::hue ? random.uniform(-s, s)
+                                                    : random.uniform(std::max(0.0, 1 - s), 1 + s);
+      drawn_[count_++] = {static_cast<Adjustment::Kind>(kind), static_cast<float>(amount)};
+      // Swapping each newcomer with any of those so far makes every order equally likely.
+      std::swap(drawn_[count_ - 1], drawn_[random.below(static_cast<int64_t>(count_))]);
+    }
+  }
+
+  std::span<const Adjustment> adjustments() const { return std::span(drawn_).first(count_); }
+
+  void describe(std::span<float> settings) const {
+    using enum op::Retouch::Edit;
+    constexpr std::array kEdits{brightness, contrast, saturation, hue};  // by Adjustment::Kind
+    for (size_t i = 0; i < count_; ++i) {
+      settings[2 * i] = kEdits.at(drawn_[i].kind);
+      settings[2 * i + 1] = drawn_[i].amount;
+    }
+  }
+
+ private:
+  std::array<Adjustment, 4> drawn_;
+  size_t count_ = 0;
+};
+
+Stage read_color_jitter(Options& options, const ViewFormat& format) {
+  const double probability = read_probability(options, {1});
+  const std::array strengths{options.number("brightness", kNonNegative, {0}),
+                             options.number("contrast", kNonNegative, {0}),
+                             options.number("saturation", kNonNegative, {0}),
+                             options.number("hue", {0, 0.5}, {0})};
+  const bool as_byol = options.choice("style", {"torchvision", "byol"}, {"torchvision"}) == "byol";
+  if (format.pixels.channels != 3 && strengths[Adjustment::hue] > 0) {
+    options.remark("hue", "it has no effect unless images have three channels");
+  }
+  Stage stage{probability, [=](ImageView image, Random& random, Image& output) {
+                (as_byol ? adjust_colors_as_byol : adjust_colors)(
+                    image, Jitter(strengths, random).adjustments(), output);
+              }};
+  if (as_byol) return stage;
+  stage.describe = [=](Random& random, std::span<float> settings) {
+    Jitter(strengths, random).describe(settings);
+  };
+  return stage;
+}
+
+Stage read_grayscale(Options& options, const ViewFormat& /*format*/) {
+  return with_edit(
+      {read_probability(options, {0.1}),
+       [](ImageView image, Random& /*random*/, Image& output) { to_gray(image, output); }},
+      op::Retouch::saturation, 0);
+}
+
+Stage read_gaussian_blur(Options& options, const ViewFormat& format) {
+  const double probability = read_probability(
+      options, format.small_images ? Default<double>{0, "small images have no detail to spare"}
+                                   : Default<double>{0.5, "images are large enough to blur"});
+  const Interval sigma = read_interval(options, "sigma", {0, 100, true}, {0.1, 2});
+  const auto taps = static_cast<int>(options.optional_integer("kernel_size", {1, 999}).value_or(0));
+  if (taps != 0 && taps % 2 == 0) options.refuse("kernel_size", "it must be odd");
+  return {.probability = probability,
+          .transform =
+              [=](ImageView image, Random& random, Image& output) {
+                gaussian_blur(image, random.uniform(sigma.low, sigma.high), taps, output);
+              },
+          .describe =
+              [=](Random& random, std::span<float> settings) {
+                const double deviation = random.uniform(sigma.low, sigma.high);
+                settings[0] = static_cast<float>(deviation);
+                settings[1] = static_cast<float>(blur_radius(deviation, taps));
+              },
+          .retouch = {op::Retouch::blur}};
+}
+
+Stage read_solarize(Options& options, const ViewFormat& /*format*/) {
+  const double probability = read_probability(options, {0.5});
+  const auto threshold = static_cast<int>(options.integer("threshold", {0, 255}, {128}));
+  return with_edit({probability, [=](ImageView image, Random& /*random*/,
+                                     Image& output) { solarize(image, threshold, output); }},
+                   op::Retouch::solarize, static_cast<float>(threshold));
+}
+
+Stage read_rotation(Options& options, const ViewFormat& /*format*/) {
+  const double probability = read_probability(options, {1});
+  const double most = options.number("degrees", {0, 180}, {10});
+  return {probability, [=](ImageView image, Random& random, Image& output) {
+            rotate(image, random.uniform(-most, most), output);
+          }};
+}
+
+Stage read_quarter_turn(Options& options, const ViewFormat& /*format*/) {
+  return {read_probability(options, {1}), [](ImageView image, Random& random, Image& output) {
+            using enum Orientation;
+            constexpr std::array kTurns{upright, half_turn, clockwise, anticlockwise};
+            orient(image, kTurns.at(random.below(image.size.height == image.size.width ? 4 : 2)),
+                   output);
+          }};
+}
+
+Stage read_gaussian_noise(Options& options, const ViewFormat& /*format*/) {
+  const double probability = read_probability(options, {0.5});
+  const Interval sigma = read_interval(options, "sigma", kFraction, {0, 0.05});
+  return {probability, [=](ImageView image, Random& random, Image& output) {
+            const double deviation = random.uniform(sigma.low, sigma.high);
+            add_noise(image, deviation, random, output);
+          }};
+}
+
+Stage read_erasing(Options& options, const ViewFormat& /*format*/) {
+  const double probability = read_probability(options, {0.5});
+  const Interval area = read_interval(options, "scale", kFraction, {0.02, 0.33});
+  const Interval ratio = read_interval(options, "ratio", kPositive, {0.3, 3.3});
+  const double level = options.number("value", kFraction, {0});
+  return {probability, [=](ImageView image, Random& random, Image& output) {
+            erase(image, random_erased_box(image.size, area, ratio, random).value_or(Box{}), level,
+                  output);
+          }};
+}
+
+struct Entry {
+  std::string_view name;
+  Stage (*read)(Options&, const ViewFormat&);
+};
+
+constexpr std::array<Entry, 13> kTransforms{{
+    {"random_resized_crop", read_random_resized_crop},
+    {"resize", read_resize},
+    {"center_crop", read_center_crop},
+    {"horizontal_flip", read_flip<Orientation::mirror>},
+    {"vertical_flip", read_flip<Orientation::upside_down>},
+    {"rotation", read_rotation},
+    {"quarter_turn", read_quarter_turn},
+    {"color_jitter", read_color_jitter},
+    {"grayscale", read_grayscale},
+    {"gaussian_blur", read_gaussian_blur},
+    {"solarize", read_solarize},
+    {"gaussian_noise", read_gaussian_noise},
+    {"erasing", read_erasing},
+}};
+
+}  // namespace
+
+Stage read_transform(Options& options, const ViewFormat& format) {
+  const std::string name = options.text("name");
+  if (name.empty()) options.refuse("name", "a transform is written as {name: grayscale, p: 0.2}");
+  if (name.starts_with("normali")) {
+    options.refuse("name", "normalisation always comes last: set data.mean and data.std instead");
+  }
+  const std::string known = options.choice("name", names_in(kTransforms), {""});
+  Stage stage = std::ranges::find(kTransforms, known, &Entry::name)->read(options, format);
+  if (!stage.crop && stage.shorter_side == 0) {
+    stage.only_view = options.optional_integer("view", {0, 2}).value_or(-1);
+  }
+  return stage;
+}
+
+Interval read_interval(Options& options, std::string_view key, Range range, Interval fallback) {
+  const auto ends = options.numbers(key, 2, range, {{fallback.low, fallback.high}});
+  if (ends[0] > ends[1]) options.refuse(key, "the smaller number must come first");
+  return {ends[0], ends[1]};
+}
+
+Size read_size(Options& options, std::string_view key, const Default<int64_t>& side) {
+  constexpr Range kSides{1, 16384};
+  if (!options.is_list(key)) {
+    const auto both = static_cast<int>(options.integer(key, kSides, side));
+    return {both, both};
+  }
+  const std::vector<double> sides = options.numbers(key, 2, kSides, {});
+  if (sides[0] != std::floor(sides[0]) || sides[1] != std::floor(sides[1])) {
+    options.refuse(key, "it must be [height, width] in whole pixels");
+  }
+  return {static_cast<int>(sides[0]), static_cast<int>(sides[1])};
+}
+
+}  // namespace passl

@@ -1,0 +1,170 @@
+#include "data/index/tree.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include <nlohmann/json.hpp>
+#include <strings.h>
+
+#include "core/support/text.h"
+#include "data/index/path_words.h"
+#include "data/sources/sources.h"
+
+namespace passl {
+namespace {
+
+bool has_ending(std::string_view name, std::string_view ending) {
+  return name.size() > ending.size() &&
+         strncasecmp(&name[name.size() - ending.size()], ending.data(), ending.size()) == 0;
+}
+
+/// WebDataset keeps what is no sample under names such as __meta__.
+bool is_in_meta_folder(std::string_view path) {
+  for (size_t end = path.find("__/"); end != std::string_view::npos;
+       end = path.find("__/", end + 1)) {
+    const size_t start = path.rfind('/', end) + 1;
+    if (end >= start + 2 && path.substr(start, 2) == "__") return true;
+  }
+  return false;
+}
+
+/// Nothing for the notes, tables and scripts that lie beside images.
+std::optional<Omission> omission_for(std::string_view path) {
+  static const std::set<std::string, std::less<>> notes{
+      ".bib",  ".cfg",   ".cls", ".csv", ".db",   ".doc", ".docx", ".html", ".ini", ".ipynb",
+      ".json", ".jsonl", ".log", ".md",  ".md5",  ".prj", ".py",   ".rst",  ".sh",  ".tfw",
+      ".toml", ".tsv",   ".txt", ".xls", ".xlsx", ".xml", ".xmp",  ".yaml", ".yml"};
+  const std::string name = lowercase(path.substr(path.rfind('/') + 1));
+  const std::string ending = name.substr(std::min(name.size(), name.rfind('.')));
+  if (notes.contains(ending) || name.starts_with("readme") || name.starts_with("licen"))
+    return std::nullopt;
+  if (ending == ".tar")
+    return Omission{".tar files", "Shards that lie beside images must be named, as in *.tar.", ""};
+  const bool is_word = ending.size() > 1 && ending.size() < 8 &&
+                       std::isalpha(static_cast<unsigned char>(ending[1])) != 0;
+  return Omission{is_word ? ending + " files" : "files without a known ending",
+                  "If they are images, convert them to PNG or TIFF.", ""};
+}
+
+}  // namespace
+
+const std::vector<std::string>& image_extensions() {
+  static const std::vector<std::string> extensions{
+      ".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm", ".gif"};
+  return extensions;
+}
+
+bool has_image_extension(std::string_view name) {
+  return std::ranges::any_of(image_extensions(),
+                             [&](const std::string& ending) { return has_ending(name, ending); });
+}
+
+bool is_litter(std::string_view name) {
+  return name.starts_with('.') || name == "__MACOSX" || name == "@eaDir" || name == "lost+found" ||
+         name == "$RECYCLE.BIN" || name == "System Volume Information";
+}
+
+bool is_sidecar(std::string_view path) {
+  return has_ending(path, ".cls") || has_ending(path, ".json");
+}
+
+std::string label_in_sidecar(std::string_view path, std::string_view content) {
+  if (has_ending(path, ".cls"))
+    return std::string(content.substr(0, content.find_first_of(std::string_view("\r\n\0", 3))));
+  const auto is_outer = [](int depth, nlohmann::json::parse_event_t /*event*/,
+                           const nlohmann::json& /*value*/) { return depth <= 1; };
+  const nlohmann::json fields = nlohmann::json::parse(content, is_outer, false);
+  for (const char* key : {"label", "cls", "class"}) {
+    const auto found = fields.find(key);
+    if (found == fields.end()) continue;
+    if (found->is_string())
+      return found->get_ref<const std::string&>().c_str();  // up to a zero byte
+    if (found->is_number() || found->is_boolean()) return found->dump();
+  }
+  return "";
+}
+
+bool Listing::add(std::string_view path, std::optional<std::string_view> label) {
+  const bool is_first_version = reader_version_ == 1;
+  const bool is_image =
+      has_image_extension(path) && !(is_first_version && has_ending(path, ".gif"));
+  if (!is_first_version && is_in_meta_folder(path)) {
+    if (is_image)
+      omissions_.add({"images in folders named like __meta__",
+                      "Rename the folder if they are samples.", place_ + std::string(path)});
+    return false;
+  }
+  if (is_image) {
+    images_.add(path);
+  } else if (is_first_version ? label && path.ends_with(".cls") : is_sidecar(path)) {
+    if (label != "")
+      sidecars_.push_back({std::string(path), std::optional<std::string>(label), images_.size()});
+  } else if (std::optional<Omission> omission = omission_for(path)) {
+    omission->example = place_ + std::string(path);
+    omissions_.add(*omission);
+  }
+  return is_image;
+}
+
+std::vector<Listing::Sidecar> Listing::sidecars_with_labels() const {
+  constexpr int kMostInVain = 50;  // JSON files may as well hold captions, and be millions
+  std::vector<Sidecar> found;
+  int tried = 0;
+  for (Sidecar sidecar : sidecars_) {
+    if (!sidecar.label && found.empty() && has_ending(sidecar.path, ".json") &&
+        ++tried > kMostInVain)
+      continue;
+    try {
+      if (!sidecar.label)
+        sidecar.label = label_in_sidecar(sidecar.path, read_encoded(place_ + sidecar.path));
+    } catch (const BadImage&) {
+      continue;  // its image then counts as unlabelled
+    }
+    if (sidecar.label != "") found.push_back(std::move(sidecar));
+  }
+  return found;
+}
+
+// WebDataset's rule: consecutive files with one key are a sample. A name that comes again starts
+// the next one. Where dots are part of the images' names, a key has many labels, and each goes to
+// the image with its very stem.
+Listing::SidecarLabels Listing::sidecar_labels() const {
+  const std::vector<Sidecar> sidecars = sidecars_with_labels();
+  if (sidecars.empty()) return {};
+  SidecarLabels labels{std::vector<std::string>(images_.size()), {}};
+  std::vector<int64_t> images;  // these three are of the sample so far
+  std::map<std::string, std::string, std::less<>> by_stem;
+  std::set<std::string> paths;
+  const auto end_sample = [&] {
+    for (const int64_t index : images) {
+      const auto own =
+          by_stem.size() == 1 ? by_stem.begin() : by_stem.find(stem_of(images_[index]));
+      if (own != by_stem.end()) labels.of_image[index] = own->second;
+    }
+    if (images.size() < by_stem.size()) labels.spare.merge(by_stem);
+    images.clear();
+    by_stem.clear();
+    paths.clear();
+  };
+  const auto enter = [&](const std::string& path) {
+    if (!paths.empty() && (key_of(*paths.begin()) != key_of(path) || paths.contains(path)))
+      end_sample();
+    paths.insert(path);
+  };
+  auto sidecar = sidecars.begin();
+  for (int64_t i = 0; i <= images_.size(); ++i) {
+    for (; sidecar != sidecars.end() && sidecar->images_before == i; ++sidecar) {
+      enter(sidecar->path);
+      std::string& label = by_stem[std::string(stem_of(sidecar->path))];
+      if (label.empty() || has_ending(sidecar->path, ".cls")) label = sidecar->label.value_or("");
+    }
+    if (i == images_.size()) break;
+    enter(images_[i]);
+    images.push_back(i);
+  }
+  end_sample();
+  return labels;
+}
+
+}  // namespace passl

@@ -1,0 +1,74 @@
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "core/support/error.h"
+#include "data/index/index_cache.h"
+#include "data/sources/file_set.h"
+
+namespace passl {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Each file's path from the root, as fields. Each folder is entered once, by its real name if it
+/// has one below the root, so links cannot loop.
+std::string list_files(const fs::path& root, IndexCache& cache) {
+  std::vector<std::string> files;
+  std::set<fs::path> entered;
+  std::set<std::pair<bool, std::string>> waiting{{false, ""}};  // links last, then by name
+  while (!waiting.empty()) {
+    const std::string folder = waiting.extract(waiting.begin()).value().second;
+    cache.depend_on(root / folder);
+    if (!entered.insert(fs::canonical(root / folder)).second) continue;
+    for (const fs::directory_entry& entry : fs::directory_iterator(root / folder)) {
+      const std::string name = entry.path().filename().string();
+      std::error_code dangling;  // such a link counts as a file, and is reported when read
+      if (is_litter(name)) continue;
+      if (entry.is_directory(dangling)) {
+        waiting.emplace(entry.is_symlink(), folder + name + "/");
+      } else if (!entry.is_other(dangling)) {
+        files.push_back(folder + name);
+      }
+    }
+  }
+  std::ranges::sort(files);
+  std::string index;
+  for (const std::string& file : files) index.append(file).append(1, '\0');
+  cache.save(index, std::ssize(files));
+  return index;
+}
+
+class Folder final : public FileSet {
+ public:
+  Folder(const fs::path& root, std::string_view index, const Decoding& decoding)
+      : FileSet(root, decoding), listing_((root / "").string(), decoding.version) {
+    while (!index.empty()) listing_.add(take_field(index));
+  }
+
+  const Listing& listing() const { return listing_; }
+  const NameTable& paths() const override { return listing_.images(); }
+  Labels labels() const override { return {}; }  // they depend on the other parts
+  Omissions omissions() const override { return listing_.omissions(); }
+
+ private:
+  Listing listing_;
+};
+
+}  // namespace
+
+SourcePart open_folder(const fs::path& root, const Decoding& decoding) {
+  IndexCache cache(root);
+  std::optional<std::string> index = cache.load();
+  try {
+    if (!index) index = list_files(root, cache);
+  } catch (const fs::filesystem_error& error) {
+    reject("cannot list the folder {}: {}. Make it readable, or move it out of the data.",
+           error.path1().string(), error.code().message());
+  }
+  auto folder = std::make_unique<Folder>(root, *index, decoding);
+  const Listing& listing = folder->listing();
+  return {std::move(folder), &listing.images(), &listing, SourcePart::folder};
+}
+
+}  // namespace passl

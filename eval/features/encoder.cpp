@@ -1,0 +1,34 @@
+#include "eval/features/encoder.h"
+
+namespace passl {
+
+Encoder::Encoder(const Backbone& backbone, Precision precision, int64_t batch_size,
+                 Backend& backend, int64_t classes)
+    : trace_(precision),
+      input_(&trace_.variables.declare("images", backbone.input_type(batch_size, trace_.master),
+                                       Region::exchange)),
+      output_(&trace_.variables.declare(
+          "features",
+          {trace_.master, {batch_size, classes > 0 ? classes : backbone.feature_count()}},
+          Region::exchange)) {
+  const Scope network(trace_, Role::frozen);
+  const Tensor features = backbone(network, trace_.graph.read(*input_));
+  trace_.graph.emit(*output_, classes > 0 ? classifier(network, features, classes) : features);
+  store_ = std::make_unique<Store>(backend, trace_.variables);
+  program_ = std::make_unique<Program>(backend, trace_.graph);
+  program_->bind(*store_);
+  exchange_ = std::make_unique<Exchange>(backend, *store_);
+}
+
+void Encoder::embed(const Batch& batch, const Sink& sink) {
+  exchange_->send_loaded(*input_, batch.views.at(0));
+  program_->run();
+  const std::vector<double> wide = store_->read(*output_);
+  const std::vector<float> features(wide.begin(), wide.end());
+  for (int64_t row = 0; row < batch_size(); ++row) {
+    if (batch.samples[row] == kNoSample) continue;
+    sink(batch.samples[row], std::span(features).subspan(row * feature_count(), feature_count()));
+  }
+}
+
+}  // namespace passl

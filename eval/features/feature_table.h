@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdio>
+#include <memory>
+#include <vector>
+
+#include "eval/features/examples.h"
+#include "eval/numerics/collectives.h"
+
+namespace passl {
+
+/// One rank's labelled features. Those past a memory budget go to a nameless file in TMPDIR.
+class FeatureTable {
+ public:
+  FeatureTable(int64_t columns, size_t budget_bytes);
+
+  void append(std::span<const float> features, int32_t label);
+  size_t bytes_in_memory() const;
+
+  /// The rows of all ranks' tables, end to end. All ranks must call it, after their last `append`.
+  /// The table must outlive the result.
+  Examples examples(Team& team = team_of_one());
+
+ private:
+  size_t row_bytes() const { return columns_ * sizeof(float); }
+  void read(int64_t row, std::span<float> features) const;
+
+  int64_t columns_;
+  int64_t rows_in_chunk_;
+  int64_t most_in_memory_;
+  std::vector<Matrix> chunks_;
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_{nullptr, std::fclose};
+  std::vector<int32_t> labels_;
+};
+
+}  // namespace passl

@@ -1,0 +1,104 @@
+#include "eval/probes/linear_probe.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "core/support/random.h"
+#include "eval/probes/softmax_regression.h"
+
+namespace passl {
+namespace {
+
+constexpr int64_t kMostRowsForSearch = 100'000;
+
+/// The rows on which the penalty is chosen come first: those to fit, and then those held out.
+struct Search {
+  explicit Search(int64_t rows)
+      : end(std::min(rows, kMostRowsForSearch)), split(end - end / 5), order(rows) {
+    const Random random = Random(0).at("holdout");
+    for (int64_t i = 0; i < rows; ++i) order[i] = random.permuted(i, rows);
+    // Each part is then read in one sweep, which matters for rows on disk.
+    std::sort(order.begin(), order.begin() + split);
+    std::sort(order.begin() + split, order.begin() + end);
+    std::sort(order.begin() + end, order.end());
+  }
+
+  int64_t end;
+  int64_t split;
+  std::vector<int64_t> order;
+};
+
+/// Walks the penalty down from 1 to 1e-7 in half decades, each fit starting from the last, until
+/// the held-out loss stops falling. Leaves the best weights. The loss decides rather than the
+/// accuracy, because on a few thousand images accuracy is too noisy to tell neighbours apart.
+double choose_penalty(SoftmaxRegression& regression, int64_t split, int64_t rows,
+                      std::vector<double>& weights) {
+  if (split == rows) return 1 / static_cast<double>(rows);
+  double best_loss = std::numeric_limits<double>::infinity();
+  double best_penalty = 1;
+  for (int half_decades = 0; half_decades <= 14; ++half_decades) {
+    const double penalty = std::pow(10, -0.5 * half_decades);
+    std::vector<double> candidate = weights;
+    regression.fit(candidate, {0, split}, penalty);
+    const double loss = regression.loss(candidate, {split, rows});
+    if (loss > best_loss - 1e-4) break;
+    best_loss = loss;
+    best_penalty = penalty;
+    weights = std::move(candidate);
+  }
+  return best_penalty;
+}
+
+}  // namespace
+
+LinearProbe::LinearProbe(Backend& backend, const Examples& train, int64_t classes, Team& team)
+    : backend_(backend), team_(team), mean_(train.columns), inverse_deviation_(train.columns) {
+  measure(train);
+  const Search search(train.rows());
+  SoftmaxRegression regression(backend, standardized(train).select(search.order), classes, team);
+  std::vector<double> weights(classes * (train.columns + 1));
+  // The same prior on the weights counts for less beside more rows.
+  penalty_ = choose_penalty(regression, search.split, search.end, weights) *
+             (static_cast<double>(search.end) / static_cast<double>(train.rows()));
+  regression.fit(weights, {0, train.rows()}, penalty_);
+  weights_ = {train.columns + 1, {weights.begin(), weights.end()}};
+}
+
+void LinearProbe::measure(const Examples& train) {
+  const auto means_of = [&](const auto& term) {
+    std::vector<double> means(train.columns);
+    std::vector<float> row(train.columns);
+    for (int64_t i = 0; i < train.rows(); ++i) {
+      if (!train.read(i, row)) continue;
+      for (size_t c = 0; c < row.size(); ++c) means[c] += term(row[c], c);
+    }
+    sum_over(team_, std::span(means));
+    for (double& total : means) total /= static_cast<double>(train.rows());
+    return means;
+  };
+  mean_ = means_of([](double value, size_t /*c*/) { return value; });
+  const std::vector<double> variance =
+      means_of([&](double value, size_t c) { return (value - mean_[c]) * (value - mean_[c]); });
+  for (size_t c = 0; c < mean_.size(); ++c) {
+    const double deviation = std::sqrt(variance[c]);
+    // A feature that varies by no more than its rounding is left out rather than blown up.
+    inverse_deviation_[c] = deviation > 1e-6 * std::abs(mean_[c]) ? 1 / deviation : 0;
+  }
+}
+
+Examples LinearProbe::standardized(const Examples& data) const {
+  const auto read = [this, inner = data.read](int64_t row, std::span<float> features) {
+    if (!inner(row, features)) return false;
+    for (size_t c = 0; c < features.size(); ++c)
+      features[c] = static_cast<float>((features[c] - mean_[c]) * inverse_deviation_[c]);
+    return true;
+  };
+  return Examples(data.columns, data.labels, read).with_ones();
+}
+
+Verdicts LinearProbe::verdicts(const Examples& data) const {
+  return judge(backend_, weights_, standardized(data), team_);
+}
+
+}  // namespace passl

@@ -1,0 +1,35 @@
+#include "jobs/datasets/data_counts.h"
+
+#include <algorithm>
+
+#include "core/support/text.h"
+#include "jobs/output/console.h"
+
+namespace passl {
+
+DataCounts::DataCounts(int64_t unreadable, int64_t left_out, const PixelLosses& losses)
+    : counts_{{"unreadable_images", unreadable},
+              {"left_out_files", left_out},
+              {"clipped_images", losses.clipped.count},
+              {"faint_images", losses.faint.count},
+              {"dropped_band_images", losses.lost_band.count}} {}
+
+void DataCounts::add_to(JsonObject& json) const {
+  for (const auto& [key, count] : counts_) json.integer(key, count);
+}
+
+std::string DataCounts::words(const std::string& prefix) const {
+  std::vector<std::string> parts;
+  for (const auto& [key, count] : counts_) {
+    std::string noun = key.substr(0, key.size() - 1);
+    std::ranges::replace(noun, '_', ' ');
+    if (count > 0) parts.push_back(counted(count, noun));
+  }
+  return parts.empty() ? "" : prefix + join(parts);
+}
+
+void warn_of(const std::vector<std::string>& sentences) {
+  for (const std::string& sentence : sentences) console::warn(sentence);
+}
+
+}  // namespace passl

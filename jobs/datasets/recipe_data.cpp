@@ -1,0 +1,77 @@
+#include "jobs/datasets/recipe_data.h"
+
+#include <algorithm>
+
+#include "backends/backends.h"
+#include "backends/gpu.h"
+#include "core/support/error.h"
+#include "core/support/text.h"
+#include "data/sources/cache.h"
+#include "data/sources/subset.h"
+#include "jobs/output/console.h"
+
+namespace passl {
+
+std::vector<Override> overrides_of(const std::vector<std::string>& texts, const std::string& data) {
+  std::vector<Override> overrides;
+  overrides.reserve(texts.size() + 1);
+  for (const std::string& text : texts) overrides.push_back(parse_override(text));
+  if (!data.empty()) overrides.push_back(text_override("data.train", data, "--data"));
+  return overrides;
+}
+
+std::shared_ptr<const Dataset> open_training_data(const Recipe& recipe) {
+  std::shared_ptr<const Dataset> all = open_dataset(recipe.train_data, recipe.decoding);
+  if (recipe.training.method->classes() == 0 || all->is_synthetic()) return all;
+  const Labels labels = all->labels();
+  if (labels.classes.empty()) {
+    reject("this method needs labels, but {} has none: {}.", describe_paths(recipe.train_data),
+           labels.obstacle);
+  }
+  std::vector<int64_t> labelled;
+  for (int64_t i = 0; i < all->size(); ++i) {
+    if (labels.of_image[i] != kUnlabelled) labelled.push_back(i);
+  }
+  if (std::ssize(labelled) == all->size()) return all;
+  console::warn(fmt::format("{} of the {} images have no label, and are left out",
+                            all->size() - std::ssize(labelled), all->size()));
+  return std::make_shared<Subset>(all, std::move(labelled));
+}
+
+Circumstances circumstances_of(const Dataset& dataset, const Survey& seen, int ranks_on_node) {
+  const std::vector<int32_t> labels = training_labels(dataset);
+  return {.images = dataset.size(),
+          .typical_side = seen.typical_side,
+          .fast_bf16 = cpu_has_bf16(),
+          .cores = cpu_thread_count(),
+          .find_gpus = find_gpus,
+          .pixels = {seen.channels, seen.is_deep, seen.range, seen.float_range,
+                     dataset.decodes() ? seen.mean_bytes : 0,
+                     [&dataset](const PixelFormat& format) {
+                       return measure_channels(dataset, format);
+                     }},
+          .host_memory = make_reference_backend()->memory_limit() / ranks_on_node,
+          .classes = labels.empty() ? 0 : std::ranges::max(labels) + 1};
+}
+
+std::vector<int32_t> training_labels(const Dataset& dataset) {
+  if (!dataset.is_synthetic()) {
+    std::vector<int32_t> own = dataset.labels().of_image;
+    if (std::ranges::count(own, kUnlabelled) > 0) own.clear();
+    return own;
+  }
+  std::vector<int32_t> labels(dataset.size());
+  for (size_t i = 0; i < labels.size(); ++i) labels[i] = static_cast<int32_t>(i % 2);
+  return labels;
+}
+
+std::string class_names(const Dataset& dataset) { return join(dataset.labels().classes, "\n"); }
+
+std::shared_ptr<const Dataset> cached_as_asked(const std::shared_ptr<const Dataset>& dataset,
+                                               const Recipe& recipe) {
+  if (recipe.cache_bytes == 0 || !dataset->decodes()) return dataset;
+  return {with_cache(*dataset, recipe.cache_bytes).release(),
+          [dataset](const Dataset* cache) { delete cache; }};
+}
+
+}  // namespace passl

@@ -1,0 +1,118 @@
+#include "jobs/launch/relaunch.h"
+
+#include <array>
+#include <csignal>
+#include <filesystem>
+#include <optional>
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "backends/backends.h"
+#include "backends/ranks.h"
+#include "core/support/error.h"
+#include "core/support/files.h"
+#include "core/support/stopwatch.h"
+#include "jobs/launch/process.h"
+#include "jobs/launch/stop_signals.h"
+#include "jobs/output/console.h"
+
+namespace passl {
+namespace {
+
+std::string users_preload() {
+  const char* given = std::getenv("LD_PRELOAD");
+  return given != nullptr ? given : "";
+}
+
+/// Opens apps/loopback.cpp's library, which lies beside the one that this code is in. LD_PRELOAD
+/// gets the descriptor, since it cannot take a path with a space.
+int open_loopback_library() {
+  Dl_info own{};
+  dladdr(reinterpret_cast<void*>(&users_preload), &own);
+  return open(std::filesystem::path(own.dli_fname).replace_filename("libpassl_loopback.so").c_str(),
+              O_RDONLY);
+}
+
+std::vector<std::string> mpirun_command(int64_t ranks, const std::vector<std::string>& arguments) {
+  std::vector<std::string> words{
+      std::filesystem::exists(PASSL_MPIRUN) ? PASSL_MPIRUN : "mpirun", "-n", std::to_string(ranks),
+      "--allow-run-as-root", "--stdin", "none",
+      // This machine alone, also inside a Slurm job, and with no need of ssh.
+      "--host", fmt::format("localhost:{}", ranks), "--oversubscribe", "--mca", "plm_rsh_agent",
+      "false", "--mca", "ras", "^slurm",
+      // Shared memory between the ranks, which then open no port.
+      "--mca", "pml", "ob1", "--mca", "btl", "self,vader", "--mca", "oob_tcp_disable_ipv6_family",
+      "1", "-x", fmt::format("LD_PRELOAD={}", users_preload()),
+      // The ranks share out the cores themselves.
+      "--bind-to", "none", this_program()};
+  words.insert(words.end(), arguments.begin(), arguments.end());
+  return words;
+}
+
+}  // namespace
+
+std::unique_ptr<Team> join_ranks(bool saves) {
+  // One rank's death by a signal would end them all, so from here on a signal only asks. That holds
+  // to the very end, when the first rank to exit with 75 gets the others a SIGTERM.
+  if (saves && launched_ranks() > 1) [[maybe_unused]]
+    static const auto* const signals = new StopSignals;
+  auto team = join_team({StopSignals::received, console::say_on_any_rank});
+  if (!team->leads()) console::mute();
+  share_cores_among(team->place().sharing_cores);
+  return team;
+}
+
+Relaunched relaunch(int64_t ranks, const std::vector<std::string>& arguments) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) fail("cannot make a pipe: {}", last_system_error());
+  setenv("OMPI_MCA_orte_execute_quiet", "1", 0);  // Open MPI 5 has lost the flag for this
+  setenv("NCCL_SOCKET_IFNAME", "lo", 0);
+  const StopSignals signals;
+  const int library = open_loopback_library();
+  std::vector<std::string> variables;
+  if (library >= 0)
+    variables.push_back(fmt::format("LD_PRELOAD=/proc/self/fd/{} {}", library, users_preload()));
+  const pid_t child = start_process(
+      mpirun_command(ranks, arguments),
+      [&] {
+        std::signal(SIGTTOU, SIG_IGN);
+        std::signal(SIGUSR1, SIG_IGN);  // for the moments before and after mpirun handles it
+        dup2(ends[1], STDOUT_FILENO);
+      },
+      variables);
+  close(ends[1]);
+  close(library);
+
+  std::string output;
+  std::array<char, 4096> chunk{};
+  std::optional<Stopwatch> relayed;
+  for (pollfd readable{ends[0], POLLIN, 0};;) {
+    // Again each second, in case mpirun had no ranks to pass it to yet.
+    if (StopSignals::received() && (!relayed || relayed->seconds() > 1)) {
+      kill(child, SIGUSR1);
+      relayed.emplace();
+    }
+    if (poll(&readable, 1, 50) <= 0) continue;
+    const ssize_t count = read(ends[0], chunk.data(), chunk.size());
+    if (count <= 0) break;
+    output.append(chunk.data(), count);
+  }
+  close(ends[0]);
+  int ending = 0;
+  waitpid(child, &ending, 0);
+
+  const int status = status_of(ending);
+  if (status == kCannotStart) reject("--nproc needs Open MPI's mpirun. Install openmpi-bin.");
+  if (relayed && status == 128 + SIGUSR1) return {status, "", true};
+  if (status > 128) {
+    fail("a rank was ended by signal {}. --resume continues from the last checkpoint.",
+         status - 128);
+  }
+  return {status, output};
+}
+
+}  // namespace passl

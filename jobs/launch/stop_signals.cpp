@@ -1,0 +1,33 @@
+#include "jobs/launch/stop_signals.h"
+
+#include <atomic>
+
+namespace passl {
+namespace {
+
+std::atomic<bool> stop_requested;
+int guards = 0;
+
+}  // namespace
+
+StopSignals::StopSignals() {
+  if (guards++ == 0) stop_requested = false;
+  for (size_t i = 0; i < kSignals.size(); ++i) {
+    sigaction(kSignals[i], nullptr, &previous_[i]);
+    if (kSignals[i] == SIGHUP && previous_[i].sa_handler == SIG_IGN) continue;  // under nohup
+    struct sigaction action{};
+    action.sa_handler = [](int /*signal*/) { stop_requested = true; };
+    // Schedulers and `timeout` may send theirs twice, so only Ctrl-C counts repeats.
+    action.sa_flags = static_cast<int>(SA_RESTART | (kSignals[i] == SIGINT ? SA_RESETHAND : 0));
+    sigaction(kSignals[i], &action, nullptr);
+  }
+}
+
+StopSignals::~StopSignals() {
+  --guards;
+  for (size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], &previous_[i], nullptr);
+}
+
+bool StopSignals::received() { return stop_requested; }
+
+}  // namespace passl

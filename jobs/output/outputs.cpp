@@ -1,0 +1,72 @@
+#include "jobs/output/outputs.h"
+
+#include <sstream>
+
+#include "core/support/error.h"
+#include "core/support/files.h"
+#include "data/inspect/sheet.h"
+#include "eval/features/npy.h"
+#include "weights/checkpoint.h"
+#include "weights/export/pickles.h"
+
+namespace passl {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_our_backbone(const fs::path& file) {
+  try {
+    return !Checkpoint(file).has_training_state();
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
+bool is_ours(const fs::path& file, OutputKind kind) {
+  if (!fs::is_regular_file(file)) return false;
+  const std::string start = read_start(file, 128);
+  if (fs::is_empty(file)) return true;  // as mktemp makes it
+  switch (kind) {
+    case OutputKind::backbone: return is_our_backbone(file);
+    case OutputKind::onnx: return start.find("\x12\x05passl") == 2;  // its producer_name
+    case OutputKind::pickle: return start.starts_with(kPickleStart);
+    case OutputKind::features: return rows_of_our_npy(file).has_value();
+    case OutputKind::preview: return start.find(kSheetMark) != std::string::npos;
+    case OutputKind::pack: return false;
+    case OutputKind::scores: return start.starts_with("checkpoint,linear_top1,");
+    case OutputKind::confusion: return start.starts_with("checkpoint,class,");
+    case OutputKind::predictions: return start.starts_with("checkpoint,path,class,linear,knn");
+  }
+  return false;
+}
+
+}  // namespace
+
+fs::path claim_output(const std::string& path, OutputKind kind, const char* flag) {
+  const fs::path file = fs::absolute(expand_home(path));
+  std::error_code ignored;
+  if (fs::is_directory(file, ignored) || !file.has_filename())
+    reject("{} is the folder {}. Name a file.", flag, path);
+  if (is_there(file) && !is_ours(file, kind)) {
+    reject("{} would overwrite {}, which is there already{}. Remove it, or choose another name.",
+           flag, path, kind == OutputKind::pack ? "" : " and is no earlier output of this kind");
+  }
+  make_writable_folder(file.parent_path());
+  return file;
+}
+
+void refuse_if_input(const fs::path& output, const std::string& paths, const Dataset& dataset) {
+  if (!is_there(output)) return;
+  const auto check = [&](const std::string& input) {
+    if (is_same_file(input, output))
+      reject("the output would overwrite {}, which is in the data. Choose another name.", input);
+  };
+  std::istringstream each(paths);
+  for (std::string path; std::getline(each, path, kPathSeparator);) check(expand_home(path));
+  const std::string name = output.filename();
+  for (int64_t i = 0; i < dataset.size(); ++i) {
+    if (const std::string image = dataset.name(i); image.ends_with(name)) check(image);
+  }
+}
+
+}  // namespace passl

@@ -1,0 +1,73 @@
+#include "jobs/probing/label_free.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "backends/backends.h"
+#include "data/loading/batches.h"
+#include "data/sources/subset.h"
+#include "eval/features/health.h"
+#include "eval/probes/knn.h"
+#include "jobs/probing/sgd_protocol.h"
+
+namespace passl {
+namespace {
+
+constexpr int64_t kImages = 1024;
+constexpr int64_t kBatch = 64;
+constexpr int64_t kQueryViews = 3;
+
+/// The same for every recipe, so that none wins by training on easier views.
+Pipeline fixed_augment(const ViewFormat& format) {
+  return parse_augment(
+      fmt::format(
+          "[{{name: random_resized_crop, scale: [0.3, 1]}}, horizontal_flip, {{name: color_jitter, "
+          "brightness: 0.4, contrast: 0.4}}{}]",
+          format.pixels.channels == kImageChannels ? ", {name: grayscale, p: 0.5}" : ""),
+      "the fixed views", format);
+}
+
+/// How often, in percent, the image nearest to a view is its own. The labels of `images` are their
+/// places in `sample`.
+double retrieve_views(FeatureExtractor& extractor, const Dataset& sample,
+                      const LabelledFeatures& images) {
+  const Pipeline augment = fixed_augment(extractor.card().view_format());
+  const int64_t batch = std::min(kBatch, sample.size());
+  const Sampling sampling{0, batch, 1, 0, kQueryViews * (sample.size() / batch)};
+  BadImages bad;
+  Loader loader(training_batches(sample, augment, sampling, bad),
+                default_loader_threads(cpu_thread_count()));
+  Matrix views{extractor.feature_count()};
+  std::vector<int32_t> owners;
+  for (int64_t step = 0; step < sampling.end_step; ++step) {
+    extractor.embed(loader.next(), [&](int64_t image, std::span<const float> features) {
+      views.append(features);
+      owners.push_back(static_cast<int32_t>(image));
+    });
+  }
+  return Verdicts{owners, knn_predict(extractor.backend(), images, views, {.neighbours = 1})}
+      .top1();
+}
+
+}  // namespace
+
+Metrics score_without_labels(const BackboneRequest& backbone, const Dataset& dataset) {
+  std::vector<int64_t> indices(std::min(dataset.size(), kImages));
+  for (int64_t i = 0; i < std::ssize(indices); ++i)
+    indices[i] = Random(0).at("rank").permuted(i, dataset.size());
+  const Subset sample(dataset, indices);
+  FeatureExtractor extractor(backbone);
+  LabelledFeatures images{{extractor.feature_count()}, {}};
+  extractor.extract(sample, [&](int64_t image, std::span<const float> features) {
+    images.features.append(features);
+    images.labels.push_back(static_cast<int32_t>(image));
+  });
+  const std::vector<double> values(images.features.values.begin(), images.features.values.end());
+  const Health health = measure_health(values, extractor.feature_count());
+  return {{"view_retrieval", retrieve_views(extractor, sample, images)},
+          {"effective_rank", health.effective_rank},
+          {"feature_spread", health.spread}};
+}
+
+}  // namespace passl

@@ -1,0 +1,112 @@
+#include "jobs/probing/sgd_protocol.h"
+
+#include <algorithm>
+
+#include "backends/backends.h"
+#include "core/support/error.h"
+#include "core/support/stopwatch.h"
+#include "data/loading/batches.h"
+#include "eval/probes/sgd_probe.h"
+#include "jobs/output/console.h"
+#include "models/ramp.h"
+#include "recipe/yaml.h"
+
+namespace passl {
+
+Pipeline parse_augment(const std::string& yaml, const std::string& origin,
+                       const ViewFormat& format) {
+  const Setting given = parse_yaml(fmt::format("{{augment: {}}}", yaml), origin, false);
+  Resolution resolution;
+  Options options(given, resolution);
+  Pipeline augment(options, "augment", {}, format);
+  reject_unknown_keys(given, resolution.settings);
+  return augment;
+}
+
+SgdProtocol::SgdProtocol(FeatureExtractor& extractor, const ProbeData& data,
+                         const SgdSettings& settings, Team& team)
+    : extractor_(extractor),
+      data_(data),
+      settings_(settings),
+      team_(team),
+      batch_size_(std::min(settings.batch_size, data.train.images->size())),
+      augment_(parse_augment(settings.augment, "--sgd-augment", extractor.card().view_format())) {
+  if (batch_size_ < team.size())
+    reject("a batch of {} leaves some of the {} ranks no image. Start fewer.", batch_size_,
+           team.size());
+}
+
+std::array<std::vector<Matrix>, 2> SgdProtocol::train(const std::set<int64_t>& held_out,
+                                                      uint64_t seed) {
+  std::vector<double> rates = settings_.rates;
+  for (double& rate : rates) rate *= static_cast<double>(batch_size_) / 256;
+  SgdProbe heads(extractor_.backend(), extractor_.feature_count(), data_.classes, batch_size_,
+                 rates);
+  SgdProbe trial_heads(extractor_.backend(), extractor_.feature_count(), data_.classes, batch_size_,
+                       rates);
+
+  const Clock clock{settings_.epochs, data_.train.images->size() / batch_size_};
+  const Ramp schedule{1, 0, clock.total_steps()};
+  const Groups shares{batch_size_, team_.size()};
+  BadImages bad;  // the extraction of features has named them
+  const Sampling sampling{seed,
+                          batch_size_,
+                          1,
+                          0,
+                          clock.total_steps(),
+                          shares.begin(team_.rank()),
+                          shares.size(team_.rank())};
+  Loader loader(training_batches(*data_.train.images, augment_, sampling, bad),
+                default_loader_threads(cpu_thread_count()));
+  const Stopwatch watch;
+  for (int64_t step = 1; step <= clock.total_steps(); ++step) {
+    LabelledFeatures own{{extractor_.feature_count()}, {}};
+    std::vector<int32_t> trial_labels;
+    extractor_.embed(loader.next(), [&](int64_t sample, std::span<const float> features) {
+      own.features.append(features);
+      own.labels.push_back(data_.train.labels[sample]);
+      trial_labels.push_back(held_out.contains(sample) ? kUnlabelled : own.labels.back());
+    });
+    LabelledFeatures batch = joined(team_, own);
+    heads.step(batch, schedule(step - 1));
+    batch.labels = joined(team_, trial_labels);
+    trial_heads.step(batch, schedule(step - 1));
+    console::show_progress("SGD", step, clock.total_steps(), watch.seconds());
+    if (!console::is_terminal() && step % clock.steps_per_epoch == 0)
+      console::say(fmt::format("SGD epoch {}/{}", step / clock.steps_per_epoch, clock.epochs));
+  }
+  console::set_status("");
+  return {heads.weights(), trial_heads.weights()};
+}
+
+SgdScores SgdProtocol::run(const Examples& known, std::span<const int64_t> samples,
+                           const Examples& val, uint64_t seed) {
+  constexpr double kMostHeldOut = 50'000;
+  const std::vector<int64_t> rows = draw_from_each_class(
+      known.labels, std::min(0.2, kMostHeldOut / static_cast<double>(known.rows())), seed);
+  std::set<int64_t> held_out;
+  for (const int64_t row : rows) held_out.insert(samples[row]);
+  const auto [weights, trial_weights] = train(held_out, seed);
+
+  const Examples held = known.select(rows);
+  const auto verdicts_of = [&](const Matrix& head, const Examples& images) {
+    return judge(extractor_.backend(), head, images.with_ones(), team_);
+  };
+  SgdScores scores;
+  for (size_t i = 0; i < weights.size(); ++i)
+    scores.rates.push_back({settings_.rates[i], verdicts_of(trial_weights[i], held).top1(),
+                            verdicts_of(weights[i], val).top1()});
+  const auto chosen = std::ranges::max_element(scores.rates, {}, &SgdScores::Rate::held_out_top1);
+  scores.rate = chosen->rate;
+  scores.verdicts = verdicts_of(weights[chosen - scores.rates.begin()], val);
+  scores.best_on_val = std::ranges::max(scores.rates, {}, &SgdScores::Rate::top1);
+  const auto [least, most] = std::ranges::minmax(settings_.rates);
+  if (least < most && (scores.rate == least || scores.rate == most) &&
+      chosen->held_out_top1 < 100) {
+    console::warn(fmt::format("the best rate, {}, is at an end of --sgd-rates. Try more beyond it",
+                              scores.rate));
+  }
+  return scores;
+}
+
+}  // namespace passl

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "recipe/recipe.h"
+#include "train/parallel/server/server.h"
+
+namespace passl {
+
+/// What one rank does in a run, and its links to the others: as a replica, a pipeline stage, a
+/// parameter server or one of its trainers. A layout that the ranks cannot fill gives way, with a
+/// warning, to the nearest that they can, since the result is the same.
+class Deployment {
+ public:
+  enum Purpose : uint8_t { training, planning, evaluation };
+
+  /// All ranks must make one together.
+  Deployment(const Recipe& recipe, Team& world, Purpose purpose);
+
+  /// If not, it only serves, and has none of the next three.
+  bool trains() const { return backend_ != nullptr; }
+  Backend& backend() const { return *backend_; }
+  /// The ranks that take each step together with this one.
+  Team& team() const { return *team_; }
+  /// This rank's; or where one process plans a whole pipeline, each stage's.
+  const std::vector<Division>& divisions() const { return divisions_; }
+
+  /// Among an asynchronous server's trainers; otherwise 0.
+  int free_trainer() const { return free_trainer_; }
+  /// For people. Empty without servers.
+  const std::string& servers() const { return description_; }
+
+ private:
+  void lay_pipeline(const Recipe& recipe, Team& world, int stages);
+  void imagine_pipeline(const Recipe& recipe);
+  void lay_servers(const Recipe& recipe, Team& world, Purpose purpose);
+  Team& keep(std::unique_ptr<Team> team) { return *teams_.emplace_back(std::move(team)); }
+  Communicator* keep(std::unique_ptr<Communicator> link) {
+    return links_.emplace_back(std::move(link)).get();
+  }
+
+  Team* team_;
+  std::vector<std::unique_ptr<Team>> teams_;
+  std::unique_ptr<Backend> backend_;
+  std::vector<std::unique_ptr<Communicator>> links_;
+  std::unique_ptr<Post> post_;
+  std::unique_ptr<Backend> server_backend_;
+  std::unique_ptr<ParameterServer> server_;
+  std::unique_ptr<ParameterClient> client_;
+  std::vector<Division> divisions_;
+  int free_trainer_ = 0;
+  std::string description_;
+};
+
+}  // namespace passl

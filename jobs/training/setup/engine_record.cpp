@@ -1,0 +1,43 @@
+#include "jobs/training/setup/engine_record.h"
+
+#include <nlohmann/json.hpp>
+
+#include "core/support/error.h"
+#include "core/support/files.h"
+#include "jobs/output/console.h"
+
+namespace passl {
+
+// The first rank's choices are stored whole. Each other rank's are a JSON merge patch on those,
+// which is empty where the ranks have shared a cache.
+void adopt_saved_engines(const std::filesystem::path& file, int rank, Backend& backend) {
+  if (!is_there(file)) return;
+  try {
+    const nlohmann::json ranks = nlohmann::json::parse(read_file(file)).at("ranks");
+    nlohmann::json own = ranks.at(0);
+    if (rank < std::ssize(ranks)) own.merge_patch(ranks[rank]);
+    backend.adopt_engines(own.get<EngineChoices>());
+  } catch (const nlohmann::json::exception&) {
+    console::warn(
+        fmt::format("{} is damaged, so cuDNN's engines are chosen again, and may round differently",
+                    file.string()));
+  }
+}
+
+std::string gather_engines(const Backend& backend, Team& team) {
+  constexpr const char* kPurpose = "the record of cuDNN's engines";
+  EngineChoices own = backend.engines();
+  const std::string first_text =
+      team.gather(team.leads() ? nlohmann::json(own).dump() : "", kPurpose)[0];
+  const auto first = nlohmann::json::parse(first_text).get<EngineChoices>();
+  std::erase_if(own, [&](const auto& choice) {
+    return !team.leads() && first.contains(choice.first) && first.at(choice.first) == choice.second;
+  });
+  nlohmann::json ranks = nlohmann::json::array();
+  for (const std::string& each : team.gather(nlohmann::json(own).dump(), kPurpose))
+    ranks.push_back(nlohmann::json::parse(each));
+  return first.empty() ? ""
+                       : nlohmann::json{{"format_version", 1}, {"ranks", ranks}}.dump(1) + "\n";
+}
+
+}  // namespace passl

@@ -1,0 +1,52 @@
+#include "train/parallel/pipeline/stages.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/operations/cost.h"
+#include "core/support/error.h"
+
+namespace passl {
+
+int Stages::stage_of(int unit) const {
+  if (unit == Section::kEverywhere) return own();
+  return static_cast<int>(std::ranges::upper_bound(cuts, unit) - cuts.begin());
+}
+
+std::vector<int> balanced_cuts(const Graph& graph, int units, int stages) {
+  require(stages <= units, "{} units make no {} stages", units, stages);
+  std::vector<int64_t> before(units + 1);  // the cost of all units before each
+  for (const Node& node : graph.nodes())
+    before[std::min(node.section.unit, units - 1) + 1] += cost_of(describe(node));
+  std::partial_sum(before.begin(), before.end(), before.begin());
+
+  struct Best {
+    int64_t costliest;
+    std::vector<int> cuts;
+  };
+  std::vector<Best> best(units + 1);  // for the first so many units, in the stages so far
+  for (int end = 1; end <= units; ++end) best[end].costliest = before[end];
+  for (int stage = 1; stage < stages; ++stage) {
+    for (int end = units; end > stage; --end) {
+      const auto with = [&](int cut) {
+        return std::max(best[cut].costliest, before[end] - before[cut]);
+      };
+      int chosen = stage;
+      for (int cut = stage + 1; cut < end; ++cut) chosen = with(cut) < with(chosen) ? cut : chosen;
+      best[end] = {with(chosen), best[chosen].cuts};
+      best[end].cuts.push_back(chosen);
+    }
+  }
+  return best[units].cuts;
+}
+
+Tensor sum_over_stages(Tensor term, const Stages& stages, const std::string& purpose) {
+  if (stages.count() == 1) return term;
+  const op::Collective sum{.kind = op::Collective::all_reduce,
+                           .purpose = purpose,
+                           .counts = {term.type().elements()},
+                           .among_stages = true};
+  return term.graph->add(sum, {term}, {term.type()}).front();
+}
+
+}  // namespace passl

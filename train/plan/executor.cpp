@@ -1,0 +1,52 @@
+#include "train/plan/executor.h"
+
+#include <algorithm>
+
+namespace passl {
+namespace {
+
+class InTurn final : public Executor {
+ public:
+  InTurn(std::vector<Pass> passes, Backend& backend, Communicator* communicator,
+         Communicator* stages)
+      : passes_(std::move(passes)) {
+    for (const Pass& pass : passes_)
+      programs_.push_back(std::make_unique<Program>(backend, *pass.graph, communicator, stages));
+  }
+
+  size_t arena_bytes() const override {
+    size_t largest = 0;
+    for (const auto& program : programs_) largest = std::max(largest, program->arena_bytes());
+    return largest;
+  }
+
+  size_t sent_bytes() const override {
+    size_t bytes = 0;
+    for (const auto& program : programs_) bytes += program->sent_bytes();
+    return bytes;
+  }
+
+  void bind(const Store& store, std::byte* arena) override {
+    for (const auto& program : programs_) program->bind(store, arena);
+  }
+
+  void run() override {
+    for (size_t i = 0; i < passes_.size(); ++i) {
+      if (programs_[i]->is_empty()) continue;
+      for (int64_t repeat = 0; repeat < passes_[i].repeats; ++repeat) programs_[i]->run();
+    }
+  }
+
+ private:
+  std::vector<Pass> passes_;
+  std::vector<std::unique_ptr<Program>> programs_;  // by pass
+};
+
+}  // namespace
+
+std::unique_ptr<Executor> in_turn(std::vector<Pass> passes, Backend& backend,
+                                  Communicator* communicator, Communicator* stages) {
+  return std::make_unique<InTurn>(std::move(passes), backend, communicator, stages);
+}
+
+}  // namespace passl
