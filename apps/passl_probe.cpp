@@ -46,12 +46,12 @@ int main(int argc, char** argv) {
   command.option("memory-gb", memory, "for a rank's features; the rest go to TMPDIR");
 
   Ranks ranks(command, false);
-  return ranks.run(argc, argv, [&](Team& team) {
+  return ranks.run(argc, argv, [&](ProcessGroup& process_group) {
     settings.knn.neighbours = neighbours.value_or(0);
     if (with_sgd || sgd != SgdSettings{}) settings.sgd = sgd;
     if (!memory.empty())
       settings.memory_bytes = 1 + static_cast<size_t>(1e9 * std::min(memory.back(), 1e6));
-    const Comparison result = compare_checkpoints(request, team);
+    const Comparison result = compare_checkpoints(request, process_group);
     return Outcome{result.json, result.text};
   });
 }

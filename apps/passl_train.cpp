@@ -37,8 +37,8 @@ Exit status: 0 done; 1 the run failed; 2 wrong input, and nothing was changed;
   command.flag("profile", request.profiles,
                "time each operation, and write trace.json for Perfetto; use with -o max_steps=5");
   Ranks ranks(command, true);
-  return ranks.run(argc, argv, [&](Team& team) {
-    const TrainSummary summary = train(request, team);
+  return ranks.run(argc, argv, [&](ProcessGroup& process_group) {
+    const TrainSummary summary = train(request, process_group);
     Outcome outcome{to_json(summary, request.dry_run)};
     if (summary.interrupted) outcome.status = kExitInterrupted;
     if (request.dry_run) outcome.text = to_yaml(summary.recipe);

@@ -15,20 +15,20 @@ class Ranks {
     command.option("nproc", processes_, "processes to start on this machine: one for each GPU");
   }
 
-  int run(int argc, char** argv, const std::function<Outcome(Team&)>& body) {
+  int run(int argc, char** argv, const std::function<Outcome(ProcessGroup&)>& body) {
     restart_with_short_spins(argv);
     return command_.run(argc, argv, [&] {
-      team_ = join_ranks(saves_);
-      if (processes_ > 1 && team_->size() == 1) {
+      process_group_ = join_ranks(saves_);
+      if (processes_ > 1 && process_group_->size() == 1) {
         const Relaunched ranks = relaunch(processes_, {argv + 1, argv + argc});
         const int status = ranks.stopped_early ? kExitInterrupted : ranks.status;
         return Outcome{{}, ranks.output, status, true};
       }
-      if (processes_ > 1 && processes_ != team_->size()) {
+      if (processes_ > 1 && processes_ != process_group_->size()) {
         reject("--nproc is {}, but the launcher has started {} ranks. Leave it out.", processes_,
-               team_->size());
+               process_group_->size());
       }
-      return body(*team_);
+      return body(*process_group_);
     });
   }
 
@@ -36,7 +36,7 @@ class Ranks {
   Command& command_;
   bool saves_;
   int64_t processes_ = 1;
-  std::unique_ptr<Team> team_;  // outlives the printing of the result
+  std::unique_ptr<ProcessGroup> process_group_;  // outlives the printing of the result
 };
 
 }  // namespace passl

@@ -3,23 +3,23 @@
 #include "backends/arithmetic.h"
 #include "core/runtime/color.h"
 
-/// The arithmetic of op::Retouch for one pixel, apart from any loop or device.
-namespace passl::retouching {
+/// The arithmetic of op::ColorAugment for one pixel, apart from any loop or device.
+namespace passl::color_augmenting {
 
 using color::Rgb;
 
-/// One image's part of the settings of op::Retouch::colors.
+/// One image's part of the settings of op::ColorAugment::colors.
 struct Edits {
   const float* pairs;
 
-  PASSL_EVERYWHERE op::Retouch::Edit kind(int64_t i) const {
-    return static_cast<op::Retouch::Edit>(pairs[2 * i]);
+  PASSL_EVERYWHERE op::ColorAugment::Edit kind(int64_t i) const {
+    return static_cast<op::ColorAugment::Edit>(pairs[2 * i]);
   }
 
   /// The place of its contrast, or kEdits.
   PASSL_EVERYWHERE int64_t contrast_at() const {
     int64_t i = 0;
-    while (i < op::Retouch::kEdits && kind(i) != op::Retouch::contrast) ++i;
+    while (i < op::ColorAugment::kEdits && kind(i) != op::ColorAugment::contrast) ++i;
     return i;
   }
 
@@ -29,12 +29,14 @@ struct Edits {
       const float amount = pairs[2 * i + 1];
       const auto inverted = [=](float value) { return value >= amount ? 255 - value : value; };
       switch (kind(i)) {
-        case op::Retouch::brightness: c = color::scale_about(c, 0, amount, 255); break;
-        case op::Retouch::contrast: c = color::scale_about(c, gray, amount, 255); break;
-        case op::Retouch::saturation: c = color::scale_about(c, color::luma(c), amount, 255); break;
-        case op::Retouch::hue: c = color::turn_hue(c, amount); break;
-        case op::Retouch::solarize: c = {inverted(c.r), inverted(c.g), inverted(c.b)}; break;
-        case op::Retouch::none: break;
+        case op::ColorAugment::brightness: c = color::scale_about(c, 0, amount, 255); break;
+        case op::ColorAugment::contrast: c = color::scale_about(c, gray, amount, 255); break;
+        case op::ColorAugment::saturation:
+          c = color::scale_about(c, color::luma(c), amount, 255);
+          break;
+        case op::ColorAugment::hue: c = color::turn_hue(c, amount); break;
+        case op::ColorAugment::solarize: c = {inverted(c.r), inverted(c.g), inverted(c.b)}; break;
+        case op::ColorAugment::none: break;
       }
     }
     return c;
@@ -78,4 +80,4 @@ PASSL_EVERYWHERE Rgb blurred(const T* pixels, int64_t pixel, int place, int leng
   return {sum.r / total, sum.g / total, sum.b / total};
 }
 
-}  // namespace passl::retouching
+}  // namespace passl::color_augmenting

@@ -18,7 +18,7 @@ GpuSearch find_gpus();
 std::unique_ptr<Backend> make_cuda_backend(const Gpu& gpu, const GpuSettings& settings = {});
 
 /// `backend` is from make_cuda_backend, on a different card for each rank, and must outlive it.
-std::unique_ptr<Communicator> make_nccl_communicator(Team& team, Backend& backend);
+std::unique_ptr<Communicator> make_nccl_communicator(ProcessGroup& process_group, Backend& backend);
 
 /// What this build was made with, as in "CUDA 13.0, cuDNN 9.1.0"; empty without them.
 std::string gpu_library_versions();

@@ -5,7 +5,8 @@
 
 namespace passl {
 
-std::unique_ptr<Communicator> make_nccl_communicator(Team& /*team*/, Backend& /*backend*/) {
+std::unique_ptr<Communicator> make_nccl_communicator(ProcessGroup& /*process group*/,
+                                                     Backend& /*backend*/) {
   reject("several GPUs need NCCL, which this program was built without. Install it, and rebuild.");
 }
 

@@ -13,7 +13,7 @@ namespace passl {
 /// environment that contradicts itself.
 int launched_ranks();
 
-struct TeamHooks {
+struct ProcessGroupHooks {
   /// A launcher signals the survivors when a rank dies, so this is when they look for the dead.
   std::function<bool()> was_told_to_stop = [] { return false; };
   /// Shows a line on this rank's standard error.
@@ -21,14 +21,16 @@ struct TeamHooks {
 };
 
 /// Joins the launcher's other processes through MPI, once in a process's life. Alone, it leaves MPI
-/// untouched. Destroying the team waits for the others.
-std::unique_ptr<Team> join_team(const TeamHooks& hooks);
+/// untouched. Destroying the process group waits for the others.
+std::unique_ptr<ProcessGroup> join_process_group(const ProcessGroupHooks& hooks);
 
-/// For back ends that compute on the host. `team` is from join_team, and has several ranks.
-std::unique_ptr<Communicator> make_mpi_communicator(Team& team);
+/// For back ends that compute on the host. `process group` is from join_process_group, and has
+/// several ranks.
+std::unique_ptr<Communicator> make_mpi_communicator(ProcessGroup& process_group);
 
-/// Among parties that live on these ranks of such a team. All its ranks must call it together.
-std::unique_ptr<Post> make_mpi_post(Team& team, std::vector<int> ranks);
+/// Among parties that live on these ranks of such a process group. All its ranks must call it
+/// together.
+std::unique_ptr<MessageQueue> make_mpi_post(ProcessGroup& process_group, std::vector<int> ranks);
 
 /// For instance "Open MPI v4.1.4".
 std::string mpi_version();

@@ -51,13 +51,13 @@ ProbeData open_sides(const ComparisonRequest& request, const Decoding& decoding)
   return open_labelled(open_dataset(request.train, decoding), request.train, request.val, decoding);
 }
 
-void check_ranks_agree(const ProbeData& data, Team& team) {
+void check_ranks_agree(const ProbeData& data, ProcessGroup& process_group) {
   const auto describe = [](const LabelledData& side) {
     return side.images ? fmt::format("{} images with the fingerprint {:016x}", side.images->size(),
                                      side.images->fingerprint())
                        : "no --val";
   };
-  require_same_on_all_ranks(team,
+  require_same_on_all_ranks(process_group,
                             fmt::format("{} and {}, in {} classes", describe(data.train),
                                         describe(data.val), data.classes),
                             "Give every rank the same data.");
@@ -265,23 +265,23 @@ void add_scores(JsonObject& json, const ProbeScores& scores) {
       .number("majority_top1", scores.linear.majority());
 }
 
-Comparison compare_checkpoints(const ComparisonRequest& request, Team& team) {
+Comparison compare_checkpoints(const ComparisonRequest& request, ProcessGroup& process_group) {
   std::vector<Entry> entries;
   std::vector<Output> outputs;
-  team.set_timeout(kPatienceSeconds);
-  or_abandon(team, [&] {
+  process_group.set_timeout(kPatienceSeconds);
+  or_abandon(process_group, [&] {
     ProbeData data;
-    team.together("the opening of the data", [&] {
+    process_group.run_and_share_errors("the opening of the data", [&] {
       entries = open_entries(request);
       data = open_sides(request, entries.front().decoding);
-      if (team.leads()) outputs = prepare_outputs(request, data);
+      if (process_group.is_rank_zero()) outputs = prepare_outputs(request, data);
     });
-    check_ranks_agree(data, team);
+    check_ranks_agree(data, process_group);
     warn_of(data.set_aside.omissions.sentences());
-    team.together("the comparison of the images", [&] {
+    process_group.run_and_share_errors("the comparison of the images", [&] {
       const Separation how{request.holdout, request.settings.seed,
                            request.backbone.unreadable_share};
-      attach_data(entries, separate_sides(data, how, team), request);
+      attach_data(entries, separate_sides(data, how, process_group), request);
     });
     if (request.val.empty()) {
       console::say(fmt::format("there is no --val, so {} of the images are held out",
@@ -289,7 +289,7 @@ Comparison compare_checkpoints(const ComparisonRequest& request, Team& team) {
     }
     for (Entry& entry : entries) {
       if (entries.size() > 1) console::say("probing " + entry.name());
-      entry.scores = probe(entry.backbone, *entry.data, request.settings, team);
+      entry.scores = probe(entry.backbone, *entry.data, request.settings, process_group);
     }
   });
   for (const Output& output : outputs) {

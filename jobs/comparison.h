@@ -27,7 +27,7 @@ struct Comparison {
 };
 
 /// All ranks must call it. The first writes the files.
-Comparison compare_checkpoints(const ComparisonRequest& request, Team& team);
+Comparison compare_checkpoints(const ComparisonRequest& request, ProcessGroup& process_group);
 
 /// `linear_top1`, `linear_top5`, `knn_top1` and `majority_top1`.
 void add_scores(JsonObject& json, const ProbeScores& scores);

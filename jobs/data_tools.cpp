@@ -185,7 +185,7 @@ BenchReport bench_data(const DataRequest& request, double seconds) {
       .batch_size = std::min<int64_t>(std::max(32, 8 * recipe.loader_threads), dataset->size()),
       .views = static_cast<size_t>(kFullViews + recipe.augment.local_views()),
       .end_step = INT32_MAX,
-      .leaves_retouches = !recipe.training.retouches.empty()};
+      .defers_color_augments = !recipe.training.color_augments.empty()};
   Loader loader(training_batches(tally, recipe.augment, sampling, bad), recipe.loader_threads);
   const auto take = [&](int64_t most) {
     const Stopwatch watch;

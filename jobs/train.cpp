@@ -14,11 +14,12 @@
 namespace passl {
 namespace {
 
-void evaluate(const StartingState& start, Trainer& trainer, Validator* validator, Team& team,
-              TrainSummary& summary) {
+void evaluate(const StartingState& start, Trainer& trainer, Validator* validator,
+              ProcessGroup& process_group, TrainSummary& summary) {
   if (validator == nullptr) reject("--evaluate-only needs labelled images. Pass -o data.val=PATH.");
   if (!start.is_trained()) reject("--evaluate-only needs weights. Pass --load FILE or --resume.");
-  team.together("the loading of the state", [&] { start.fill(trainer.store()); });
+  process_group.run_and_share_errors("the loading of the state",
+                                     [&] { start.fill(trainer.store()); });
   summary.validation = validator->score(trainer.store());
   summary.counts.add("overlap_images", validator->overlap());
   console::say(validator->describe(summary.validation));
@@ -28,7 +29,7 @@ TrainSummary summary_of(const RunSetup& setup, const FittedTrainer& fitted) {
   const Trainer& trainer = *fitted.trainer;
   TrainSummary summary{setup.recipe.resolved, trainer.memory_bytes(),
                        setup.folder->path().string()};
-  summary.micro_batch_size = trainer.layout().micro_batches_of(0).front().images;
+  summary.micro_batch_size = trainer.partition().micro_batches_of(0).front().images;
   summary.sent_bytes = trainer.sent_bytes();
   summary.idle_share = trainer.idle_share();
   for (int stage = 0; trainer.stages().count() > 1 && stage < trainer.stages().count(); ++stage) {
@@ -43,16 +44,17 @@ TrainSummary summary_of(const RunSetup& setup, const FittedTrainer& fitted) {
 TrainSummary plan_and_run(const TrainRequest& request, const RunSetup& setup,
                           const std::optional<ProbeData>& labelled, const Deployment& deployment) {
   const Recipe& recipe = setup.recipe;
-  Team& team = deployment.team();
+  ProcessGroup& process_group = deployment.process_group();
   Backend& backend = deployment.backend();
   if (setup.checkpoint && !recipe.device.gpus.empty())
-    adopt_saved_engines(RunFolder(folder_to_continue(setup)).engines(), team.rank(), backend);
+    adopt_saved_engines(RunFolder(folder_to_continue(setup)).engines(), process_group.rank(),
+                        backend);
   const bool validates = labelled && deployment.free_trainer() == 0;
   const auto validator =
-      validates ? std::make_unique<Validator>(recipe, *labelled, backend, team) : nullptr;
+      validates ? std::make_unique<Validator>(recipe, *labelled, backend, process_group) : nullptr;
   const auto profiler = request.profiles ? std::make_unique<Profiler>(backend) : nullptr;
   const FittedTrainer fitted =
-      fit_trainer(recipe, profiler ? *profiler : backend, team, deployment.divisions(),
+      fit_trainer(recipe, profiler ? *profiler : backend, process_group, deployment.divisions(),
                   validator ? validator->memory_bytes() : 0);
   Trainer& trainer = *fitted.trainer;
   TrainSummary summary = summary_of(setup, fitted);
@@ -68,22 +70,26 @@ TrainSummary plan_and_run(const TrainRequest& request, const RunSetup& setup,
     console::warn(fitted.problem);
   }
   std::unique_ptr<StartingState> start;
-  team.together("the reading of the weights",
-                [&] { start = std::make_unique<StartingState>(setup, trainer.variables()); });
+  process_group.run_and_share_errors("the reading of the weights", [&] {
+    start = std::make_unique<StartingState>(setup, trainer.variables());
+  });
   if (request.dry_run) return summary;
   // A run that has begun goes on, without validation if need be.
   if (validator && (!setup.checkpoint || request.evaluate_only))
-    team.together("the comparison of the images", [&] { validator->check_images(); });
+    process_group.run_and_share_errors("the comparison of the images",
+                                       [&] { validator->check_images(); });
   if (request.evaluate_only) {
-    or_abandon(team, [&] { evaluate(*start, trainer, validator.get(), team, summary); });
+    or_abandon(process_group,
+               [&] { evaluate(*start, trainer, validator.get(), process_group, summary); });
     return summary;
   }
 
   const Stopwatch watch;
   const RunHooks hooks{request.handles_signals, request.on_step, profiler.get(),
-                       deployment.free_trainer(), gather_engines(backend, team)};
-  or_abandon(team,
-             [&] { execute_run(setup, *start, trainer, validator.get(), team, summary, hooks); });
+                       deployment.free_trainer(), gather_engines(backend, process_group)};
+  or_abandon(process_group, [&] {
+    execute_run(setup, *start, trainer, validator.get(), process_group, summary, hooks);
+  });
   console::say(fmt::format("{} at step {} after {}; the backbone is {}{}",
                            summary.interrupted ? "stopped (--resume continues)" : "done",
                            summary.steps, console::duration(watch.seconds()),
@@ -94,7 +100,7 @@ TrainSummary plan_and_run(const TrainRequest& request, const RunSetup& setup,
 /// Servers, and asynchronous trainers, do not go in step with the first rank. They wait here, and
 /// then all end as the first that had a complaint.
 TrainSummary deploy_and_run(const TrainRequest& request, const RunSetup& setup,
-                            const std::optional<ProbeData>& labelled, Team& world) {
+                            const std::optional<ProbeData>& labelled, ProcessGroup& world) {
   const auto idle_purpose = request.dry_run ? Deployment::planning : Deployment::evaluation;
   const Deployment deployment(setup.recipe, world,
                               request.writes() ? Deployment::training : idle_purpose);
@@ -105,12 +111,13 @@ TrainSummary deploy_and_run(const TrainRequest& request, const RunSetup& setup,
 
   TrainSummary summary;
   std::string failure;
-  world.together(kPurpose, [&] {
+  world.run_and_share_errors(kPurpose, [&] {
     try {
       or_abandon(world, [&] {
         if (deployment.trains()) summary = plan_and_run(request, setup, labelled, deployment);
       });
-      if (!world.leads()) world.set_timeout(INFINITY);  // the first has the watch, and may be busy
+      if (!world.is_rank_zero())
+        world.set_timeout(INFINITY);  // the first has the watch, and may be busy
     } catch (const SharedFailure& error) {
       failure = error.what();
     } catch (const InputError& error) {
@@ -119,10 +126,10 @@ TrainSummary deploy_and_run(const TrainRequest& request, const RunSetup& setup,
       throw;
     }
   });
-  for (const std::string& each : world.gather(failure, kPurpose)) {
+  for (const std::string& each : world.all_gather(failure, kPurpose)) {
     if (!each.empty()) throw SharedFailure(each);
   }
-  summary.interrupted = world.largest(summary.interrupted ? 1 : 0, kPurpose) > 0;
+  summary.interrupted = world.all_reduce_max(summary.interrupted ? 1 : 0, kPurpose) > 0;
   return summary;
 }
 
@@ -155,27 +162,27 @@ std::optional<ProbeScores> closing_probe(const RunSetup& setup, const ProbeData&
 }  // namespace
 
 TrainSummary train(const TrainRequest& request) {
-  Team alone;
+  ProcessGroup alone;
   return train(request, alone);
 }
 
-TrainSummary train(const TrainRequest& request, Team& team) {
+TrainSummary train(const TrainRequest& request, ProcessGroup& process_group) {
   console::take_warnings();  // an earlier job's are not for this one's report
   RunSetup setup;
   const Recipe& recipe = setup.recipe;
   std::optional<ProbeData> probe_data;
   TrainSummary summary;
-  or_abandon(team, [&] {
-    team.together("the reading of the recipe and data", [&] {
-      setup = set_up_run(request, team.place());
-      team.set_timeout(recipe.timeout);
+  or_abandon(process_group, [&] {
+    process_group.run_and_share_errors("the reading of the recipe and data", [&] {
+      setup = set_up_run(request, process_group.place());
+      process_group.set_timeout(recipe.timeout);
       if (!recipe.val_data.empty()) probe_data = open_validation(setup, request);
     });
-    check_ranks_agree(setup, team);
-    summary = deploy_and_run(request, setup, probe_data, team);
-    summary.ranks = team.size();
+    check_ranks_agree(setup, process_group);
+    summary = deploy_and_run(request, setup, probe_data, process_group);
+    summary.ranks = process_group.size();
   });
-  if (probe_data && request.ends_with_probes && team.leads() && request.writes() &&
+  if (probe_data && request.ends_with_probes && process_group.is_rank_zero() && request.writes() &&
       !summary.interrupted && recipe.training.method->classes() == 0) {
     summary.scores = closing_probe(setup, *probe_data);
     if (summary.scores) console::say(to_string(*summary.scores));

@@ -36,7 +36,7 @@ struct TrainSummary {
 /// Trains, or for a dry run only plans. Throws InputError before it changes anything.
 TrainSummary train(const TrainRequest& request);
 /// The same as one of several ranks, which must all call it. Only the first has speed and scores.
-TrainSummary train(const TrainRequest& request, Team& team);
+TrainSummary train(const TrainRequest& request, ProcessGroup& process_group);
 
 /// What `passl_train --json` prints; for a dry run, with the recipe.
 JsonObject to_json(const TrainSummary& summary, bool with_recipe);

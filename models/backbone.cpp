@@ -78,7 +78,7 @@ int64_t Backbone::final_size() const {
                            kReductions.at(static_cast<size_t>(stem)));
 }
 
-std::vector<std::string> Backbone::units() const {
+std::vector<std::string> Backbone::block_names() const {
   std::vector<std::string> names{"stem"};
   const Architecture& layout = architecture(name);
   for (size_t stage = 0; stage < layout.blocks.size(); ++stage) {
@@ -110,7 +110,7 @@ Backbone::Features Backbone::features(const Scope& network, Tensor images) const
   const Architecture& layout = architecture(name);
   for (int64_t stage = 0; stage < std::ssize(layout.blocks); ++stage) {
     for (int64_t i = 0; i < layout.blocks[stage]; ++i) {
-      trace.graph.enter({trace.graph.section().unit + 1});
+      trace.graph.enter({trace.graph.section().block + 1});
       const Block block{scope_of(stage + 1) / fmt::format("layer{}", stage + 1) / i, init,
                         stage > 0 && i == 0 ? 2 : 1, zero_init_residual ? 0.0 : 1.0};
       x = layout.bottleneck ? block.bottleneck(x, width << stage) : block.basic(x, width << stage);

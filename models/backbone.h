@@ -39,8 +39,8 @@ struct Backbone {
   int64_t feature_count() const;
   /// The longer side of the last feature map.
   int64_t final_size() const;
-  /// By Section::unit: "stem", "layer1.0" and so on.
-  std::vector<std::string> units() const;
+  /// By Section::block: "stem", "layer1.0" and so on.
+  std::vector<std::string> block_names() const;
   TensorType input_type(int64_t images, DType master = DType::f32) const;
 
   /// The pooled features [images, feature_count] of images of any size. Only those of its own size

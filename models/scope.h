@@ -26,7 +26,7 @@ struct Trace {
   Graph graph;
   std::vector<Observation> observations;
   Tensor features;  // the first that the student's backbone gave
-  /// The values of Section::unit whose variables this rank holds; for a pipeline stage, not all.
+  /// The values of Section::block whose variables this rank holds; for a pipeline stage, not all.
   int first_unit = 0;
   int last_unit = Section::kHeads;
 
@@ -34,7 +34,7 @@ struct Trace {
   /// Declares a variable of the graph's current section.
   const Variable& declare(const std::string& name, const TensorType& type, Region region,
                           Init init = {}) {
-    return variables.declare_if(holds(graph.section().unit), name, type, region, init);
+    return variables.declare_if(holds(graph.section().block), name, type, region, init);
   }
 };
 

@@ -65,7 +65,7 @@ void Step::keep_unit_rows(Tensor parameter) {
   const Home home = trace_.graph.values().at(parameter.id).home.value_or(Home{Region::exchange, 0});
   require(home.region == Region::parameters,
           "only a student's parameter can be kept at unit length");
-  if (home.offset < kElsewhere)
+  if (home.offset < kOnOtherRank)
     unit_rows_.push_back({"", parameter.type(), home.region, home.offset, {}});
 }
 

@@ -44,7 +44,7 @@ std::string run_probe(const nb::bytes& checkpoint, const nb::bytes& train, const
                                   .val = text_of(val),
                                   .settings = {.fractions = fractions}};
   const WithoutGil released;
-  Team alone;
+  ProcessGroup alone;
   return compare_checkpoints(request, alone).json.str();
 }
 

@@ -21,7 +21,7 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
     throw;
   } catch (const InputError& error) {
     raise("InputError", error);
-  } catch (const PostClosed& error) {
+  } catch (const MessageQueueClosed& error) {
     raise("ServerStopped", error);
   } catch (const std::runtime_error& error) {
     raise("RunError", error);

@@ -42,9 +42,9 @@ class LocalServer {
     std::vector<int> all(shards);
     for (int shard = 0; shard < shards; ++shard) all[shard] = shard;
     backend_ = make_server_backend(plan.dtype);
-    server_ = std::make_unique<ParameterServer>(plan, all, *backend_, *post_);
+    server_ = std::make_unique<ParameterServer>(plan, all, *backend_, *message_queue_);
     for (int client = 0; client <= plan.owner(); ++client)
-      seats_.emplace_back(ParameterClient(plan, client, *post_));
+      seats_.emplace_back(ParameterClient(plan, client, *message_queue_));
   }
 
   void start(const Flat& weights) {
@@ -93,7 +93,7 @@ class LocalServer {
   ParameterClient::Receipt use(int number, const Action& action) {
     Seat& seat = seats_.at(number);
     const WithoutGil released;
-    if (server_->wait(0)) throw PostClosed();
+    if (server_->wait(0)) throw MessageQueueClosed();
     if (seat.is_taken.exchange(true))
       fail("client {} is in use by another thread, or a call of its was interrupted", number);
     ParameterClient::Receipt receipt = action(seat.client);
@@ -101,7 +101,7 @@ class LocalServer {
     return receipt;
   }
 
-  std::unique_ptr<Post> post_ = make_local_post();
+  std::unique_ptr<MessageQueue> message_queue_ = make_local_message_queue();
   std::unique_ptr<Backend> backend_;
   std::unique_ptr<ParameterServer> server_;
   std::deque<Seat> seats_;

@@ -103,7 +103,7 @@ ModelCard read_model(Options& root, Options& data, int typical_side, const Pixel
   const auto reduce_to =
       static_cast<int>(data.optional_integer("reduce_to", {1, 65535}).value_or(0));
   return {backbone,
-          Pipeline(data, "preprocess", default_preprocess(format, typical_side), format),
+          TransformList(data, "preprocess", default_preprocess(format, typical_side), format),
           {.reduce_to = reduce_to}};
 }
 

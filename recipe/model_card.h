@@ -11,7 +11,7 @@ namespace passl {
 /// A backbone, and how to prepare images for it. This much travels with every checkpoint.
 struct ModelCard {
   Backbone backbone;
-  Pipeline preprocess;
+  TransformList preprocess;
   Decoding decoding{};
 
   ViewFormat view_format() const;

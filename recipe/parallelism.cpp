@@ -28,7 +28,7 @@ std::vector<int> read_cuts(Options& parallel, const std::vector<std::string>& un
 }
 
 void read_pipeline(Options& parallel, const Backbone& backbone, Parallelism& result) {
-  const std::vector<std::string> units = backbone.units();
+  const std::vector<std::string> units = backbone.block_names();
   const int64_t stages = parallel.integer("pipeline_stages", kRanks, {1});
   if (stages > std::ssize(units)) {
     parallel.refuse("pipeline_stages",

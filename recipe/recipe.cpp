@@ -94,12 +94,12 @@ std::optional<Recompute> read_recompute(Options& root) {
 }
 
 void read_color_placement(Options& data, Recipe& recipe) {
-  const bool can = !recipe.augment.retouches().empty();
+  const bool can = !recipe.augment.color_augments().empty();
   const bool has_gpu = !recipe.device.gpus.empty();
   const char* reason = can ? (has_gpu ? "a GPU would wait for the loader" : "there is no GPU")
                            : "data.augment ends in no such work on RGB bytes";
   if (data.flag("color_on_device", {can && has_gpu, reason}))
-    recipe.training.retouches = recipe.augment.retouches();
+    recipe.training.color_augments = recipe.augment.color_augments();
 }
 
 void read_layout(Options& root, const std::string& method, Recipe& recipe) {
@@ -217,7 +217,7 @@ Recipe read_recipe(const Setting& given, const Circumstances& circumstances) {
       read_local_crops(data.section("local_crops"), format.size,
                        circumstances.takes_steps ? training.method.get() : nullptr);
   training.local_views = {local.count, local.size.height, local.size.width};
-  recipe.augment = Pipeline(data, "augment", {}, format, local);
+  recipe.augment = TransformList(data, "augment", {}, format, local);
   training.batch = read_groups(root, batch, *training.method, training.backbone);
   training.optimizer = read_optimizer(optimizer, batch, recipe.clock);
   training.rate = read_schedule(schedule, training.optimizer.rate, recipe.clock);

@@ -31,8 +31,8 @@ struct Recipe {
   std::string train_data;  // as open_dataset takes it
   std::string val_data;    // may be empty
   Decoding decoding;
-  Pipeline augment;
-  Pipeline preprocess;
+  TransformList augment;
+  TransformList preprocess;
   double unreadable_share = 0;     // the most that a run puts up with
   bool limits_unreadable = false;  // with a share of its own, and not the usual one
   size_t cache_bytes = 0;
@@ -54,7 +54,7 @@ struct Recipe {
   std::string pretrained{};    // a backbone to start from
   std::string load{};          // a whole model to start from
 
-  /// All keys with their final values. Layout keys stay `auto` if they were.
+  /// All keys with their final values. BatchPartition keys stay `auto` if they were.
   Setting resolved;
   std::vector<Decision> decisions;
 

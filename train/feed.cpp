@@ -2,17 +2,17 @@
 
 namespace passl {
 
-Feed::Feed(const Step& step, Trace& trace, std::vector<op::Retouch> retouches)
-    : step_(step), retouches_(std::move(retouches)) {
-  if (retouches_.empty() || !trace.holds(0)) return;
+Feed::Feed(const Step& step, Trace& trace, std::vector<op::ColorAugment> color_augments)
+    : step_(step), color_augments_(std::move(color_augments)) {
+  if (color_augments_.empty() || !trace.holds(0)) return;
   for (const Variable* view : step.views()) {
     settings_.push_back(&trace.variables.declare(
-        view->name + ".settings", {trace.master, {view->type.shape[0], retouches_.back().end()}},
-        Region::exchange));
+        view->name + ".settings",
+        {trace.master, {view->type.shape[0], color_augments_.back().end()}}, Region::exchange));
   }
 }
 
-void Feed::send(Exchange& exchange, const Batch& batch) const {
+void Feed::send(HostTransfers& exchange, const Batch& batch) const {
   const std::vector<const Variable*>& views = step_.views();
   if (!views.empty() && !is_held(*views.front())) return;
   for (size_t view = 0; view < views.size(); ++view)
@@ -30,8 +30,8 @@ std::unique_ptr<Graph> Feed::graph(const Stages& stages) const {
   auto graph = std::make_unique<Graph>();
   for (size_t view = 0; view < settings_.size(); ++view) {
     const Variable& pixels = *step_.views()[view];
-    for (const op::Retouch& retouch : retouches_)
-      graph->update(retouch, {graph->read(pixels), graph->read(*settings_[view])}, {pixels});
+    for (const op::ColorAugment& color_augment : color_augments_)
+      graph->update(color_augment, {graph->read(pixels), graph->read(*settings_[view])}, {pixels});
   }
   const auto pass_on = [&](const Variable* loaded) {
     if (loaded == nullptr || stages.count() == 1) return;

@@ -12,15 +12,15 @@ namespace passl {
 class Feed {
  public:
   /// `step` must have been traced, and outlive this. Each view goes through `retouches`.
-  Feed(const Step& step, Trace& trace, std::vector<op::Retouch> retouches);
+  Feed(const Step& step, Trace& trace, std::vector<op::ColorAugment> color_augments);
 
-  void send(Exchange& exchange, const Batch& batch) const;
+  void send(HostTransfers& exchange, const Batch& batch) const;
   /// What the device then does: the colour work, and passing boxes and labels to the last stage.
   std::unique_ptr<Graph> graph(const Stages& stages) const;
 
  private:
   const Step& step_;
-  std::vector<op::Retouch> retouches_;
+  std::vector<op::ColorAugment> color_augments_;
   std::vector<const Variable*> settings_;  // of those, by view
 };
 

@@ -31,13 +31,13 @@ class PlainMemory final : public Backend {
 
 /// Brings each variable of the state to where `room` says, from the stage that holds it.
 template <class Room>
-void collect(const Store& source, Team* stages, const Room& room) {
+void collect(const Store& source, ProcessGroup* stages, const Room& room) {
   constexpr const char* kPurpose = "the collecting of the stages' state";
   std::vector<const Variable*> state = source.variables().whole();
   std::erase_if(state, [](const Variable* variable) { return !is_state(variable->region); });
   std::string own;
   for (const Variable* variable : state) own += is_held(*variable) ? '1' : '0';
-  const auto held = stages != nullptr ? stages->gather(own, kPurpose) : std::vector{own};
+  const auto held = stages != nullptr ? stages->all_gather(own, kPurpose) : std::vector{own};
   for (size_t i = 0; i < state.size(); ++i) {
     const std::span<std::byte> bytes = room(*state[i]);
     if (is_held(*state[i])) source.read_bytes(*state[i], bytes);
@@ -50,7 +50,8 @@ void collect(const Store& source, Team* stages, const Room& room) {
 
 }  // namespace
 
-Snapshot::Snapshot(const Store& source, Team* stages) : memory_(std::make_unique<PlainMemory>()) {
+Snapshot::Snapshot(const Store& source, ProcessGroup* stages)
+    : memory_(std::make_unique<PlainMemory>()) {
   for (const Variable* variable : source.variables().whole()) {
     if (is_state(variable->region))
       variables_.declare(variable->name, variable->type, variable->region);
@@ -63,7 +64,7 @@ Snapshot::Snapshot(const Store& source, Team* stages) : memory_(std::make_unique
   });
 }
 
-void Snapshot::contribute(const Store& source, Team& stages) {
+void Snapshot::contribute(const Store& source, ProcessGroup& stages) {
   std::vector<std::byte> bytes;
   collect(source, &stages, [&](const Variable& variable) {
     bytes.resize(variable.type.bytes());

@@ -10,9 +10,9 @@ class Snapshot {
  public:
   /// Of what `source` holds, and of the rest from the other `stages`, if there are any. They must
   /// all make one together, or call `contribute`.
-  explicit Snapshot(const Store& source, Team* stages = nullptr);
+  explicit Snapshot(const Store& source, ProcessGroup* stages = nullptr);
   /// For a stage that wants none itself.
-  static void contribute(const Store& source, Team& stages);
+  static void contribute(const Store& source, ProcessGroup& stages);
 
   const Store& store() const { return *store_; }
 

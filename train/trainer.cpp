@@ -14,11 +14,12 @@ namespace {
 /// How far running statistics move towards the batch's in each step.
 constexpr double kStatisticsWeight = 0.1;
 
-Layout layout_of(const TrainingSettings& settings, const Division& division) {
-  Layout layout{.batch = settings.batch, .micro_batch_size = division.micro_batch_size};
-  if (division.communicator != nullptr) {
-    layout.ranks = division.communicator->team().size();
-    layout.rank = division.communicator->team().rank();
+BatchPartition layout_of(const TrainingSettings& settings, const ParallelConfig& parallel_config) {
+  BatchPartition layout{.batch = settings.batch,
+                        .micro_batch_size = parallel_config.micro_batch_size};
+  if (parallel_config.communicator != nullptr) {
+    layout.ranks = parallel_config.communicator->process_group().size();
+    layout.rank = parallel_config.communicator->process_group().rank();
   }
   return layout;
 }
@@ -39,7 +40,7 @@ struct Outline {
 
 std::vector<int> balanced_cuts(const TrainingSettings& settings, int stages) {
   return balanced_cuts(Outline(settings).trace.graph,
-                       static_cast<int>(settings.backbone.units().size()), stages);
+                       static_cast<int>(settings.backbone.block_names().size()), stages);
 }
 
 ServerPlan server_plan_for(const TrainingSettings& settings) {
@@ -56,11 +57,12 @@ ServerPlan server_plan_for(const TrainingSettings& settings) {
   return plan;
 }
 
-Trainer::Trainer(const TrainingSettings& settings, Backend& backend, const Division& division)
+Trainer::Trainer(const TrainingSettings& settings, Backend& backend,
+                 const ParallelConfig& parallel_config)
     : backend_(backend),
-      communicator_(division.communicator),
-      stages_(division.stages),
-      layout_(layout_of(settings, division)),
+      communicator_(parallel_config.communicator),
+      stages_(parallel_config.stages),
+      layout_(layout_of(settings, parallel_config)),
       trace_(settings.precision),
       step_(trace_, settings.backbone, settings.batch, layout_.own().images, settings.local_views),
       rate_(settings.rate) {
@@ -68,30 +70,31 @@ Trainer::Trainer(const TrainingSettings& settings, Backend& backend, const Divis
   trace_.last_unit = stages_.last_unit(stages_.own());
   if (settings.scales_loss) loss_scale_.emplace(trace_);
   const Work work = describe_work(*settings.method);
-  feed_ = std::make_unique<Feed>(step_, trace_, settings.retouches);
+  feed_ = std::make_unique<Feed>(step_, trace_, settings.color_augments);
   add_executor(feed_->graph(stages_));
 
   // A stage of frozen layers updates only padding, so as to take part in the stages' sums.
   const bool learns = !trace_.variables.in(Region::parameters).empty();
   const Optimizer optimizer = learns ? settings.optimizer : Optimizer{};
   if (!learns) all_parameters(trace_, settings.optimizer);  // it must know the others' all the same
-  const OptimizerSlice slice = divide_optimizer(optimizer, division);
-  add_passes(work, division.recompute);
+  const OptimizerSlice slice = divide_optimizer(optimizer, parallel_config);
+  add_passes(work, parallel_config.recompute);
   if (loss_scale_) add_executor(loss_scale_->unscaling(slice.gradient));
   update_ = executors_.size();
   add_executor(trace_update(optimizer, slice, work));
   if (loss_scale_) add_executor(loss_scale_->adaptation(*loss_, *gradient_norm_, *commit_));
 }
 
-OptimizerSlice Trainer::divide_optimizer(const Optimizer& optimizer, const Division& division) {
+OptimizerSlice Trainer::divide_optimizer(const Optimizer& optimizer,
+                                         const ParallelConfig& parallel_config) {
   Variables& variables = trace_.variables;
-  const bool shards =
-      division.shards_optimizer && layout_.ranks > 1 && !variables.in(Region::parameters).empty();
+  const bool shards = parallel_config.shards_optimizer && layout_.ranks > 1 &&
+                      !variables.in(Region::parameters).empty();
   // Equal shards make the sharing of the weights a single all-gather.
   const size_t unit = shards ? layout_.ranks * Shards::kUnit * size_of(trace_.master) : kAlignment;
   OptimizerSlice slice = all_parameters(trace_, optimizer, unit);
-  if (division.server != nullptr) {
-    served_ = std::make_unique<ServedOptimizer>(variables, slice, *division.server);
+  if (parallel_config.server != nullptr) {
+    served_ = std::make_unique<ServedOptimizer>(variables, slice, *parallel_config.server);
   } else if (shards) {
     sharding_ = std::make_unique<Sharding>(variables, slice, layout_, backend_, *communicator_);
     slice = sharding_->slice();
@@ -153,7 +156,7 @@ Work Trainer::describe_work(const Method& method) {
 }
 
 void Trainer::add_samples(Work& work) {
-  const Part own = layout_.own();
+  const BatchSlice own = layout_.own();
   for (const Tensor rows : {trace_.features, step_.watched()}) {
     if (!rows || (!work.kept.empty() && work.kept.back().value.id == rows.id)) continue;
     Variable held =
@@ -282,22 +285,23 @@ void Trainer::prepare() {
   std::byte* const arena = arena_.emplace(backend_.allocate(activation_bytes())).get();
   for (const auto& executor : executors_) executor->bind(store(), arena);
   if (sharding_) sharding_->bind(store());
-  exchange_ = std::make_unique<Exchange>(backend_, store());
+  exchange_ = std::make_unique<HostTransfers>(backend_, store());
 }
 
 /// A GPU's collectives are queued, so any call to the card may be the one that waits for them.
 std::shared_ptr<void> Trainer::waiting() const {
-  if (team() == nullptr || !runs_ahead()) return {};
+  if (process_group() == nullptr || !runs_ahead()) return {};
   // NCCL's guide warns that captured and plain calls on two communicators may deadlock.
   const bool has_two = communicator_ != nullptr && stages_.count() > 1;
-  return team()->waiting(has_two ? "the step's NCCL calls (if they hang, try -o cuda.graph=false)"
-                                 : "the step's NCCL collectives");
+  return process_group()->waiting(
+      has_two ? "the step's NCCL calls (if they hang, try -o cuda.graph=false)"
+              : "the step's NCCL collectives");
 }
 
-/// Any team of this rank will do for what concerns the whole job.
-Team* Trainer::team() const {
+/// Any process group of this rank will do for what concerns the whole job.
+ProcessGroup* Trainer::process_group() const {
   const Communicator* any = communicator_ != nullptr ? communicator_ : stages_.communicator;
-  return any != nullptr ? &any->team() : nullptr;
+  return any != nullptr ? &any->process_group() : nullptr;
 }
 
 void Trainer::gather_state() {
@@ -311,7 +315,8 @@ void Trainer::gather_state() {
 
 std::unique_ptr<Snapshot> Trainer::snapshot(bool is_wanted) {
   gather_state();
-  Team* const stages = stages_.count() > 1 ? &stages_.communicator->team() : nullptr;
+  ProcessGroup* const stages =
+      stages_.count() > 1 ? &stages_.communicator->process_group() : nullptr;
   if (is_wanted) return std::make_unique<Snapshot>(store(), stages);
   if (stages != nullptr) Snapshot::contribute(store(), *stages);
   return nullptr;
@@ -326,7 +331,7 @@ void Trainer::launch(int64_t index, const Batch& batch) {
 
 void Trainer::run_passes(int64_t index, const Batch& batch) {
   prepare();
-  if (team() != nullptr) team()->set_step(index + 1);
+  if (process_group() != nullptr) process_group()->set_step(index + 1);
   if (served_) served_->begin(*store_, index);
   if (std::exchange(store_has_velocity_, false) && sharding_) sharding_->adopt_state();
   feed_->send(*exchange_, batch);

@@ -24,12 +24,13 @@ struct TrainingSettings {
   Schedule rate;
   Precision precision = Precision::fp32;
   LocalViews local_views{};
-  std::vector<op::Retouch> retouches{};  // the colour work that the loader leaves to the device
-  bool scales_loss = false;              // as an fp16 recipe does, whatever it is computed in
+  std::vector<op::ColorAugment>
+      color_augments{};      // the colour work that the loader leaves to the device
+  bool scales_loss = false;  // as an fp16 recipe does, whatever it is computed in
 };
 
 /// How a step's work is divided. It changes time and memory, and the result only by rounding.
-struct Division {
+struct ParallelConfig {
   int64_t micro_batch_size = 0;          // 0: all of a rank's images at once
   Communicator* communicator = nullptr;  // among the ranks that share out the images, if any do
   bool shards_optimizer = false;
@@ -68,9 +69,10 @@ struct StepResult {
 class Trainer {
  public:
   /// Traces and plans, but allocates no tensor and talks to no other rank.
-  Trainer(const TrainingSettings& settings, Backend& backend, const Division& division = {});
+  Trainer(const TrainingSettings& settings, Backend& backend,
+          const ParallelConfig& parallel_config = {});
 
-  const Layout& layout() const { return layout_; }
+  const BatchPartition& partition() const { return layout_; }
   const Variables& variables() const { return trace_.variables; }
   size_t view_count() const { return step_.views().size(); }
   bool wants_boxes() const { return !step_.boxes().empty(); }
@@ -123,7 +125,8 @@ class Trainer {
   Work describe_work(const Method& method);
   void add_statistics(Work& work);
   void add_samples(Work& work);
-  OptimizerSlice divide_optimizer(const Optimizer& optimizer, const Division& division);
+  OptimizerSlice divide_optimizer(const Optimizer& optimizer,
+                                  const ParallelConfig& parallel_config);
   void add_passes(Work work, Recompute recompute);
   void add_executor(std::unique_ptr<Graph> graph);
   std::unique_ptr<Graph> trace_update(const Optimizer& optimizer, const OptimizerSlice& slice,
@@ -136,12 +139,12 @@ class Trainer {
   const Variable& scalar(const std::string& name, Region region = Region::exchange);
   Variable flat(Region region, Region extent) const;
   std::shared_ptr<void> waiting() const;
-  Team* team() const;
+  ProcessGroup* process_group() const;
 
   Backend& backend_;
   Communicator* communicator_;
   Stages stages_;
-  Layout layout_;
+  BatchPartition layout_;
   Trace trace_;
   Step step_;
   Schedule rate_;
@@ -161,7 +164,7 @@ class Trainer {
   std::unique_ptr<ServedOptimizer> served_;
   std::vector<std::unique_ptr<Executor>> executors_;  // in the order of a step
   size_t update_ = 0;                                 // the one that changes the weights
-  std::unique_ptr<Exchange> exchange_;                // once prepared
+  std::unique_ptr<HostTransfers> exchange_;           // once prepared
 
   std::array<Launched, kTransfersInFlight> under_way_{};
   size_t launched_ = 0;

@@ -7,31 +7,31 @@
 namespace passl::cpu {
 namespace {
 
-using retouching::load;
-using retouching::store;
+using color_augmenting::load;
+using color_augmenting::store;
 
-void recolor(const uint8_t* x, int64_t pixels, retouching::Edits edits, uint8_t* y) {
+void recolor(const uint8_t* x, int64_t pixels, color_augmenting::Edits edits, uint8_t* y) {
   double total = 0;
-  if (const int64_t before = edits.contrast_at(); before < op::Retouch::kEdits) {
+  if (const int64_t before = edits.contrast_at(); before < op::ColorAugment::kEdits) {
     for (int64_t i = 0; i < pixels; ++i) total += color::luma(edits.apply(load(x, i), before, 0));
   }
   const auto gray = static_cast<float>(total / static_cast<double>(pixels));
   for (int64_t i = 0; i < pixels; ++i)
-    store(y, i, edits.apply(load(x, i), op::Retouch::kEdits, gray));
+    store(y, i, edits.apply(load(x, i), op::ColorAugment::kEdits, gray));
 }
 
 void blur(const uint8_t* x, int height, int width, const float* gaussian, float* half, uint8_t* y) {
   for (int i = 0; i < height * width; ++i)
-    store(half, i, retouching::blurred(x, i, i % width, width, 1, gaussian));
+    store(half, i, color_augmenting::blurred(x, i, i % width, width, 1, gaussian));
   for (int i = 0; i < height * width; ++i)
-    store(y, i, retouching::blurred(half, i, i / width, height, width, gaussian));
+    store(y, i, color_augmenting::blurred(half, i, i / width, height, width, gaussian));
 }
 
 }  // namespace
 
-Kernel prepare(const op::Retouch& op, const Operation& operation) {
+Kernel prepare(const op::ColorAugment& op, const Operation& operation) {
   const Extents sizes(operation.inputs[0]);
-  const bool blurs = op.kind == op::Retouch::blur;
+  const bool blurs = op.kind == op::ColorAugment::blur;
   return {[=, columns = operation.inputs[1].columns()](const Arguments& args) {
             parallel_for(sizes.count, [&](int64_t image) {
               const int64_t start = sizes.index(image, 0, 0);

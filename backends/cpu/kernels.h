@@ -37,11 +37,11 @@ Kernel prepare(const op::Broadcast& op, const Operation& operation);
 Kernel prepare(const op::Mask& op, const Operation& operation);
 
 // retouch.cpp
-Kernel prepare(const op::Retouch& op, const Operation& operation);
+Kernel prepare(const op::ColorAugment& op, const Operation& operation);
 
 // rows.cpp
 Kernel prepare(const op::Regroup& op, const Operation& operation);
-Kernel prepare(const op::Take& op, const Operation& operation);
+Kernel prepare(const op::GatherRows& op, const Operation& operation);
 Kernel prepare(const op::MoveRows& op, const Operation& operation);
 
 // reduce.cpp

@@ -33,7 +33,7 @@ Kernel prepare(const op::Regroup& op, const Operation& operation) {
   });
 }
 
-Kernel prepare(const op::Take& op, const Operation& operation) {
+Kernel prepare(const op::GatherRows& op, const Operation& operation) {
   return move_rows(operation.outputs[0], [op](const Arguments& /*args*/, int64_t row) {
     return std::pair(op.rows[row], row);
   });

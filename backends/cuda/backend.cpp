@@ -111,14 +111,14 @@ Kernel CudaBackend::prepare(const Operation& operation) {
           kernel.workspace_bytes};
 }
 
-std::unique_ptr<Inlet> CudaBackend::make_inlet(size_t bytes) {
+std::unique_ptr<UploadQueue> CudaBackend::make_upload_queue(size_t bytes) {
   const DeviceGuard guard(device_.index);
-  return cuda::make_inlet(bytes, device_, copies_.get());
+  return cuda::make_upload_queue(bytes, device_, copies_.get());
 }
 
-std::unique_ptr<Outlet> CudaBackend::make_outlet(size_t bytes) {
+std::unique_ptr<DownloadQueue> CudaBackend::make_download_queue(size_t bytes) {
   const DeviceGuard guard(device_.index);
-  return cuda::make_outlet(bytes, device_);
+  return cuda::make_download_queue(bytes, device_);
 }
 
 std::function<void()> CudaBackend::record(std::function<void()> launches) {

@@ -21,8 +21,8 @@ class CudaBackend final : public Backend {
   EngineChoices engines() const override { return planner_.choices(); }
 
   bool runs_ahead() const override { return true; }
-  std::unique_ptr<Inlet> make_inlet(size_t bytes) override;
-  std::unique_ptr<Outlet> make_outlet(size_t bytes) override;
+  std::unique_ptr<UploadQueue> make_upload_queue(size_t bytes) override;
+  std::unique_ptr<DownloadQueue> make_download_queue(size_t bytes) override;
   std::function<void()> record(std::function<void()> launches) override;
 
   const Device& device() const { return device_; }

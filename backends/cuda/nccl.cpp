@@ -37,14 +37,15 @@ ncclDataType_t type_of(DType dtype) {
   return size_of(dtype) == 2 ? ncclFloat16 : ncclUint8;  // these are only ever moved
 }
 
-ncclComm_t connect(Team& team) {
+ncclComm_t connect(ProcessGroup& process_group) {
   ncclUniqueId id{};
-  if (team.leads()) PASSL_NCCL(ncclGetUniqueId, &id);
-  const auto all = team.gather_bytes(std::as_bytes(std::span(&id, 1)), "the start of NCCL");
+  if (process_group.is_rank_zero()) PASSL_NCCL(ncclGetUniqueId, &id);
+  const auto all =
+      process_group.all_gather_bytes(std::as_bytes(std::span(&id, 1)), "the start of NCCL");
   std::memcpy(&id, all.data(), sizeof id);
-  const auto wait = team.waiting("the start of NCCL");
+  const auto wait = process_group.waiting("the start of NCCL");
   ncclComm_t communicator = nullptr;
-  PASSL_NCCL(ncclCommInitRank, &communicator, team.size(), id, team.rank());
+  PASSL_NCCL(ncclCommInitRank, &communicator, process_group.size(), id, process_group.rank());
   return communicator;
 }
 
@@ -55,20 +56,20 @@ ncclComm_t connect(Team& team) {
 /// holds a collective, and lets the other ranks finish the step on stale numbers.
 class NcclCommunicator final : public Communicator {
  public:
-  NcclCommunicator(Team& team, const Device& device)
-      : Communicator(team),
+  NcclCommunicator(ProcessGroup& process_group, const Device& device)
+      : Communicator(process_group),
         index_(device.index),
         compute_(device.stream),
         stream_(make_stream(true)),
-        ranks_(connect(team)) {
-    watch_ = team.watch([this] { return problem(); });
+        ranks_(connect(process_group)) {
+    watch_ = process_group.watch([this] { return problem(); });
   }
 
   /// Graphs that hold collectives must have been destroyed first.
   ~NcclCommunicator() override {
     watch_.reset();
     const DeviceGuard guard(index_);
-    const auto wait = team().waiting("the end of NCCL");
+    const auto wait = process_group().waiting("the end of NCCL");
     const ncclResult_t status = PASSL_FUNCTION(nccl(), ncclCommDestroy)(ranks_);
     if (status != ncclSuccess) report_failed_release("NCCL", explain(status).c_str());
   }
@@ -123,9 +124,9 @@ class NcclCommunicator final : public Communicator {
     cudaStream_t stream = stream_.get();
     size_t at = 0;
     size_t received_at = 0;
-    for (int rank = 0; rank < team().size(); ++rank) {
+    for (int rank = 0; rank < process_group().size(); ++rank) {
       const int64_t count = op.counts[rank];
-      const bool is_own = rank == team().rank();
+      const bool is_own = rank == process_group().rank();
       if (op.kind == op::Collective::all_to_all) {
         if (count > 0) PASSL_NCCL(ncclSend, in + at, count, type, rank, ranks_, stream);
         if (op.received[rank] > 0) {
@@ -165,14 +166,15 @@ class NcclCommunicator final : public Communicator {
 }  // namespace
 }  // namespace cuda
 
-std::unique_ptr<Communicator> make_nccl_communicator(Team& team, Backend& backend) {
-  team.together("loading NCCL", [] {
+std::unique_ptr<Communicator> make_nccl_communicator(ProcessGroup& process_group,
+                                                     Backend& backend) {
+  process_group.run_and_share_errors("loading NCCL", [] {
     const std::string& obstacle = cuda::nccl().obstacle();
     if (!obstacle.empty()) reject("several GPUs need NCCL: {}.", obstacle);
   });
   const cuda::Device& device = dynamic_cast<cuda::CudaBackend&>(backend).device();
   const cuda::DeviceGuard guard(device.index);
-  return std::make_unique<cuda::NcclCommunicator>(team, device);
+  return std::make_unique<cuda::NcclCommunicator>(process_group, device);
 }
 
 std::string nccl_version() {

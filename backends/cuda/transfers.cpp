@@ -17,11 +17,11 @@ void drain(const Device& device) {
 
 /// Host -> pinned -> staging -> destination. The last, short hop lets a CUDA graph, whose addresses
 /// are fixed, read one place while the next batch arrives in another.
-class StagedInlet final : public Inlet {
+class StagedUploadQueue final : public UploadQueue {
  public:
-  StagedInlet(size_t bytes, const Device& device, cudaStream_t copies)
+  StagedUploadQueue(size_t bytes, const Device& device, cudaStream_t copies)
       : bytes_(bytes), device_(device), copies_(copies), slots_{Slot(bytes), Slot(bytes)} {}
-  ~StagedInlet() override { drain(device_); }
+  ~StagedUploadQueue() override { drain(device_); }
 
   void send(std::byte* device, std::span<const std::byte> host) override {
     require(host.size() <= bytes_, "{} bytes do not fit an inlet of {}", host.size(), bytes_);
@@ -54,11 +54,11 @@ class StagedInlet final : public Inlet {
   size_t sent_ = 0;
 };
 
-class PinnedOutlet final : public Outlet {
+class PinnedDownloadQueue final : public DownloadQueue {
  public:
-  PinnedOutlet(size_t bytes, const Device& device)
+  PinnedDownloadQueue(size_t bytes, const Device& device)
       : bytes_(bytes), device_(device), pinned_(pinned_memory(kTransfersInFlight * bytes)) {}
-  ~PinnedOutlet() override { drain(device_); }
+  ~PinnedDownloadQueue() override { drain(device_); }
 
   void request(const std::byte* device) override {
     require(requested_ - collected_ < kTransfersInFlight, "too many reads are in flight");
@@ -87,12 +87,13 @@ class PinnedOutlet final : public Outlet {
 
 }  // namespace
 
-std::unique_ptr<Inlet> make_inlet(size_t bytes, const Device& device, cudaStream_t copies) {
-  return std::make_unique<StagedInlet>(bytes, device, copies);
+std::unique_ptr<UploadQueue> make_upload_queue(size_t bytes, const Device& device,
+                                               cudaStream_t copies) {
+  return std::make_unique<StagedUploadQueue>(bytes, device, copies);
 }
 
-std::unique_ptr<Outlet> make_outlet(size_t bytes, const Device& device) {
-  return std::make_unique<PinnedOutlet>(bytes, device);
+std::unique_ptr<DownloadQueue> make_download_queue(size_t bytes, const Device& device) {
+  return std::make_unique<PinnedDownloadQueue>(bytes, device);
 }
 
 }  // namespace passl::cuda

@@ -45,7 +45,7 @@ class Channel {
   MPI_Comm communicator_{};  // MPI_Finalize frees it
 };
 
-/// The ranks of a team from join_team, or of one split from that.
-MPI_Comm ranks_of(const Team& team);
+/// The ranks of a process group from join_process_group, or of one split from that.
+MPI_Comm ranks_of(const ProcessGroup& process_group);
 
 }  // namespace passl::mpi

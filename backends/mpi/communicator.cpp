@@ -38,9 +38,9 @@ MPI_Datatype type_of(DType dtype) {
 /// blocking ones. So those in the background are blocking calls on a thread of their own.
 class MpiCommunicator final : public Communicator {
  public:
-  explicit MpiCommunicator(Team& team)
-      : Communicator(team),
-        channel_(mpi::ranks_of(team)),
+  explicit MpiCommunicator(ProcessGroup& process_group)
+      : Communicator(process_group),
+        channel_(mpi::ranks_of(process_group)),
         thread_([this](const std::stop_token& stop) { serve(stop); }) {}
 
   void start(const op::Collective& op, DType dtype, const std::byte* in, std::byte* out) override {
@@ -98,13 +98,13 @@ class MpiCommunicator final : public Communicator {
             ? to_string(*job.op)
             : fmt::format("a transfer {} stage {}",
                           job.transfer.way == Transfer::send ? "to" : "from", job.transfer.peer);
-    const auto wait = team().waiting(name);
+    const auto wait = process_group().waiting(name);
     try {
       if (job.op == nullptr) return carry(job.transfer);
       channel_.meet();
       combine(job);
     } catch (const std::runtime_error& error) {
-      team().abandon(fmt::format("in {}: {}", name, error.what()));
+      process_group().abandon(fmt::format("in {}: {}", name, error.what()));
     }
   }
 
@@ -131,7 +131,7 @@ class MpiCommunicator final : public Communicator {
     MPI_Datatype type = type_of(dtype);
     MPI_Comm all = channel_.get();
     const Pieces pieces(op->counts);
-    const int rank = team().rank();
+    const int rank = process_group().rank();
     const auto offset = [&](int holder) { return pieces.starts[holder] * size_of(job.dtype); };
     const auto unless_at = [&](const std::byte* source, const std::byte* place) -> const void* {
       return source == place ? MPI_IN_PLACE : source;
@@ -148,7 +148,7 @@ class MpiCommunicator final : public Communicator {
                 received.lengths.data(), received.starts.data(), type, all);
     } else {
       // In place, MPI_Reduce_scatter would leave each rank's part at the start of its buffer.
-      for (int holder = 0; holder < team().size(); ++holder) {
+      for (int holder = 0; holder < process_group().size(); ++holder) {
         if (pieces.lengths[holder] == 0) continue;
         const std::byte* piece = in + offset(holder);
         PASSL_MPI(MPI_Reduce, holder == rank ? unless_at(piece, out) : piece,
@@ -167,8 +167,8 @@ class MpiCommunicator final : public Communicator {
 
 }  // namespace
 
-std::unique_ptr<Communicator> make_mpi_communicator(Team& team) {
-  return std::make_unique<MpiCommunicator>(team);
+std::unique_ptr<Communicator> make_mpi_communicator(ProcessGroup& process_group) {
+  return std::make_unique<MpiCommunicator>(process_group);
 }
 
 }  // namespace passl

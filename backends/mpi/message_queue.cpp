@@ -7,11 +7,11 @@
 namespace passl {
 namespace {
 
-class MpiPost final : public Post {
+class MpiMessageQueue final : public MessageQueue {
  public:
-  MpiPost(Team& team, std::vector<int> ranks)
-      : channel_(mpi::ranks_of(team)), ranks_(std::move(ranks)), seats_(ranks_.size()) {
-    std::vector<int> taken(team.size());
+  MpiMessageQueue(ProcessGroup& process_group, std::vector<int> ranks)
+      : channel_(mpi::ranks_of(process_group)), ranks_(std::move(ranks)), seats_(ranks_.size()) {
+    std::vector<int> taken(process_group.size());
     for (size_t party = 0; party < ranks_.size(); ++party) seats_[party] = taken[ranks_[party]]++;
     most_seats_ = std::ranges::max(taken);
   }
@@ -56,7 +56,7 @@ class MpiPost final : public Post {
       if (!is_closed_) return;
       MPI_Cancel(&request);
       MPI_Request_free(&request);
-      throw PostClosed();
+      throw MessageQueueClosed();
     });
   }
 
@@ -69,8 +69,8 @@ class MpiPost final : public Post {
 
 }  // namespace
 
-std::unique_ptr<Post> make_mpi_post(Team& team, std::vector<int> ranks) {
-  return std::make_unique<MpiPost>(team, std::move(ranks));
+std::unique_ptr<MessageQueue> make_mpi_post(ProcessGroup& process_group, std::vector<int> ranks) {
+  return std::make_unique<MpiMessageQueue>(process_group, std::move(ranks));
 }
 
 }  // namespace passl

@@ -11,7 +11,7 @@ namespace passl {
 namespace {
 
 /// MPI_Init waits for ever for a process that never starts, and no recipe has been read by then.
-void start_mpi(int expected, const TeamHooks& hooks) {
+void start_mpi(int expected, const ProcessGroupHooks& hooks) {
   const char* setting = std::getenv("PASSL_START_TIMEOUT_S");
   const double given = setting != nullptr ? std::strtod(setting, nullptr) : 0;
   const double limit = given > 0 ? given : 300;
@@ -32,8 +32,8 @@ void start_mpi(int expected, const TeamHooks& hooks) {
   PASSL_MPI(MPI_Comm_set_errhandler, MPI_COMM_WORLD, MPI_ERRORS_RETURN);
 }
 
-Team::Place find_place() {
-  Team::Place place;
+ProcessGroup::Place find_place() {
+  ProcessGroup::Place place;
   PASSL_MPI(MPI_Comm_rank, MPI_COMM_WORLD, &place.rank);
   PASSL_MPI(MPI_Comm_size, MPI_COMM_WORLD, &place.size);
   MPI_Comm node{};
@@ -55,7 +55,7 @@ struct HasChannel {
   mpi::Channel channel;
 };
 
-/// What a team does through a channel of its own.
+/// What a process group does through a channel of its own.
 template <class Base>
 class OnChannel : public Base, public HasChannel {
  public:
@@ -63,8 +63,8 @@ class OnChannel : public Base, public HasChannel {
   OnChannel(MPI_Comm among, int group, Rest&&... rest)
       : Base(std::forward<Rest>(rest)...), HasChannel{mpi::Channel(among, group)} {}
 
-  std::vector<std::byte> gather_bytes(std::span<const std::byte> own,
-                                      std::string_view purpose) override {
+  std::vector<std::byte> all_gather_bytes(std::span<const std::byte> own,
+                                          std::string_view purpose) override {
     const auto wait = this->waiting(purpose);
     std::vector<std::byte> all(own.size() * this->size());
     const auto count = static_cast<int>(own.size());
@@ -82,20 +82,20 @@ class OnChannel : public Base, public HasChannel {
     });
   }
 
-  std::unique_ptr<Team> split(int group) override {
-    return std::make_unique<OnChannel<Subteam>>(channel.get(), group, *this, group);
+  std::unique_ptr<ProcessGroup> split(int group) override {
+    return std::make_unique<OnChannel<Subgroup>>(channel.get(), group, *this, group);
   }
 };
 
-class MpiTeam final : public OnChannel<Team> {
+class MpiProcessGroup final : public OnChannel<ProcessGroup> {
  public:
-  explicit MpiTeam(const TeamHooks& hooks) : OnChannel(MPI_COMM_WORLD, 0) {
+  explicit MpiProcessGroup(const ProcessGroupHooks& hooks) : OnChannel(MPI_COMM_WORLD, 0) {
     place_ = find_place();
     watchdog_ = std::make_unique<mpi::Watchdog>(rank(), size(), hooks);
   }
 
   /// One rank's exit can end them all, so none leaves before every one has finished.
-  ~MpiTeam() override {
+  ~MpiProcessGroup() override {
     try {
       channel.meet();
     } catch (const std::runtime_error& error) {
@@ -108,7 +108,9 @@ class MpiTeam final : public OnChannel<Team> {
   std::shared_ptr<void> waiting(std::string_view purpose) override {
     return watchdog_->waiting(purpose);
   }
-  std::shared_ptr<void> watch(const Hazard& hazard) override { return watchdog_->watch(hazard); }
+  std::shared_ptr<void> watch(const FailureCheck& hazard) override {
+    return watchdog_->watch(hazard);
+  }
   void set_timeout(double seconds) override { watchdog_->timeout = seconds; }
   void set_step(int64_t step) override { watchdog_->step = step; }
   void abandon(const std::string& reason) override { watchdog_->end_job(reason); }
@@ -119,22 +121,22 @@ class MpiTeam final : public OnChannel<Team> {
 
 }  // namespace
 
-MPI_Comm mpi::ranks_of(const Team& team) {
-  return dynamic_cast<const HasChannel&>(team).channel.get();
+MPI_Comm mpi::ranks_of(const ProcessGroup& process_group) {
+  return dynamic_cast<const HasChannel&>(process_group).channel.get();
 }
 
-std::unique_ptr<Team> join_team(const TeamHooks& hooks) {
+std::unique_ptr<ProcessGroup> join_process_group(const ProcessGroupHooks& hooks) {
   const int expected = launched_ranks();
-  if (expected == 1) return std::make_unique<Team>();
+  if (expected == 1) return std::make_unique<ProcessGroup>();
   start_mpi(expected, hooks);
-  auto team = std::make_unique<MpiTeam>(hooks);
-  if (team->size() != expected) {
+  auto process_group = std::make_unique<MpiProcessGroup>(hooks);
+  if (process_group->size() != expected) {
     reject(
         "the launcher has started {} processes, but MPI sees {}. Use the mpirun of the MPI that "
         "this program was built with, or srun --mpi=pmix.",
-        expected, team->size());
+        expected, process_group->size());
   }
-  return team;
+  return process_group;
 }
 
 }  // namespace passl

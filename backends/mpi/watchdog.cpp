@@ -38,7 +38,7 @@ std::string the_silent(const Answers& answers) {
 
 }  // namespace
 
-Watchdog::Watchdog(int rank, int size, TeamHooks hooks)
+Watchdog::Watchdog(int rank, int size, ProcessGroupHooks hooks)
     : rank_(rank),
       hooks_(std::move(hooks)),
       roll_call_(rank, size),
@@ -60,7 +60,7 @@ std::shared_ptr<void> Watchdog::waiting(std::string_view purpose) {
   return entry;
 }
 
-std::shared_ptr<void> Watchdog::watch(const Team::Hazard& hazard) {
+std::shared_ptr<void> Watchdog::watch(const ProcessGroup::FailureCheck& hazard) {
   return enter(hazards_, hazard);
 }
 
@@ -77,7 +77,7 @@ void Watchdog::end_job(const std::string& reason) {
 
 std::string Watchdog::problem() {
   const std::lock_guard lock(mutex_);
-  for (const Team::Hazard& hazard : hazards_) {
+  for (const ProcessGroup::FailureCheck& hazard : hazards_) {
     if (std::string found = hazard(); !found.empty()) return found;
   }
   return "";

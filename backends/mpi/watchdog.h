@@ -17,10 +17,10 @@ namespace passl::mpi {
 /// can be a plain blocking call.
 class Watchdog {
  public:
-  Watchdog(int rank, int size, TeamHooks hooks);
+  Watchdog(int rank, int size, ProcessGroupHooks hooks);
 
   std::shared_ptr<void> waiting(std::string_view purpose);
-  std::shared_ptr<void> watch(const Team::Hazard& hazard);
+  std::shared_ptr<void> watch(const ProcessGroup::FailureCheck& hazard);
   [[noreturn]] void end_job(const std::string& reason);
 
   std::atomic<double> timeout{600};  // seconds
@@ -39,13 +39,13 @@ class Watchdog {
   std::string whereabouts() const;
 
   int rank_;
-  TeamHooks hooks_;
+  ProcessGroupHooks hooks_;
   RollCall roll_call_;
   std::mutex mutex_;
   std::condition_variable_any pause_;
   std::list<Wait> waits_;
   std::string last_purpose_;
-  std::list<Team::Hazard> hazards_;
+  std::list<ProcessGroup::FailureCheck> hazards_;
   std::jthread thread_;  // last, so that it stops before the rest is destroyed
 };
 

@@ -27,17 +27,18 @@ Pixel turned(const Pixel& c, double turns) {
   return {level(5), level(3), level(1)};
 }
 
-void edit(Picture& picture, op::Retouch::Edit kind, double amount) {
+void edit(Picture& picture, op::ColorAugment::Edit kind, double amount) {
   double mean = 0;
   for (const Pixel& c : picture) mean += luma(c) / static_cast<double>(picture.size());
   for (Pixel& c : picture) {
-    const double pivot =
-        kind == op::Retouch::contrast ? mean : (kind == op::Retouch::saturation ? luma(c) : 0);
-    if (kind == op::Retouch::hue) {
+    const double pivot = kind == op::ColorAugment::contrast
+                             ? mean
+                             : (kind == op::ColorAugment::saturation ? luma(c) : 0);
+    if (kind == op::ColorAugment::hue) {
       c = turned(c, amount);
-    } else if (kind == op::Retouch::solarize) {
+    } else if (kind == op::ColorAugment::solarize) {
       for (double& value : c) value = value >= amount ? 255 - value : value;
-    } else if (kind != op::Retouch::none) {
+    } else if (kind != op::ColorAugment::none) {
       for (double& value : c) value = std::clamp(pivot + (value - pivot) * amount, 0.0, 255.0);
     }
   }
@@ -70,7 +71,7 @@ Picture blurred(const Picture& picture, const Extents& sizes, double deviation, 
 
 }  // namespace
 
-void run(const op::Retouch& op, const Call& call) {
+void run(const op::ColorAugment& op, const Call& call) {
   const Extents sizes(call.in_type(0));
   for (int64_t image = 0; image < sizes.count; ++image) {
     const auto settings = call.in(1).subspan(image * call.in_type(1).columns() + op.column);
@@ -78,9 +79,9 @@ void run(const op::Retouch& op, const Call& call) {
     Picture picture(sizes.pixels());
     for (int64_t i = 0; i < 3 * sizes.pixels(); ++i)
       picture[i / 3][i % 3] = call.in<uint8_t>(0)[start + i];
-    if (op.kind == op::Retouch::colors) {
-      for (int64_t i = 0; i < op::Retouch::kEdits; ++i)
-        edit(picture, static_cast<op::Retouch::Edit>(settings[2 * i]), settings[2 * i + 1]);
+    if (op.kind == op::ColorAugment::colors) {
+      for (int64_t i = 0; i < op::ColorAugment::kEdits; ++i)
+        edit(picture, static_cast<op::ColorAugment::Edit>(settings[2 * i]), settings[2 * i + 1]);
     } else if (settings[1] > 0) {
       picture = blurred(picture, sizes, settings[0], static_cast<int64_t>(settings[1]));
     }

@@ -45,10 +45,10 @@ void run(const op::FrozenNorm& op, const Call& call);
 void run(const op::MergeGroups& op, const Call& call);
 
 // retouch.cpp
-void run(const op::Retouch& op, const Call& call);
+void run(const op::ColorAugment& op, const Call& call);
 
 // rows.cpp
-void run(const op::Take& op, const Call& call);
+void run(const op::GatherRows& op, const Call& call);
 void run(const op::MoveRows& op, const Call& call);
 
 // matrices.cpp

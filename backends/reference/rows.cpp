@@ -4,7 +4,7 @@
 
 namespace passl::reference {
 
-void run(const op::Take& op, const Call& call) {
+void run(const op::GatherRows& op, const Call& call) {
   const auto x = call.in<std::byte>(0);
   const auto y = call.out<std::byte>();
   const size_t bytes = y.size() / op.rows.size();

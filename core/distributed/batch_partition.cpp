@@ -5,20 +5,20 @@
 namespace passl {
 namespace {
 
-Part whole_groups(const Groups& batch, int64_t first, int64_t count) {
+BatchSlice whole_groups(const Groups& batch, int64_t first, int64_t count) {
   return {batch.begin(first), batch.begin(first + count) - batch.begin(first), count};
 }
 
 }  // namespace
 
-int64_t Layout::group_of(int holder) const {
+int64_t BatchPartition::group_of(int holder) const {
   const Groups holders{ranks, batch.count};
   int64_t group = 0;
   while (holders.begin(group + 1) <= holder) ++group;
   return group;
 }
 
-Part Layout::part_of(int holder) const {
+BatchSlice BatchPartition::part_of(int holder) const {
   if (!groups_span_ranks()) {
     const Groups dealt{batch.count, ranks};
     return whole_groups(batch, dealt.begin(holder), dealt.size(holder));
@@ -30,7 +30,7 @@ Part Layout::part_of(int holder) const {
   return {batch.begin(group) + pieces.begin(piece), pieces.size(piece), 1};
 }
 
-int64_t Layout::smallest_micro_batch() const {
+int64_t BatchPartition::smallest_micro_batch() const {
   if (!groups_span_ranks()) return batch.size(0);
   int64_t largest = 0;
   for (int holder = 0; holder < ranks; ++holder)
@@ -38,7 +38,7 @@ int64_t Layout::smallest_micro_batch() const {
   return largest;
 }
 
-int64_t Layout::smallest_part() const {
+int64_t BatchPartition::smallest_part() const {
   int64_t smallest = batch.images;
   for (int holder = 0; holder < ranks; ++holder) {
     smallest = std::min(smallest, part_of(holder).images);
@@ -46,14 +46,14 @@ int64_t Layout::smallest_part() const {
   return smallest;
 }
 
-std::vector<Part> Layout::micro_batches_of(int holder) const {
-  const Part held = part_of(holder);
+std::vector<BatchSlice> BatchPartition::micro_batches_of(int holder) const {
+  const BatchSlice held = part_of(holder);
   if (groups_span_ranks() || micro_batch_size == 0 || held.images <= micro_batch_size)
     return {held};
   const int64_t at_once = std::max<int64_t>(1, micro_batch_size / batch.size(0));
   const Groups dealt{held.groups, ceil_div(held.groups, at_once)};
   const int64_t first = Groups{batch.count, ranks}.begin(holder);
-  std::vector<Part> parts(dealt.count);
+  std::vector<BatchSlice> parts(dealt.count);
   for (int64_t i = 0; i < dealt.count; ++i) {
     parts[i] = whole_groups(batch, first + dealt.begin(i), dealt.size(i));
   }

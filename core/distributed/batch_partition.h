@@ -8,7 +8,7 @@
 namespace passl {
 
 /// A run of consecutive images of the batch.
-struct Part {
+struct BatchSlice {
   int64_t first = 0;
   int64_t images = 0;
   int64_t groups = 0;  // 1 for a piece of a group that spans ranks
@@ -20,7 +20,7 @@ struct Part {
 ///
 /// Ranks and micro-batches get whole batch-norm groups, as evenly as can be. With fewer groups than
 /// ranks, each group is shared out among neighbouring ranks instead.
-struct Layout {
+struct BatchPartition {
   Groups batch;
   int ranks = 1;  // that share out the images: with a pipeline, those of one stage
   int rank = 0;
@@ -30,14 +30,14 @@ struct Layout {
   /// Where groups span ranks: the group that a rank holds a piece of.
   int64_t group_of(int holder) const;
 
-  Part part_of(int holder) const;
-  Part own() const { return part_of(rank); }
+  BatchSlice part_of(int holder) const;
+  BatchSlice own() const { return part_of(rank); }
   /// The least that micro_batch_size can be: the most images that a rank must hold at once.
   int64_t smallest_micro_batch() const;
   /// 0 if some rank would have no image.
   int64_t smallest_part() const;
 
-  std::vector<Part> micro_batches_of(int holder) const;
+  std::vector<BatchSlice> micro_batches_of(int holder) const;
   /// Whether any rank has several micro-batches. All ranks then work in phases, and so meet the
   /// collectives in one order.
   bool accumulates() const { return micro_batches_of(0).size() > 1; }

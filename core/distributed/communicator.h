@@ -15,14 +15,14 @@ struct Transfer {
   size_t bytes;
 };
 
-/// Moves tensors between the devices of a team's ranks. All ranks must start the same collectives
-/// in the same order.
+/// Moves tensors between the devices of a process group's ranks. All ranks must start the same
+/// collectives in the same order.
 class Communicator {
  public:
-  explicit Communicator(Team& team) : team_(team) {}
+  explicit Communicator(ProcessGroup& process_group) : process_group_(process_group) {}
   virtual ~Communicator() = default;
 
-  Team& team() const { return team_; }
+  ProcessGroup& process_group() const { return process_group_; }
 
   /// Begins after the kernels launched so far and the collectives started so far, and goes on
   /// beside later kernels. `op` must last until it has finished.
@@ -48,7 +48,7 @@ class Communicator {
   }
 
  private:
-  Team& team_;
+  ProcessGroup& process_group_;
 };
 
 }  // namespace passl

@@ -12,12 +12,12 @@
 namespace passl {
 namespace {
 
-class LocalPost final : public Post {
+class LocalMessageQueue final : public MessageQueue {
  public:
   void send(int from, int to, Kind kind, std::span<const std::byte> bytes) override {
     Letter letter{from, to, kind, {bytes.begin(), bytes.end()}};
     const std::lock_guard lock(mutex_);
-    if (is_closed_) throw PostClosed();
+    if (is_closed_) throw MessageQueueClosed();
     letters_.push_back(std::move(letter));
     changed_.notify_all();
   }
@@ -30,7 +30,7 @@ class LocalPost final : public Post {
       std::unique_lock lock(mutex_);
       const auto found = std::ranges::find_if(letters_, is_wanted);
       if (found == letters_.end()) {
-        if (is_closed_) throw PostClosed();
+        if (is_closed_) throw MessageQueueClosed();
         changed_.wait_for(lock, std::chrono::milliseconds(100));
         continue;
       }
@@ -65,6 +65,8 @@ class LocalPost final : public Post {
 
 }  // namespace
 
-std::unique_ptr<Post> make_local_post() { return std::make_unique<LocalPost>(); }
+std::unique_ptr<MessageQueue> make_local_message_queue() {
+  return std::make_unique<LocalMessageQueue>();
+}
 
 }  // namespace passl

@@ -11,9 +11,10 @@
 
 namespace passl {
 
-/// The processes of a run, as their hosts see one another. As it stands, it is a team of one.
-/// Whatever takes a `purpose` must be called by every rank; a message names it if one never does.
-class Team {
+/// The processes of a run, as their hosts see one another. As it stands, it is a process group of
+/// one. Whatever takes a `purpose` must be called by every rank; a message names it if one never
+/// does.
+class ProcessGroup {
  public:
   struct Place {
     int rank = 0;
@@ -25,35 +26,36 @@ class Team {
 
   /// Asked from another thread about something that may fail while no one is looking at it. Returns
   /// nothing while all is well.
-  using Hazard = std::function<std::string()>;
+  using FailureCheck = std::function<std::string()>;
 
-  virtual ~Team() = default;
+  virtual ~ProcessGroup() = default;
 
   const Place& place() const { return place_; }
   int rank() const { return place_.rank; }
   int size() const { return place_.size; }
-  bool leads() const { return rank() == 0; }
+  bool is_rank_zero() const { return rank() == 0; }
 
   /// Every rank's bytes, end to end. All must give the same number.
-  virtual std::vector<std::byte> gather_bytes(std::span<const std::byte> own,
-                                              std::string_view purpose);
+  virtual std::vector<std::byte> all_gather_bytes(std::span<const std::byte> own,
+                                                  std::string_view purpose);
   /// Gives every rank the bytes of rank `from`.
   virtual void broadcast(std::span<std::byte> bytes, int from, std::string_view purpose);
-  /// The ranks that give the same `group`, in their order. This team must outlive the result. Only
-  /// MPI's groups can go their own ways; with any other team, all make their calls in step.
-  virtual std::unique_ptr<Team> split(int group);
-  std::vector<int64_t> gather(int64_t own, std::string_view purpose);
-  std::vector<std::string> gather(std::string own, std::string_view purpose);
-  int64_t largest(int64_t own, std::string_view purpose);
+  /// The ranks that give the same `group`, in their order. This process group must outlive the
+  /// result. Only MPI's groups can go their own ways; with any other process group, all make their
+  /// calls in step.
+  virtual std::unique_ptr<ProcessGroup> split(int group);
+  std::vector<int64_t> all_gather(int64_t own, std::string_view purpose);
+  std::vector<std::string> all_gather(std::string own, std::string_view purpose);
+  int64_t all_reduce_max(int64_t own, std::string_view purpose);
 
   /// Runs `action` on every rank. If it refuses its input on any, all refuse it, in the same words.
-  void together(std::string_view purpose, const std::function<void()>& action);
+  void run_and_share_errors(std::string_view purpose, const std::function<void()>& action);
 
   /// While the result lives, this rank is waiting for the others. If that lasts too long, the job
   /// is ended.
   virtual std::shared_ptr<void> waiting(std::string_view /*purpose*/) { return {}; }
   /// While the result lives, a problem with `hazard` ends the job.
-  virtual std::shared_ptr<void> watch(const Hazard& /*hazard*/) { return {}; }
+  virtual std::shared_ptr<void> watch(const FailureCheck& /*hazard*/) { return {}; }
   virtual void set_timeout(double /*seconds*/) {}
   /// For messages; counted from 1.
   virtual void set_step(int64_t /*step*/) {}
@@ -64,23 +66,23 @@ class Team {
   Place place_;
 };
 
-/// Some of a team's ranks. Waits and failures remain the whole team's concern.
-class Subteam : public Team {
+/// Some of a process group's ranks. Waits and failures remain the whole process group's concern.
+class Subgroup : public ProcessGroup {
  public:
-  Subteam(Team& whole, int group);
+  Subgroup(ProcessGroup& whole, int group);
 
-  std::vector<std::byte> gather_bytes(std::span<const std::byte> own,
-                                      std::string_view purpose) override;
+  std::vector<std::byte> all_gather_bytes(std::span<const std::byte> own,
+                                          std::string_view purpose) override;
   std::shared_ptr<void> waiting(std::string_view purpose) override {
     return whole_.waiting(purpose);
   }
-  std::shared_ptr<void> watch(const Hazard& hazard) override { return whole_.watch(hazard); }
+  std::shared_ptr<void> watch(const FailureCheck& hazard) override { return whole_.watch(hazard); }
   void set_timeout(double seconds) override { whole_.set_timeout(seconds); }
   void set_step(int64_t step) override { whole_.set_step(step); }
   void abandon(const std::string& reason) override { whole_.abandon(reason); }
 
  private:
-  Team& whole_;
+  ProcessGroup& whole_;
   std::vector<int> members_;
 };
 

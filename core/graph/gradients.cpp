@@ -34,7 +34,7 @@ class Backward {
     for (size_t i = forward.size(); i-- > 0;) {
       const Node& node = forward[i];
       if (shares_[node.outputs.front().id].empty()) continue;
-      graph_.enter({node.section.unit, true});
+      graph_.enter({node.section.block, true});
       std::visit([&](const auto& op) { rule(op, node); }, node.op);
     }
     graph_.enter({.is_backward = true});

@@ -41,7 +41,7 @@ struct Section {
   static constexpr int kHeads = 1 << 20;          // all that follows the backbone
   static constexpr int kEverywhere = kHeads + 1;  // bookkeeping that each pipeline stage repeats
 
-  int unit = kHeads;  // 0 for a backbone's stem, and then its residual blocks
+  int block = kHeads;  // 0 for a backbone's stem, and then its residual blocks
   bool is_backward = false;
 };
 

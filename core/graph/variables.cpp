@@ -21,7 +21,7 @@ const Variable& Variables::declare(const std::string& name, const TensorType& ty
 
 const Variable& Variables::declare_if(bool held, const std::string& name, const TensorType& type,
                                       Region region, Init init) {
-  return add({name, type, region, held ? bytes(region) : kElsewhere + elsewhere_.size(), init});
+  return add({name, type, region, held ? bytes(region) : kOnOtherRank + elsewhere_.size(), init});
 }
 
 const Variable& Variables::mirror(const Variable& original, Region region, std::string_view prefix,

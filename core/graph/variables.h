@@ -63,8 +63,8 @@ struct Variable {
 };
 
 /// Variables that only another rank holds lie from here on, where there is no memory.
-constexpr size_t kElsewhere = size_t{1} << 60U;
-inline bool is_held(const Variable& variable) { return variable.offset < kElsewhere; }
+constexpr size_t kOnOtherRank = size_t{1} << 60U;
+inline bool is_held(const Variable& variable) { return variable.offset < kOnOtherRank; }
 
 /// The variables of a model and their places. It holds no values: see Store.
 class Variables {

@@ -13,8 +13,8 @@ std::string_view name_of(const Op& op) {
       "BatchNormGrad",   "FrozenNorm",    "MaxPool",       "MaxPoolGrad",    "AveragePool",
       "AveragePoolGrad", "Cast",          "Unary",         "Binary",         "Reduce",
       "Broadcast",       "MatMul",        "Regroup",       "SgdUpdate",      "MovingAverage",
-      "Enqueue",         "MergeGroups",   "Take",          "MoveRows",       "Mask",
-      "SegmentProducts", "SegmentUpdate", "Retouch",       "Collective"};
+      "Enqueue",         "MergeGroups",   "GatherRows",    "MoveRows",       "Mask",
+      "SegmentProducts", "SegmentUpdate", "ColorAugment",  "Collective"};
   static_assert(kNames.size() == std::variant_size_v<Op>);
   return kNames.at(op.index());
 }
@@ -41,7 +41,7 @@ std::vector<size_t> overwritable_inputs(const Op& op, size_t output) {
   if (std::holds_alternative<op::Binary>(op)) return {0, 1};
   if (std::holds_alternative<op::Unary>(op) || std::holds_alternative<op::BatchNorm>(op) ||
       std::holds_alternative<op::FrozenNorm>(op) || std::holds_alternative<op::Mask>(op) ||
-      std::holds_alternative<op::Retouch>(op)) {
+      std::holds_alternative<op::ColorAugment>(op)) {
     return {0};
   }
   return {};

@@ -152,7 +152,7 @@ struct Regroup {
 };
 
 /// x -> y. Row i of y is row `rows[i]` of x, where a row is an item of the first dimension.
-struct Take {
+struct GatherRows {
   std::vector<int64_t> rows;
 };
 
@@ -170,7 +170,7 @@ struct Mask {
 
 /// x, settings -> y, both RGB bytes. Each image has a row of `settings`, of which this reads a
 /// stretch from `column`. Values are rounded to bytes once, at the end.
-struct Retouch {
+struct ColorAugment {
   enum Kind : uint8_t {
     colors,  // kEdits pairs of an Edit and its amount, applied in order; one at most is a contrast
     blur,    // a Gaussian's deviation and radius; borders are reflected, and radius 0 copies
@@ -285,8 +285,8 @@ using Op =
                  op::BatchNormGrad, op::FrozenNorm, op::MaxPool, op::MaxPoolGrad, op::AveragePool,
                  op::AveragePoolGrad, op::Cast, op::Unary, op::Binary, op::Reduce, op::Broadcast,
                  op::MatMul, op::Regroup, op::SgdUpdate, op::MovingAverage, op::Enqueue,
-                 op::MergeGroups, op::Take, op::MoveRows, op::Mask, op::SegmentProducts,
-                 op::SegmentUpdate, op::Retouch, op::Collective>;
+                 op::MergeGroups, op::GatherRows, op::MoveRows, op::Mask, op::SegmentProducts,
+                 op::SegmentUpdate, op::ColorAugment, op::Collective>;
 
 /// All but Collective.
 constexpr size_t kBackendOperations = std::variant_size_v<Op> - 1;

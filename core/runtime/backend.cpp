@@ -7,9 +7,9 @@
 namespace passl {
 namespace {
 
-class DirectInlet final : public Inlet {
+class DirectUploadQueue final : public UploadQueue {
  public:
-  explicit DirectInlet(Backend& backend) : backend_(backend) {}
+  explicit DirectUploadQueue(Backend& backend) : backend_(backend) {}
 
   void send(std::byte* device, std::span<const std::byte> host) override {
     backend_.upload(device, host);
@@ -19,9 +19,9 @@ class DirectInlet final : public Inlet {
   Backend& backend_;
 };
 
-class DirectOutlet final : public Outlet {
+class DirectDownloadQueue final : public DownloadQueue {
  public:
-  DirectOutlet(Backend& backend, size_t bytes) : backend_(backend) {
+  DirectDownloadQueue(Backend& backend, size_t bytes) : backend_(backend) {
     for (auto& slot : slots_) slot.resize(bytes);
   }
 
@@ -41,12 +41,12 @@ class DirectOutlet final : public Outlet {
 
 }  // namespace
 
-std::unique_ptr<Inlet> Backend::make_inlet(size_t /*bytes*/) {
-  return std::make_unique<DirectInlet>(*this);
+std::unique_ptr<UploadQueue> Backend::make_upload_queue(size_t /*bytes*/) {
+  return std::make_unique<DirectUploadQueue>(*this);
 }
 
-std::unique_ptr<Outlet> Backend::make_outlet(size_t bytes) {
-  return std::make_unique<DirectOutlet>(*this, bytes);
+std::unique_ptr<DownloadQueue> Backend::make_download_queue(size_t bytes) {
+  return std::make_unique<DirectDownloadQueue>(*this, bytes);
 }
 
 }  // namespace passl

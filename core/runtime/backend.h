@@ -56,22 +56,22 @@ Kernel kernel_for(const Operation& operation, const Make& make) {
       operation.op);
 }
 
-/// How many sends or reads can be under way on one Inlet or Outlet.
+/// How many sends or reads can be under way on one UploadQueue or DownloadQueue.
 constexpr size_t kTransfersInFlight = 2;
 
 /// Carries bytes to the device without waiting for its kernels.
-class Inlet {
+class UploadQueue {
  public:
-  virtual ~Inlet() = default;
+  virtual ~UploadQueue() = default;
 
   /// They arrive after the kernels launched so far, and before later ones. `host` is free at once.
   virtual void send(std::byte* device, std::span<const std::byte> host) = 0;
 };
 
 /// Carries bytes back, first in, first out.
-class Outlet {
+class DownloadQueue {
  public:
-  virtual ~Outlet() = default;
+  virtual ~DownloadQueue() = default;
 
   /// Asks for what `device` will hold after the kernels launched so far.
   virtual void request(const std::byte* device) = 0;
@@ -108,11 +108,11 @@ class Backend {
   /// Those adopted, and those chosen since.
   virtual EngineChoices engines() const { return {}; }
 
-  /// Whether a launch returns before its kernel has run. If so, an Inlet keeps kTransfersInFlight
-  /// copies of its bytes on the device.
+  /// Whether a launch returns before its kernel has run. If so, an UploadQueue keeps
+  /// kTransfersInFlight copies of its bytes on the device.
   virtual bool runs_ahead() const { return false; }
-  virtual std::unique_ptr<Inlet> make_inlet(size_t bytes);
-  virtual std::unique_ptr<Outlet> make_outlet(size_t bytes);
+  virtual std::unique_ptr<UploadQueue> make_upload_queue(size_t bytes);
+  virtual std::unique_ptr<DownloadQueue> make_download_queue(size_t bytes);
   /// A faster way, if there is one, to repeat `launches`, which must launch the same kernels on the
   /// same addresses each time and do nothing else.
   virtual std::function<void()> record(std::function<void()> launches) { return launches; }

@@ -17,8 +17,8 @@ constexpr int64_t kNoSample = -1;
 
 struct Batch {
   /// For each view, [rows, height, width, channels] as bytes or floats. If crop boxes were asked
-  /// for, each view's [rows, 4] floats follow the last view, and then any settings for op::Retouch,
-  /// a matrix for each view. Labels come last, as [rows] floats.
+  /// for, each view's [rows, 4] floats follow the last view, and then any settings for
+  /// op::ColorAugment, a matrix for each view. Labels come last, as [rows] floats.
   std::vector<std::vector<uint8_t>> views;
   /// For each row, the image's index in its dataset.
   std::vector<int64_t> samples;

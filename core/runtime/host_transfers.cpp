@@ -4,40 +4,40 @@
 
 namespace passl {
 
-void Exchange::send(const Variable& variable, std::span<const std::byte> bytes) {
+void HostTransfers::send(const Variable& variable, std::span<const std::byte> bytes) {
   require(bytes.size() == variable.type.bytes(), "{} does not have {} bytes", variable.name,
           bytes.size());
-  std::unique_ptr<Inlet>& inlet = inlets_[&variable];
-  if (!inlet) inlet = backend_.make_inlet(bytes.size());
+  std::unique_ptr<UploadQueue>& inlet = upload_queues_[&variable];
+  if (!inlet) inlet = backend_.make_upload_queue(bytes.size());
   inlet->send(store_.address({variable.region, variable.offset}), bytes);
 }
 
-void Exchange::send_loaded(const Variable& variable, std::span<const uint8_t> bytes) {
+void HostTransfers::send_loaded(const Variable& variable, std::span<const uint8_t> bytes) {
   if (variable.type.dtype != DType::f64) return send(variable, std::as_bytes(bytes));
   send(variable, encode(decode(std::as_bytes(bytes), DType::f32), DType::f64));
 }
 
-void Exchange::send(const Variable& scalar, double value) {
+void HostTransfers::send(const Variable& scalar, double value) {
   const auto narrow = static_cast<float>(value);
   send(scalar, scalar.type.dtype == DType::f64 ? std::as_bytes(std::span(&value, 1))
                                                : std::as_bytes(std::span(&narrow, 1)));
 }
 
-void Exchange::request(const Variable& scalar) {
-  std::unique_ptr<Outlet>& outlet = outlets_[&scalar];
-  if (!outlet) outlet = backend_.make_outlet(scalar.type.bytes());
+void HostTransfers::request(const Variable& scalar) {
+  std::unique_ptr<DownloadQueue>& outlet = download_queues_[&scalar];
+  if (!outlet) outlet = backend_.make_download_queue(scalar.type.bytes());
   outlet->request(store_.address({scalar.region, scalar.offset}));
 }
 
-std::vector<double> Exchange::collect_all(const Variable& variable) {
+std::vector<double> HostTransfers::collect_all(const Variable& variable) {
   std::vector<std::byte> bytes(variable.type.bytes());
-  outlets_.at(&variable)->collect(bytes);
+  download_queues_.at(&variable)->collect(bytes);
   return decode(bytes, variable.type.dtype);
 }
 
-double Exchange::collect(const Variable& scalar) {
+double HostTransfers::collect(const Variable& scalar) {
   const auto collect_as = [&](auto value) -> double {
-    outlets_.at(&scalar)->collect(std::as_writable_bytes(std::span(&value, 1)));
+    download_queues_.at(&scalar)->collect(std::as_writable_bytes(std::span(&value, 1)));
     return value;
   };
   return scalar.type.dtype == DType::f64 ? collect_as(0.0) : collect_as(0.0F);

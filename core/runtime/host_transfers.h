@@ -8,9 +8,9 @@ namespace passl {
 
 /// Writes and reads a store's variables at every step, without waiting for the device. A variable's
 /// first use makes the buffers that it needs.
-class Exchange {
+class HostTransfers {
  public:
-  Exchange(Backend& backend, const Store& store) : backend_(backend), store_(store) {}
+  HostTransfers(Backend& backend, const Store& store) : backend_(backend), store_(store) {}
 
   void send(const Variable& variable, std::span<const std::byte> bytes);
   /// From a Batch, whose floats are fp32 even where the variable is fp64.
@@ -28,8 +28,8 @@ class Exchange {
  private:
   Backend& backend_;
   const Store& store_;
-  std::map<const Variable*, std::unique_ptr<Inlet>> inlets_;
-  std::map<const Variable*, std::unique_ptr<Outlet>> outlets_;
+  std::map<const Variable*, std::unique_ptr<UploadQueue>> upload_queues_;
+  std::map<const Variable*, std::unique_ptr<DownloadQueue>> download_queues_;
 };
 
 }  // namespace passl

@@ -18,7 +18,8 @@ Program::Program(Backend& backend, const Graph& graph, Communicator* communicato
       require(among != nullptr, "a collective needs a communicator");
       kernels_.push_back(among->prepare(*collective, operation));
       if (!node->inputs.empty()) {
-        sent_bytes_ += elements_sent(*collective, among->team().rank(), among->team().size()) *
+        sent_bytes_ += elements_sent(*collective, among->process_group().rank(),
+                                     among->process_group().size()) *
                        size_of(node->inputs[0].dtype());
       }
     }

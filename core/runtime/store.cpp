@@ -27,7 +27,7 @@ void Store::initialize(uint64_t seed) {
 }
 
 std::byte* Store::address(Home home) const {
-  require(home.offset < kElsewhere, "a variable is used on a rank that does not hold it");
+  require(home.offset < kOnOtherRank, "a variable is used on a rank that does not hold it");
   return regions_.at(static_cast<size_t>(variables_.host_of(home.region))).get() + home.offset;
 }
 

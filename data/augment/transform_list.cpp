@@ -24,8 +24,8 @@ ViewBox narrowed(ViewBox shown, Box box, Size size) {
 
 }  // namespace
 
-Pipeline::Pipeline(Options& data, std::string_view key, const Default<Setting>& fallback,
-                   ViewFormat format, LocalCrops local)
+TransformList::TransformList(Options& data, std::string_view key, const Default<Setting>& fallback,
+                             ViewFormat format, LocalCrops local)
     : format_(format), local_(local) {
   bool has_final_size = false;
   int side = 0;
@@ -45,36 +45,37 @@ Pipeline::Pipeline(Options& data, std::string_view key, const Default<Setting>& 
                 "it needs a random_resized_crop or a center_crop, after any resize, to bring "
                 "every image to data.image_size");
   }
-  if (format.pixels.type() == PixelType{}) find_retouches();
+  if (format.pixels.type() == PixelType{}) find_color_augments();
 }
 
 // Flips commute with all of them, so the loader can go on doing those.
-void Pipeline::find_retouches() {
+void TransformList::find_color_augments() {
   const auto can_wait = [](const Stage& stage) {
     return stage.describe || stage.flip != Orientation::upright;
   };
-  first_retouch_ = stages_.rend() - std::find_if_not(stages_.rbegin(), stages_.rend(), can_wait);
-  for (Stage& stage : std::span(stages_).subspan(first_retouch_)) {
+  first_color_augment_ =
+      stages_.rend() - std::find_if_not(stages_.rbegin(), stages_.rend(), can_wait);
+  for (Stage& stage : std::span(stages_).subspan(first_color_augment_)) {
     if (!stage.describe || stage.probability == 0) continue;
-    stage.retouch.column = retouches_.empty() ? 0 : retouches_.back().end();
-    retouches_.push_back(stage.retouch);
+    stage.color_augment.column = color_augments_.empty() ? 0 : color_augments_.back().end();
+    color_augments_.push_back(stage.color_augment);
   }
 }
 
-Pipeline::Look Pipeline::look_of(int64_t view) const {
+TransformList::Look TransformList::look_of(int64_t view) const {
   return view >= kFullViews && local_.count > 0 ? Look{local_.size, local_.area}
                                                 : Look{format_.size};
 }
 
-size_t Pipeline::bytes_of(int64_t view) const {
+size_t TransformList::bytes_of(int64_t view) const {
   return ImageView{nullptr, size_of(view), 0, format_.pixels.type()}.bytes();
 }
 
-Box Pipeline::needed(Size size, const Random& random, int64_t view) const {
+Box TransformList::needed(Size size, const Random& random, int64_t view) const {
   return needed_by(0, size, random, view);
 }
 
-Box Pipeline::needed_by(int64_t index, Size size, const Random& random, int64_t view) const {
+Box TransformList::needed_by(int64_t index, Size size, const Random& random, int64_t view) const {
   const Stage& stage = stages_.at(index);
   if (!stage.crop) return {0, 0, size};
   Random draws = random.at(index);
@@ -82,8 +83,9 @@ Box Pipeline::needed_by(int64_t index, Size size, const Random& random, int64_t 
   return stage.crop(size, look_of(view), draws);
 }
 
-ViewBox Pipeline::apply(const Picture& picture, const Random& random, std::span<uint8_t> output,
-                        int64_t view, std::span<float> settings) const {
+ViewBox TransformList::apply(const Picture& picture, const Random& random,
+                             std::span<uint8_t> output, int64_t view,
+                             std::span<float> settings) const {
   thread_local std::array<Image, 2> canvases;
   std::ranges::fill(settings, 0);
   const Look look = look_of(view);
@@ -96,8 +98,8 @@ ViewBox Pipeline::apply(const Picture& picture, const Random& random, std::span<
     if ((stage.only_view >= 0 && stage.only_view != std::min(view, kFullViews)) ||
         !draws.chance(stage.probability))
       continue;
-    if (!settings.empty() && i >= first_retouch_ && stage.describe) {
-      stage.describe(draws, settings.subspan(stage.retouch.column));
+    if (!settings.empty() && i >= first_color_augment_ && stage.describe) {
+      stage.describe(draws, settings.subspan(stage.color_augment.column));
       continue;
     }
     Image& canvas = canvases[turn++ % 2];
@@ -126,8 +128,8 @@ ViewBox Pipeline::apply(const Picture& picture, const Random& random, std::span<
   return shown;
 }
 
-void Pipeline::apply(ImageView image, const Random& random, std::span<uint8_t> output,
-                     int64_t view) const {
+void TransformList::apply(ImageView image, const Random& random, std::span<uint8_t> output,
+                          int64_t view) const {
   thread_local Image converted;
   apply(Picture(conform(image, format_.pixels, converted)), random, output, view);
 }

@@ -36,7 +36,7 @@ struct ViewBox {
 };
 
 /// A recipe's list of transforms, which turns any image into views of a fixed size.
-class Pipeline {
+class TransformList {
  public:
   /// What differs between full and local views.
   struct Look {
@@ -58,17 +58,17 @@ class Pipeline {
     std::function<void(ImageView, Size, Box, Image&)> resize{};
     /// If a device can do it: writes what `transform` would draw, as the settings of `retouch`.
     std::function<void(Random&, std::span<float>)> describe{};
-    op::Retouch retouch{};
+    op::ColorAugment color_augment{};
   };
 
-  Pipeline() = default;
+  TransformList() = default;
   /// Reads the list `key` of `data`. Refuses one that could end on another size than the format's.
-  Pipeline(Options& data, std::string_view key, const Default<Setting>& fallback, ViewFormat format,
-           LocalCrops local = {});
+  TransformList(Options& data, std::string_view key, const Default<Setting>& fallback,
+                ViewFormat format, LocalCrops local = {});
   /// For square 8-bit RGB.
-  Pipeline(Options& data, std::string_view key, const Default<Setting>& fallback, int image_size,
-           bool small_images)
-      : Pipeline(data, key, fallback, {{image_size, image_size}, {}, small_images}) {}
+  TransformList(Options& data, std::string_view key, const Default<Setting>& fallback,
+                int image_size, bool small_images)
+      : TransformList(data, key, fallback, {{image_size, image_size}, {}, small_images}) {}
 
   /// The height of a full view.
   int image_size() const { return format_.size.height; }
@@ -79,7 +79,7 @@ class Pipeline {
 
   /// The stages at the end of the list that a device can do in the loader's place, between which
   /// there may be flips. None unless the pixels are RGB bytes.
-  const std::vector<op::Retouch>& retouches() const { return retouches_; }
+  const std::vector<op::ColorAugment>& color_augments() const { return color_augments_; }
 
   /// The part of an image of this size that `apply` will read.
   Box needed(Size size, const Random& random, int64_t view) const;
@@ -96,11 +96,11 @@ class Pipeline {
   Look look_of(int64_t view) const;
   /// What the stage at `index` reads of an image of this size.
   Box needed_by(int64_t index, Size size, const Random& random, int64_t view) const;
-  void find_retouches();
+  void find_color_augments();
 
   std::vector<Stage> stages_;
-  std::vector<op::Retouch> retouches_;
-  int64_t first_retouch_ = 0;  // of the stages
+  std::vector<op::ColorAugment> color_augments_;
+  int64_t first_color_augment_ = 0;  // of the stages
   ViewFormat format_;
   LocalCrops local_;
 };

@@ -13,8 +13,8 @@
 namespace passl {
 namespace {
 
-using Stage = Pipeline::Stage;
-using Look = Pipeline::Look;
+using Stage = TransformList::Stage;
+using Look = TransformList::Look;
 
 double read_probability(Options& options, const Default<double>& fallback) {
   return options.number("p", kFraction, fallback);
@@ -71,7 +71,7 @@ Stage read_flip(Options& options, const ViewFormat& /*format*/) {
 }
 
 /// A stage of one colour change with no draws of its own.
-Stage with_edit(Stage stage, op::Retouch::Edit edit, float amount) {
+Stage with_edit(Stage stage, op::ColorAugment::Edit edit, float amount) {
   stage.describe = [=](Random& /*random*/, std::span<float> settings) {
     settings[0] = edit;
     settings[1] = amount;
@@ -97,7 +97,7 @@ class Jitter {
   std::span<const Adjustment> adjustments() const { return std::span(drawn_).first(count_); }
 
   void describe(std::span<float> settings) const {
-    using enum op::Retouch::Edit;
+    using enum op::ColorAugment::Edit;
     constexpr std::array kEdits{brightness, contrast, saturation, hue};  // by Adjustment::Kind
     for (size_t i = 0; i < count_; ++i) {
       settings[2 * i] = kEdits.at(drawn_[i].kind);
@@ -135,7 +135,7 @@ Stage read_grayscale(Options& options, const ViewFormat& /*format*/) {
   return with_edit(
       {read_probability(options, {0.1}),
        [](ImageView image, Random& /*random*/, Image& output) { to_gray(image, output); }},
-      op::Retouch::saturation, 0);
+      op::ColorAugment::saturation, 0);
 }
 
 Stage read_gaussian_blur(Options& options, const ViewFormat& format) {
@@ -156,7 +156,7 @@ Stage read_gaussian_blur(Options& options, const ViewFormat& format) {
                 settings[0] = static_cast<float>(deviation);
                 settings[1] = static_cast<float>(blur_radius(deviation, taps));
               },
-          .retouch = {op::Retouch::blur}};
+          .color_augment = {op::ColorAugment::blur}};
 }
 
 Stage read_solarize(Options& options, const ViewFormat& /*format*/) {
@@ -164,7 +164,7 @@ Stage read_solarize(Options& options, const ViewFormat& /*format*/) {
   const auto threshold = static_cast<int>(options.integer("threshold", {0, 255}, {128}));
   return with_edit({probability, [=](ImageView image, Random& /*random*/,
                                      Image& output) { solarize(image, threshold, output); }},
-                   op::Retouch::solarize, static_cast<float>(threshold));
+                   op::ColorAugment::solarize, static_cast<float>(threshold));
 }
 
 Stage read_rotation(Options& options, const ViewFormat& /*format*/) {

@@ -5,7 +5,7 @@
 namespace passl {
 
 /// One item of a recipe's list of transforms.
-Pipeline::Stage read_transform(Options& options, const ViewFormat& format);
+TransformList::Stage read_transform(Options& options, const ViewFormat& format);
 
 /// Two numbers, with the smaller first.
 Interval read_interval(Options& options, std::string_view key, Range range, Interval fallback);

@@ -117,7 +117,7 @@ class PlainReader {
   void read_page(int first, Image& output) const {
     TIFF* tiff = file_.get();
     const bool is_tiled = TIFFIsTiled(tiff) != 0;
-    const int together = file_.is_planar() ? 1 : page_.samples;
+    const int run_and_share_errors = file_.is_planar() ? 1 : page_.samples;
     const std::vector<Segment> segments = segments_of(file_, page_);
     const size_t row_bytes = is_tiled ? TIFFTileRowSize(tiff) : TIFFScanlineSize(tiff);
     const auto read = is_tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip;
@@ -128,8 +128,8 @@ class PlainReader {
       bytes.resize(std::max<size_t>(bytes.size(), wanted));
       if (!segment.is_absent && read(tiff, segment.index, bytes.data(), wanted) != wanted)
         TiffFile::refuse();
-      copy({segment.is_absent ? nullptr : bytes.data(), row_bytes, together}, segment.box,
-           first + segment.plane, output);
+      copy({segment.is_absent ? nullptr : bytes.data(), row_bytes, run_and_share_errors},
+           segment.box, first + segment.plane, output);
     }
   }
 

@@ -37,10 +37,11 @@ std::optional<std::string_view> before_suffix(std::string_view path,
 /// A class may be called masks too, so most names count only beside a folder of images.
 bool holds_masks(const std::string& folder, const std::set<std::string>& siblings) {
   std::vector<std::string> words = words_in(folder);
-  std::string together;
-  for (const std::string& word : words) together += word;
-  if (is_any_of(together, {"groundtruth", "segmentationclass", "segmentationclassaug",
-                           "segmentationobject", "gtfine", "gtcoarse", "trimaps", "labelstr"}))
+  std::string run_and_share_errors;
+  for (const std::string& word : words) run_and_share_errors += word;
+  if (is_any_of(run_and_share_errors,
+                {"groundtruth", "segmentationclass", "segmentationclassaug", "segmentationobject",
+                 "gtfine", "gtcoarse", "trimaps", "labelstr"}))
     return true;
   if (std::erase_if(words, is_mask_word) == 0) return false;
   return std::ranges::any_of(siblings, [&](const std::string& sibling) {

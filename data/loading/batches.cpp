@@ -13,7 +13,7 @@ using Views = std::span<const std::span<uint8_t>>;
 
 /// Decodes once for all views, and only what they need. `boxes` and `settings` may be empty.
 /// Returns false if the image is unreadable.
-bool make_views(const Dataset& dataset, int64_t index, const Pipeline& pipeline,
+bool make_views(const Dataset& dataset, int64_t index, const TransformList& pipeline,
                 const Random& random, Views views, Views boxes, Views settings, BadImages& bad) {
   thread_local Image decoded;
   thread_local Image converted;
@@ -50,7 +50,7 @@ bool make_views(const Dataset& dataset, int64_t index, const Pipeline& pipeline,
   }
 }
 
-void make_noise(const Pipeline& pipeline, const Random& random, Views views, Views boxes) {
+void make_noise(const TransformList& pipeline, const Random& random, Views views, Views boxes) {
   for (int64_t view = 0; view < std::ssize(views); ++view) {
     Random draws = random.at(view);
     if (pipeline.pixels().is_deep) {
@@ -76,7 +76,7 @@ int64_t BadImages::count() const {
   return std::ssize(names_);
 }
 
-LoaderPlan training_batches(const Dataset& dataset, const Pipeline& augment, Sampling sampling,
+LoaderPlan training_batches(const Dataset& dataset, const TransformList& augment, Sampling sampling,
                             BadImages& bad) {
   const int64_t steps_per_epoch = dataset.size() / sampling.batch_size;
   require(steps_per_epoch > 0, "the batch is larger than the dataset");
@@ -86,8 +86,8 @@ LoaderPlan training_batches(const Dataset& dataset, const Pipeline& augment, Sam
                      spares = root.at("replacement")](int64_t step, int64_t row, Views buffers) {
     const Views views = buffers.first(sampling.views);
     const Views boxes = buffers.subspan(sampling.views, sampling.with_boxes ? sampling.views : 0);
-    const Views settings =
-        buffers.subspan(views.size() + boxes.size(), sampling.leaves_retouches ? views.size() : 0);
+    const Views settings = buffers.subspan(views.size() + boxes.size(),
+                                           sampling.defers_color_augments ? views.size() : 0);
     const auto labelled = [&](int64_t image) {
       if (sampling.labels.empty()) return image;
       const auto label = static_cast<float>(sampling.labels[image]);
@@ -124,15 +124,15 @@ LoaderPlan training_batches(const Dataset& dataset, const Pipeline& augment, Sam
   plan.more_bytes.assign(sampling.views - full, augment.bytes_of(kFullViews));
   if (sampling.with_boxes)
     plan.more_bytes.insert(plan.more_bytes.end(), sampling.views, sizeof(ViewBox));
-  if (sampling.leaves_retouches) {
+  if (sampling.defers_color_augments) {
     plan.more_bytes.insert(plan.more_bytes.end(), sampling.views,
-                           augment.retouches().back().end() * sizeof(float));
+                           augment.color_augments().back().end() * sizeof(float));
   }
   if (!sampling.labels.empty()) plan.more_bytes.push_back(sizeof(float));
   return plan;
 }
 
-LoaderPlan evaluation_batches(const Dataset& dataset, const Pipeline& preprocess,
+LoaderPlan evaluation_batches(const Dataset& dataset, const TransformList& preprocess,
                               int64_t batch_size, BadImages& bad) {
   const auto fill = [=, &dataset, &preprocess, &bad](int64_t batch, int64_t row, Views views) {
     const int64_t sample = batch * batch_size + row;

@@ -38,18 +38,18 @@ struct Sampling {
   int64_t first_row = 0;  // with `rows`: the part of each batch to make
   int64_t rows = 0;       // 0 for all
   bool with_boxes = false;
-  std::span<const int32_t> labels{};  // of each image, if batches are to carry them
-  bool leaves_retouches = false;      // to the device, for which batches carry their settings
+  std::span<const int32_t> labels{};   // of each image, if batches are to carry them
+  bool defers_color_augments = false;  // to the device, for which batches carry their settings
 };
 
 /// Each epoch is a fresh order of the whole dataset, less the remainder that fills no batch. Every
 /// draw is keyed by (seed, epoch, sample, view). An unreadable image gives way to one drawn
 /// likewise.
-LoaderPlan training_batches(const Dataset& dataset, const Pipeline& augment, Sampling sampling,
+LoaderPlan training_batches(const Dataset& dataset, const TransformList& augment, Sampling sampling,
                             BadImages& bad);
 
 /// Every image once, in order, in one view. Unreadable ones and spare rows are kNoSample.
-LoaderPlan evaluation_batches(const Dataset& dataset, const Pipeline& preprocess,
+LoaderPlan evaluation_batches(const Dataset& dataset, const TransformList& preprocess,
                               int64_t batch_size, BadImages& bad);
 
 }  // namespace passl

@@ -17,7 +17,7 @@ Encoder::Encoder(const Backbone& backbone, Precision precision, int64_t batch_si
   store_ = std::make_unique<Store>(backend, trace_.variables);
   program_ = std::make_unique<Program>(backend, trace_.graph);
   program_->bind(*store_);
-  exchange_ = std::make_unique<Exchange>(backend, *store_);
+  exchange_ = std::make_unique<HostTransfers>(backend, *store_);
 }
 
 void Encoder::embed(const Batch& batch, const Sink& sink) {

@@ -35,7 +35,7 @@ class Encoder {
   const Variable* output_;
   std::unique_ptr<Store> store_;
   std::unique_ptr<Program> program_;
-  std::unique_ptr<Exchange> exchange_;
+  std::unique_ptr<HostTransfers> exchange_;
 };
 
 }  // namespace passl

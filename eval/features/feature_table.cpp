@@ -66,11 +66,12 @@ void FeatureTable::read(int64_t row, std::span<float> features) const {
         bytes);
 }
 
-Examples FeatureTable::examples(Team& team) {
+Examples FeatureTable::examples(ProcessGroup& process_group) {
   if (file_) check(std::fflush(file_.get()) == 0);
-  const std::vector<int64_t> counts = team.gather(std::ssize(labels_), kEvaluation);
-  const int64_t first = std::reduce(counts.begin(), counts.begin() + team.rank());
-  return {columns_, joined(team, labels_), [this, first](int64_t row, std::span<float> features) {
+  const std::vector<int64_t> counts = process_group.all_gather(std::ssize(labels_), kEvaluation);
+  const int64_t first = std::reduce(counts.begin(), counts.begin() + process_group.rank());
+  return {columns_, joined(process_group, labels_),
+          [this, first](int64_t row, std::span<float> features) {
             const bool is_own = row >= first && row < first + std::ssize(labels_);
             if (is_own) read(row - first, features);
             return is_own;

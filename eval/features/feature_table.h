@@ -19,7 +19,7 @@ class FeatureTable {
 
   /// The rows of all ranks' tables, end to end. All ranks must call it, after their last `append`.
   /// The table must outlive the result.
-  Examples examples(Team& team = team_of_one());
+  Examples examples(ProcessGroup& process_group = single_process());
 
  private:
   size_t row_bytes() const { return columns_ * sizeof(float); }

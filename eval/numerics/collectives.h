@@ -11,37 +11,39 @@ namespace passl {
 
 constexpr const char* kEvaluation = "the evaluation";
 
-inline Team& team_of_one() {
-  static Team alone;
+inline ProcessGroup& single_process() {
+  static ProcessGroup alone;
   return alone;
 }
 
 /// Every rank's items, in the order of the ranks.
 template <class T>
-std::vector<T> joined(Team& team, const std::vector<T>& own) {
-  if (team.size() == 1) return own;
+std::vector<T> joined(ProcessGroup& process_group, const std::vector<T>& own) {
+  if (process_group.size() == 1) return own;
   std::vector<T> all;
-  for (const std::string& part :
-       team.gather(std::string(reinterpret_cast<const char*>(own.data()), own.size() * sizeof(T)),
-                   kEvaluation)) {
+  for (const std::string& part : process_group.all_gather(
+           std::string(reinterpret_cast<const char*>(own.data()), own.size() * sizeof(T)),
+           kEvaluation)) {
     all.resize(all.size() + part.size() / sizeof(T));
     std::ranges::copy(part, reinterpret_cast<char*>(all.data() + all.size()) - part.size());
   }
   return all;
 }
 
-inline LabelledFeatures joined(Team& team, const LabelledFeatures& own) {
-  return {{own.features.columns, joined(team, own.features.values)}, joined(team, own.labels)};
+inline LabelledFeatures joined(ProcessGroup& process_group, const LabelledFeatures& own) {
+  return {{own.features.columns, joined(process_group, own.features.values)},
+          joined(process_group, own.labels)};
 }
 
 /// Leaves every rank the very same sums, so that all take the same decisions from them.
 template <class T>
-void sum_over(Team& team, std::span<T> values) {
-  if (team.size() == 1) return;
+void sum_over(ProcessGroup& process_group, std::span<T> values) {
+  if (process_group.size() == 1) return;
   constexpr size_t kSlice = size_t{1} << 16U;
   for (size_t first = 0; first < values.size(); first += kSlice) {
     const std::span<T> slice = values.subspan(first, std::min(kSlice, values.size() - first));
-    const std::vector<std::byte> all = team.gather_bytes(std::as_bytes(slice), kEvaluation);
+    const std::vector<std::byte> all =
+        process_group.all_gather_bytes(std::as_bytes(slice), kEvaluation);
     std::ranges::fill(slice, 0);
     for (size_t start = 0; start < all.size(); start += slice.size_bytes()) {
       for (size_t i = 0; i < slice.size(); ++i) {

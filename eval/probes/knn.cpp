@@ -40,7 +40,8 @@ void offer(const Neighbour& candidate, size_t count, std::vector<Neighbour>& nea
   std::ranges::push_heap(nearest, is_nearer);
 }
 
-void merge_ranks(Team& team, size_t count, std::vector<std::vector<Neighbour>>& nearest) {
+void merge_ranks(ProcessGroup& process_group, size_t count,
+                 std::vector<std::vector<Neighbour>>& nearest) {
   struct Candidate {
     size_t query;
     Neighbour neighbour;
@@ -52,7 +53,7 @@ void merge_ranks(Team& team, size_t count, std::vector<std::vector<Neighbour>>& 
       for (const Neighbour& neighbour : nearest[query]) own.push_back({query, neighbour});
       nearest[query].clear();
     }
-    for (const auto& [query, neighbour] : joined(team, own))
+    for (const auto& [query, neighbour] : joined(process_group, own))
       offer(neighbour, count, nearest[query]);
   }
 }
@@ -61,7 +62,7 @@ void merge_ranks(Team& team, size_t count, std::vector<std::vector<Neighbour>>& 
 
 std::vector<std::vector<Neighbour>> nearest_neighbours(Backend& backend, const Examples& known,
                                                        const Matrix& queries, int64_t count,
-                                                       Team& team) {
+                                                       ProcessGroup& process_group) {
   const Matrix directions = with_unit_rows(queries);
   std::vector<std::vector<Neighbour>> nearest(queries.rows());
   known.for_each_block(0, known.rows(), kKnownInBlock, [&](const Matrix& block, auto rows) {
@@ -74,7 +75,7 @@ std::vector<std::vector<Neighbour>> nearest_neighbours(Backend& backend, const E
                            }
                          });
   });
-  if (team.size() > 1) merge_ranks(team, count, nearest);
+  if (process_group.size() > 1) merge_ranks(process_group, count, nearest);
   for (std::vector<Neighbour>& found : nearest) std::ranges::sort_heap(found, is_nearer);
   return nearest;
 }
@@ -89,12 +90,12 @@ int64_t neighbours_for(std::span<const int32_t> labels) {
 }
 
 std::vector<int32_t> knn_predict(Backend& backend, const Examples& train, const Matrix& queries,
-                                 KnnSettings settings, Team& team) {
+                                 KnnSettings settings, ProcessGroup& process_group) {
   std::vector<int32_t> predictions;
   std::vector<double> votes(std::ranges::max(train.labels) + 1);
   const int64_t count =
       settings.neighbours > 0 ? settings.neighbours : neighbours_for(train.labels);
-  for (const auto& nearest : nearest_neighbours(backend, train, queries, count, team)) {
+  for (const auto& nearest : nearest_neighbours(backend, train, queries, count, process_group)) {
     std::ranges::fill(votes, 0);
     // Relative to the nearest, whose vote is then 1 at any temperature.
     for (const auto& [cosine, row] : nearest)
@@ -105,7 +106,7 @@ std::vector<int32_t> knn_predict(Backend& backend, const Examples& train, const 
 }
 
 std::vector<int32_t> knn_classify(Backend& backend, const Examples& train, const Examples& queries,
-                                  KnnSettings settings, Team& team) {
+                                  KnnSettings settings, ProcessGroup& process_group) {
   std::vector<int32_t> predictions;
   for (int64_t first = 0; first < queries.rows(); first += kQueriesInBlock) {
     const int64_t count = std::min(kQueriesInBlock, queries.rows() - first);
@@ -113,8 +114,8 @@ std::vector<int32_t> knn_classify(Backend& backend, const Examples& train, const
     for (int64_t i = 0; i < count; ++i) {
       if (!queries.read(first + i, block.row(i))) std::ranges::fill(block.row(i), 0);
     }
-    sum_over(team, std::span(block.values));
-    const std::vector<int32_t> more = knn_predict(backend, train, block, settings, team);
+    sum_over(process_group, std::span(block.values));
+    const std::vector<int32_t> more = knn_predict(backend, train, block, settings, process_group);
     predictions.insert(predictions.end(), more.begin(), more.end());
   }
   return predictions;

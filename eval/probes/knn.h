@@ -22,17 +22,19 @@ struct Neighbour {
 
 /// For each query, at most `count` of the known rows, nearest first. Ties go to the earlier row.
 /// All ranks must give the same queries, and get the same answer.
-std::vector<std::vector<Neighbour>> nearest_neighbours(Backend& backend, const Examples& known,
-                                                       const Matrix& queries, int64_t count,
-                                                       Team& team = team_of_one());
+std::vector<std::vector<Neighbour>> nearest_neighbours(
+    Backend& backend, const Examples& known, const Matrix& queries, int64_t count,
+    ProcessGroup& process_group = single_process());
 
 /// The class of each query by weighted vote (Wu et al., 2018): each of the nearest training images
 /// by cosine votes with exp(cosine / temperature). Ties go to the lower class.
 std::vector<int32_t> knn_predict(Backend& backend, const Examples& train, const Matrix& queries,
-                                 KnnSettings settings, Team& team = team_of_one());
+                                 KnnSettings settings,
+                                 ProcessGroup& process_group = single_process());
 
 /// The same for any number of queries, which the ranks hold between them.
 std::vector<int32_t> knn_classify(Backend& backend, const Examples& train, const Examples& queries,
-                                  KnnSettings settings, Team& team = team_of_one());
+                                  KnnSettings settings,
+                                  ProcessGroup& process_group = single_process());
 
 }  // namespace passl

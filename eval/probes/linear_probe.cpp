@@ -52,11 +52,16 @@ double choose_penalty(SoftmaxRegression& regression, int64_t split, int64_t rows
 
 }  // namespace
 
-LinearProbe::LinearProbe(Backend& backend, const Examples& train, int64_t classes, Team& team)
-    : backend_(backend), team_(team), mean_(train.columns), inverse_deviation_(train.columns) {
+LinearProbe::LinearProbe(Backend& backend, const Examples& train, int64_t classes,
+                         ProcessGroup& process_group)
+    : backend_(backend),
+      process_group_(process_group),
+      mean_(train.columns),
+      inverse_deviation_(train.columns) {
   measure(train);
   const Search search(train.rows());
-  SoftmaxRegression regression(backend, standardized(train).select(search.order), classes, team);
+  SoftmaxRegression regression(backend, standardized(train).select(search.order), classes,
+                               process_group);
   std::vector<double> weights(classes * (train.columns + 1));
   // The same prior on the weights counts for less beside more rows.
   penalty_ = choose_penalty(regression, search.split, search.end, weights) *
@@ -73,7 +78,7 @@ void LinearProbe::measure(const Examples& train) {
       if (!train.read(i, row)) continue;
       for (size_t c = 0; c < row.size(); ++c) means[c] += term(row[c], c);
     }
-    sum_over(team_, std::span(means));
+    sum_over(process_group_, std::span(means));
     for (double& total : means) total /= static_cast<double>(train.rows());
     return means;
   };
@@ -98,7 +103,7 @@ Examples LinearProbe::standardized(const Examples& data) const {
 }
 
 Verdicts LinearProbe::verdicts(const Examples& data) const {
-  return judge(backend_, weights_, standardized(data), team_);
+  return judge(backend_, weights_, standardized(data), process_group_);
 }
 
 }  // namespace passl

@@ -9,7 +9,8 @@ namespace passl {
 class LinearProbe {
  public:
   /// All ranks must make the same calls.
-  LinearProbe(Backend& backend, const Examples& train, int64_t classes, Team& team = team_of_one());
+  LinearProbe(Backend& backend, const Examples& train, int64_t classes,
+              ProcessGroup& process_group = single_process());
 
   double penalty() const { return penalty_; }
 
@@ -23,7 +24,7 @@ class LinearProbe {
   Examples standardized(const Examples& data) const;
 
   Backend& backend_;
-  Team& team_;
+  ProcessGroup& process_group_;
   std::vector<double> mean_;
   std::vector<double> inverse_deviation_;
   double penalty_ = 0;

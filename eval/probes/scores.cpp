@@ -68,7 +68,8 @@ int64_t rank_of(int32_t label, std::span<const float> scores) {
   return rank;
 }
 
-Verdicts judge(Backend& backend, const Matrix& weights, const Examples& data, Team& team) {
+Verdicts judge(Backend& backend, const Matrix& weights, const Examples& data,
+               ProcessGroup& process_group) {
   Verdicts verdicts{data.labels, std::vector<int32_t>(data.rows()),
                     std::vector<int64_t>(data.rows())};
   data.for_each_block(0, data.rows(), 4096, [&](const Matrix& block, auto rows) {
@@ -79,8 +80,8 @@ Verdicts judge(Backend& backend, const Matrix& weights, const Examples& data, Te
       verdicts.ranks[rows[i]] = rank_of(data.labels[rows[i]], scores);
     });
   });
-  sum_over(team, std::span(verdicts.predictions));
-  sum_over(team, std::span(verdicts.ranks));
+  sum_over(process_group, std::span(verdicts.predictions));
+  sum_over(process_group, std::span(verdicts.ranks));
   return verdicts;
 }
 

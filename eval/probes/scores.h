@@ -34,6 +34,6 @@ int64_t rank_of(int32_t label, std::span<const float> scores);
 
 /// By a linear classifier with a row of weights for each class.
 Verdicts judge(Backend& backend, const Matrix& weights, const Examples& data,
-               Team& team = team_of_one());
+               ProcessGroup& process_group = single_process());
 
 }  // namespace passl

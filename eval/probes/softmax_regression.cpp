@@ -36,9 +36,10 @@ Matrix transposed(const Matrix& square) {
 
 }  // namespace
 
-SoftmaxRegression::SoftmaxRegression(Backend& backend, Examples data, int64_t classes, Team& team)
+SoftmaxRegression::SoftmaxRegression(Backend& backend, Examples data, int64_t classes,
+                                     ProcessGroup& process_group)
     : backend_(backend),
-      team_(team),
+      process_group_(process_group),
       data_(std::move(data)),
       classes_(classes),
       block_(std::min<int64_t>(data_.rows(), 2048)) {
@@ -84,7 +85,7 @@ void SoftmaxRegression::measure_second_moments() {
   second_moments_.resize(moments_.type.elements());
   add_scaled(second_moments_, static_cast<double>(blocks) / static_cast<double>(count),
              store_->read(moments_));
-  sum_over(team_, std::span(second_moments_));
+  sum_over(process_group_, std::span(second_moments_));
 }
 
 int64_t SoftmaxRegression::run_on_blocks(const Examples& data, Rows rows,
@@ -118,8 +119,8 @@ double SoftmaxRegression::loss(std::span<const double> weights, Rows rows,
   });
   std::ranges::fill(gradient, 0);
   add_scaled(gradient, share * static_cast<double>(blocks), store_->read(gradient_));
-  sum_over(team_, gradient);
-  sum_over(team_, std::span(&total, 1));
+  sum_over(process_group_, gradient);
+  sum_over(process_group_, std::span(&total, 1));
   return total;
 }
 
@@ -144,13 +145,14 @@ void SoftmaxRegression::fit(std::vector<double>& weights, Rows rows, double pena
     return value;
   };
   const auto precondition = [&](std::span<double> v) {
-    if (team_.leads()) {  // alone, since another kind of device might round differently
+    if (process_group_
+            .is_rank_zero()) {  // alone, since another kind of device might round differently
       multiply(backend_, whitening, v);
       multiply(backend_, back, v);
     } else {
       std::ranges::fill(v, 0);
     }
-    sum_over(team_, v);
+    sum_over(process_group_, v);
   };
   // With so many weights, the last digits cost hours and lie far within the sampling error.
   const bool is_huge =

@@ -19,7 +19,8 @@ class SoftmaxRegression {
   };
 
   /// All ranks must make the same calls.
-  SoftmaxRegression(Backend& backend, Examples data, int64_t classes, Team& team = team_of_one());
+  SoftmaxRegression(Backend& backend, Examples data, int64_t classes,
+                    ProcessGroup& process_group = single_process());
 
   /// The mean cross-entropy. Also gives its gradient, unless `gradient` is empty.
   double loss(std::span<const double> weights, Rows rows, std::span<double> gradient = {});
@@ -32,7 +33,7 @@ class SoftmaxRegression {
   int64_t run_on_blocks(const Examples& data, Rows rows, const std::function<void()>& run);
 
   Backend& backend_;
-  Team& team_;
+  ProcessGroup& process_group_;
   Examples data_;
   int64_t classes_;
   int64_t block_;

@@ -4,7 +4,7 @@
 
 namespace passl {
 
-Image as_evaluation_sees(const Dataset& dataset, int64_t index, const Pipeline& preprocess) {
+Image as_evaluation_sees(const Dataset& dataset, int64_t index, const TransformList& preprocess) {
   Image buffer;
   Image image;
   image.reshape(preprocess.size_of(0), preprocess.pixels().type());
@@ -15,7 +15,7 @@ Image as_evaluation_sees(const Dataset& dataset, int64_t index, const Pipeline& 
 
 std::vector<SampleViews> sample_views(const Dataset& dataset, const Recipe& recipe, int64_t count,
                                       BadImages& bad) {
-  const Pipeline& augment = recipe.augment;
+  const TransformList& augment = recipe.augment;
   const int64_t views = kFullViews + augment.local_views();
   const Sampling sampling{recipe.seed, std::min(count, dataset.size()), static_cast<size_t>(views),
                           0, 1};

@@ -16,6 +16,6 @@ std::vector<SampleViews> sample_views(const Dataset& dataset, const Recipe& reci
                                       BadImages& bad);
 
 /// Throws BadImage.
-Image as_evaluation_sees(const Dataset& dataset, int64_t index, const Pipeline& preprocess);
+Image as_evaluation_sees(const Dataset& dataset, int64_t index, const TransformList& preprocess);
 
 }  // namespace passl

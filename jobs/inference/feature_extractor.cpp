@@ -58,13 +58,13 @@ Decoding decoding_for(const BackboneRequest& request) {
   return decoding_of(model_card(open_checkpoint(request)), request);
 }
 
-FeatureExtractor::FeatureExtractor(const BackboneRequest& request, Team& team)
-    : team_(team),
+FeatureExtractor::FeatureExtractor(const BackboneRequest& request, ProcessGroup& process_group)
+    : process_group_(process_group),
       request_(request),
       checkpoint_(open_checkpoint(request)),
       card_(model_card(checkpoint_, request.range)),
       device_(choose_device(request.device, request.precision)),
-      backend_(make_backend(device_, team.place().rank_on_node)),
+      backend_(make_backend(device_, process_group.place().rank_on_node)),
       probes_backend_(device_.precision == Precision::fp64 ? make_cpu_backend() : nullptr),
       encoder_(card_.backbone, device_.precision, batch_size_for(card_.backbone, device_),
                *backend_) {
@@ -99,9 +99,9 @@ Extraction FeatureExtractor::extract(const Dataset& dataset, const Encoder::Sink
   BadImages bad([](const std::string& name, const std::string& reason) {
     console::say_on_any_rank(fmt::format("warning: leaving out {}: {}", name, reason));
   });
-  const Groups shares{dataset.size(), team_.size()};
-  const int64_t first = shares.begin(team_.rank());
-  std::vector<int64_t> indices(shares.size(team_.rank()));
+  const Groups shares{dataset.size(), process_group_.size()};
+  const int64_t first = shares.begin(process_group_.rank());
+  std::vector<int64_t> indices(shares.size(process_group_.rank()));
   std::iota(indices.begin(), indices.end(), first);
   const Subset own(tally, std::move(indices));
   const LoaderPlan plan = evaluation_batches(own, card_.preprocess, encoder_.batch_size(), bad);
@@ -112,7 +112,7 @@ Extraction FeatureExtractor::extract(const Dataset& dataset, const Encoder::Sink
   };
 
   const Stopwatch watch;
-  team_.together("the extraction of features", [&] {
+  process_group_.run_and_share_errors("the extraction of features", [&] {
     for (int64_t batch = 1; batch <= plan.end_batch; ++batch) {
       encoder_.embed(loader.next(), checked);
       console::show_progress("features", batch, plan.end_batch, watch.seconds());
@@ -120,8 +120,9 @@ Extraction FeatureExtractor::extract(const Dataset& dataset, const Encoder::Sink
   });
   console::set_status("");
   int64_t unreadable = bad.count();
-  sum_over(team_, std::span(&unreadable, 1));
-  for (const std::string& notes : team_.gather(tally.notes(), kEvaluation)) tally.merge(notes);
+  sum_over(process_group_, std::span(&unreadable, 1));
+  for (const std::string& notes : process_group_.all_gather(tally.notes(), kEvaluation))
+    tally.merge(notes);
   console::say(fmt::format("features of {} in {}", counted(dataset.size() - unreadable, "image"),
                            console::duration(watch.seconds())));
   return {unreadable, tally.losses()};

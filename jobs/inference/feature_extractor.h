@@ -44,7 +44,8 @@ Decoding decoding_for(const BackboneRequest& request);
 class FeatureExtractor {
  public:
   /// Each rank of a node takes its own GPU.
-  explicit FeatureExtractor(const BackboneRequest& request, Team& team = team_of_one());
+  explicit FeatureExtractor(const BackboneRequest& request,
+                            ProcessGroup& process_group = single_process());
 
   int64_t feature_count() const { return encoder_.feature_count(); }
   const ModelCard& card() const { return card_; }
@@ -72,7 +73,7 @@ class FeatureExtractor {
                       int64_t sample) const;
 
  private:
-  Team& team_;
+  ProcessGroup& process_group_;
   BackboneRequest request_;
   Checkpoint checkpoint_;
   ModelCard card_;

@@ -23,11 +23,12 @@ std::unique_ptr<Backend> make_server_backend(DType dtype) {
   return dtype == DType::f64 ? make_reference_backend() : make_serial_cpu_backend();
 }
 
-std::unique_ptr<Backend> open_backend(const DeviceChoice& choice, Team& team) {
-  const int nth = team.place().rank_on_node;
+std::unique_ptr<Backend> open_backend(const DeviceChoice& choice, ProcessGroup& process_group) {
+  const int nth = process_group.place().rank_on_node;
   if (!choice.gpus.empty()) {
-    const auto ids = team.gather(choice.gpus[nth % choice.gpus.size()].id, "the choice of GPUs");
-    for (int rank = 0; rank < team.size(); ++rank) {
+    const auto ids =
+        process_group.all_gather(choice.gpus[nth % choice.gpus.size()].id, "the choice of GPUs");
+    for (int rank = 0; rank < process_group.size(); ++rank) {
       const auto first = std::ranges::find(ids, ids[rank]) - ids.begin();
       if (first == rank) continue;
       reject(
@@ -36,18 +37,21 @@ std::unique_ptr<Backend> open_backend(const DeviceChoice& choice, Team& team) {
     }
   }
   std::unique_ptr<Backend> backend;
-  team.together("the opening of the devices", [&] { backend = make_backend(choice, nth); });
+  process_group.run_and_share_errors("the opening of the devices",
+                                     [&] { backend = make_backend(choice, nth); });
   return backend;
 }
 
-std::unique_ptr<Communicator> connect(const DeviceChoice& choice, Team& team, Backend& backend) {
-  if (team.size() == 1) return nullptr;
-  return choice.gpus.empty() ? make_mpi_communicator(team) : make_nccl_communicator(team, backend);
+std::unique_ptr<Communicator> connect(const DeviceChoice& choice, ProcessGroup& process_group,
+                                      Backend& backend) {
+  if (process_group.size() == 1) return nullptr;
+  return choice.gpus.empty() ? make_mpi_communicator(process_group)
+                             : make_nccl_communicator(process_group, backend);
 }
 
-Device open_device(const DeviceChoice& choice, Team& team) {
-  Device device{open_backend(choice, team), nullptr};
-  device.communicator = connect(choice, team, *device.backend);
+Device open_device(const DeviceChoice& choice, ProcessGroup& process_group) {
+  Device device{open_backend(choice, process_group), nullptr};
+  device.communicator = connect(choice, process_group, *device.backend);
   return device;
 }
 

@@ -16,15 +16,16 @@ std::unique_ptr<Backend> make_backend(Precision precision);
 
 struct Device {
   std::unique_ptr<Backend> backend;
-  std::unique_ptr<Communicator> communicator;  // none for a team of one
+  std::unique_ptr<Communicator> communicator;  // none for a process group of one
 };
 
 /// Each rank of a node takes its own GPU. All ranks must call it together.
-Device open_device(const DeviceChoice& choice, Team& team);
+Device open_device(const DeviceChoice& choice, ProcessGroup& process_group);
 
-/// The two halves of that. The second gives none for a team of one.
-std::unique_ptr<Backend> open_backend(const DeviceChoice& choice, Team& team);
-std::unique_ptr<Communicator> connect(const DeviceChoice& choice, Team& team, Backend& backend);
+/// The two halves of that. The second gives none for a process group of one.
+std::unique_ptr<Backend> open_backend(const DeviceChoice& choice, ProcessGroup& process_group);
+std::unique_ptr<Communicator> connect(const DeviceChoice& choice, ProcessGroup& process_group,
+                                      Backend& backend);
 
 /// For a parameter server's shards.
 std::unique_ptr<Backend> make_server_backend(DType dtype);

@@ -55,15 +55,15 @@ std::vector<std::string> mpirun_command(int64_t ranks, const std::vector<std::st
 
 }  // namespace
 
-std::unique_ptr<Team> join_ranks(bool saves) {
+std::unique_ptr<ProcessGroup> join_ranks(bool saves) {
   // One rank's death by a signal would end them all, so from here on a signal only asks. That holds
   // to the very end, when the first rank to exit with 75 gets the others a SIGTERM.
   if (saves && launched_ranks() > 1) [[maybe_unused]]
     static const auto* const signals = new StopSignals;
-  auto team = join_team({StopSignals::received, console::say_on_any_rank});
-  if (!team->leads()) console::mute();
-  share_cores_among(team->place().sharing_cores);
-  return team;
+  auto process_group = join_process_group({StopSignals::received, console::say_on_any_rank});
+  if (!process_group->is_rank_zero()) console::mute();
+  share_cores_among(process_group->place().sharing_cores);
+  return process_group;
 }
 
 Relaunched relaunch(int64_t ranks, const std::vector<std::string>& arguments) {

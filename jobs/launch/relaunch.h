@@ -11,7 +11,7 @@ namespace passl {
 /// Joins the launcher's other processes, if there are any. From then on only the first rank's
 /// console speaks, and the ranks of a node share its cores. If the job `saves` when it is told
 /// to stop, signals only ask from then on.
-std::unique_ptr<Team> join_ranks(bool saves = true);
+std::unique_ptr<ProcessGroup> join_ranks(bool saves = true);
 
 struct Relaunched {
   int status;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <nlohmann/json.hpp>
 #include <string>
 #include <vector>
 
@@ -7,6 +8,16 @@
 #include "jobs/output/metrics.h"
 
 namespace passl {
+
+/// A JSON value whose keys stay in the order in which they were set.
+using Json = nlohmann::ordered_json;
+
+/// Writes `value` on one line. Numbers keep every digit, and those that are not finite become null.
+/// Bytes that are not UTF-8, as in some file names, become U+FFFD.
+std::string json_line(const Json& value);
+
+/// Converts a resolved recipe, or a part of one.
+Json json_of(const Setting& setting);
 
 /// One JSON object on one line, with keys in the order given. Numbers keep every digit, and those
 /// that are not finite become null. It keeps the JSON library's weight out of other files.

@@ -19,7 +19,7 @@ constexpr int64_t kBatch = 64;
 constexpr int64_t kQueryViews = 3;
 
 /// The same for every recipe, so that none wins by training on easier views.
-Pipeline fixed_augment(const ViewFormat& format) {
+TransformList fixed_augment(const ViewFormat& format) {
   return parse_augment(
       fmt::format(
           "[{{name: random_resized_crop, scale: [0.3, 1]}}, horizontal_flip, {{name: color_jitter, "
@@ -32,7 +32,7 @@ Pipeline fixed_augment(const ViewFormat& format) {
 /// places in `sample`.
 double retrieve_views(FeatureExtractor& extractor, const Dataset& sample,
                       const LabelledFeatures& images) {
-  const Pipeline augment = fixed_augment(extractor.card().view_format());
+  const TransformList augment = fixed_augment(extractor.card().view_format());
   const int64_t batch = std::min(kBatch, sample.size());
   const Sampling sampling{0, batch, 1, 0, kQueryViews * (sample.size() / batch)};
   BadImages bad;

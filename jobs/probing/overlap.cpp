@@ -24,24 +24,24 @@ struct KnownImage {
 };
 using KnownImages = std::vector<KnownImage>;
 
-std::vector<ImageId> identify_all(const Dataset& dataset, Team& team) {
-  const Groups shares{dataset.size(), team.size()};
-  std::vector<int64_t> own(shares.size(team.rank()));
-  std::iota(own.begin(), own.end(), shares.begin(team.rank()));
-  return joined(team, identify(dataset, own, default_loader_threads(cpu_thread_count())));
+std::vector<ImageId> identify_all(const Dataset& dataset, ProcessGroup& process_group) {
+  const Groups shares{dataset.size(), process_group.size()};
+  std::vector<int64_t> own(shares.size(process_group.rank()));
+  std::iota(own.begin(), own.end(), shares.begin(process_group.rank()));
+  return joined(process_group, identify(dataset, own, default_loader_threads(cpu_thread_count())));
 }
 
 /// The readable ones by content, each once for each label that it has.
 KnownImages distinct_images(const LabelledData& side, const Separation& how, ProbeData& data,
-                            Team& team) {
-  const std::vector<ImageId> ids = identify_all(*side.images, team);
+                            ProcessGroup& process_group) {
+  const std::vector<ImageId> ids = identify_all(*side.images, process_group);
   KnownImages images;
   std::vector<int64_t> unreadable;
   for (int64_t i = 0; i < std::ssize(ids); ++i)
     ids[i] == kUnreadableId ? unreadable.push_back(i)
                             : images.push_back({ids[i], side.labels[i], i});
   check_readable(side, unreadable, data.class_names, how.unreadable_share);
-  for (const int64_t image : team.leads() ? unreadable : std::vector<int64_t>{})
+  for (const int64_t image : process_group.is_rank_zero() ? unreadable : std::vector<int64_t>{})
     console::warn("leaving out " + name_with_fault(*side.images, image));
   data.set_aside.unreadable += std::ssize(unreadable);
 
@@ -117,9 +117,9 @@ LabelledData in_file_order(const LabelledData& side, const KnownImages& images) 
 
 }  // namespace
 
-ProbeData separate_sides(ProbeData data, const Separation& how, Team& team) {
-  KnownImages train = distinct_images(data.train, how, data, team);
-  KnownImages val = data.val.images ? distinct_images(data.val, how, data, team)
+ProbeData separate_sides(ProbeData data, const Separation& how, ProcessGroup& process_group) {
+  KnownImages train = distinct_images(data.train, how, data, process_group);
+  KnownImages val = data.val.images ? distinct_images(data.val, how, data, process_group)
                                     : hold_out(train, how, data.classes);
   Remainder fitted(train, each_of(val, &KnownImage::id));
   data.set_aside.overlap = std::ssize(fitted.shared);
@@ -135,9 +135,9 @@ ProbeData separate_sides(ProbeData data, const Separation& how, Team& team) {
   return data;
 }
 
-ProbeData keep_unseen(ProbeData data, const Separation& how, Team& team) {
-  const KnownImages val = distinct_images(data.val, how, data, team);
-  std::vector<ImageId> seen = identify_all(*data.train.images, team);
+ProbeData keep_unseen(ProbeData data, const Separation& how, ProcessGroup& process_group) {
+  const KnownImages val = distinct_images(data.val, how, data, process_group);
+  std::vector<ImageId> seen = identify_all(*data.train.images, process_group);
   std::ranges::sort(seen);
   const Remainder scored(val, seen);
   scored.check_size(data.val, "validation");

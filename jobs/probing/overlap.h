@@ -17,10 +17,11 @@ struct Separation {
 
 /// Each side keeps one copy of each readable image, and those on both leave the training side. That
 /// side is ordered by content, so that no renaming or copying of files changes a score.
-ProbeData separate_sides(ProbeData data, const Separation& how, Team& team = team_of_one());
+ProbeData separate_sides(ProbeData data, const Separation& how,
+                         ProcessGroup& process_group = single_process());
 
 /// For a classifier that is trained on all of `data.train`: the shared images leave the other side.
-ProbeData keep_unseen(ProbeData data, const Separation& how, Team& team);
+ProbeData keep_unseen(ProbeData data, const Separation& how, ProcessGroup& process_group);
 
 /// open_labelled, and then separate_sides as it is by default.
 ProbeData open_probe_data(const std::string& train_paths, const std::string& val_paths,

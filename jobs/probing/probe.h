@@ -54,13 +54,14 @@ struct ProbeScores {
 ProbeScores probe(const BackboneRequest& backbone, const ProbeData& data, KnnSettings knn = {});
 /// The sides of `data` must have been separated. All ranks must call it, and all get the scores.
 ProbeScores probe(const BackboneRequest& backbone, const ProbeData& data,
-                  const ProbeSettings& settings, Team& team);
+                  const ProbeSettings& settings, ProcessGroup& process_group);
 
 /// The part of that which needs only features.
 ProbeScores probe_features(Backend& backend, const Examples& train, const Examples& val,
-                           int64_t classes, const ProbeSettings& settings, Team& team);
+                           int64_t classes, const ProbeSettings& settings,
+                           ProcessGroup& process_group);
 /// What a rank may keep of features in memory.
-size_t feature_budget(const ProbeSettings& settings, const Team& team);
+size_t feature_budget(const ProbeSettings& settings, const ProcessGroup& process_group);
 
 /// For people, on one line.
 std::string to_string(const ProbeScores& scores);

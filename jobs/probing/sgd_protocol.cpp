@@ -13,27 +13,27 @@
 
 namespace passl {
 
-Pipeline parse_augment(const std::string& yaml, const std::string& origin,
-                       const ViewFormat& format) {
+TransformList parse_augment(const std::string& yaml, const std::string& origin,
+                            const ViewFormat& format) {
   const Setting given = parse_yaml(fmt::format("{{augment: {}}}", yaml), origin, false);
   Resolution resolution;
   Options options(given, resolution);
-  Pipeline augment(options, "augment", {}, format);
+  TransformList augment(options, "augment", {}, format);
   reject_unknown_keys(given, resolution.settings);
   return augment;
 }
 
 SgdProtocol::SgdProtocol(FeatureExtractor& extractor, const ProbeData& data,
-                         const SgdSettings& settings, Team& team)
+                         const SgdSettings& settings, ProcessGroup& process_group)
     : extractor_(extractor),
       data_(data),
       settings_(settings),
-      team_(team),
+      process_group_(process_group),
       batch_size_(std::min(settings.batch_size, data.train.images->size())),
       augment_(parse_augment(settings.augment, "--sgd-augment", extractor.card().view_format())) {
-  if (batch_size_ < team.size())
+  if (batch_size_ < process_group.size())
     reject("a batch of {} leaves some of the {} ranks no image. Start fewer.", batch_size_,
-           team.size());
+           process_group.size());
 }
 
 std::array<std::vector<Matrix>, 2> SgdProtocol::train(const std::set<int64_t>& held_out,
@@ -47,15 +47,15 @@ std::array<std::vector<Matrix>, 2> SgdProtocol::train(const std::set<int64_t>& h
 
   const Clock clock{settings_.epochs, data_.train.images->size() / batch_size_};
   const Ramp schedule{1, 0, clock.total_steps()};
-  const Groups shares{batch_size_, team_.size()};
+  const Groups shares{batch_size_, process_group_.size()};
   BadImages bad;  // the extraction of features has named them
   const Sampling sampling{seed,
                           batch_size_,
                           1,
                           0,
                           clock.total_steps(),
-                          shares.begin(team_.rank()),
-                          shares.size(team_.rank())};
+                          shares.begin(process_group_.rank()),
+                          shares.size(process_group_.rank())};
   Loader loader(training_batches(*data_.train.images, augment_, sampling, bad),
                 default_loader_threads(cpu_thread_count()));
   const Stopwatch watch;
@@ -67,9 +67,9 @@ std::array<std::vector<Matrix>, 2> SgdProtocol::train(const std::set<int64_t>& h
       own.labels.push_back(data_.train.labels[sample]);
       trial_labels.push_back(held_out.contains(sample) ? kUnlabelled : own.labels.back());
     });
-    LabelledFeatures batch = joined(team_, own);
+    LabelledFeatures batch = joined(process_group_, own);
     heads.step(batch, schedule(step - 1));
-    batch.labels = joined(team_, trial_labels);
+    batch.labels = joined(process_group_, trial_labels);
     trial_heads.step(batch, schedule(step - 1));
     console::show_progress("SGD", step, clock.total_steps(), watch.seconds());
     if (!console::is_terminal() && step % clock.steps_per_epoch == 0)
@@ -90,7 +90,7 @@ SgdScores SgdProtocol::run(const Examples& known, std::span<const int64_t> sampl
 
   const Examples held = known.select(rows);
   const auto verdicts_of = [&](const Matrix& head, const Examples& images) {
-    return judge(extractor_.backend(), head, images.with_ones(), team_);
+    return judge(extractor_.backend(), head, images.with_ones(), process_group_);
   };
   SgdScores scores;
   for (size_t i = 0; i < weights.size(); ++i)

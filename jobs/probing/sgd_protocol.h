@@ -10,8 +10,8 @@
 namespace passl {
 
 /// From a list of transforms. Errors name `origin`.
-Pipeline parse_augment(const std::string& yaml, const std::string& origin,
-                       const ViewFormat& format);
+TransformList parse_augment(const std::string& yaml, const std::string& origin,
+                            const ViewFormat& format);
 
 struct SgdSettings {
   int64_t epochs = 100;
@@ -42,7 +42,7 @@ class SgdProtocol {
  public:
   /// Checks the settings. All arguments must outlive it.
   SgdProtocol(FeatureExtractor& extractor, const ProbeData& data, const SgdSettings& settings,
-              Team& team);
+              ProcessGroup& process_group);
 
   /// `samples` has the image of each row of `known`, which holds the training images' features.
   SgdScores run(const Examples& known, std::span<const int64_t> samples, const Examples& val,
@@ -55,9 +55,9 @@ class SgdProtocol {
   FeatureExtractor& extractor_;
   const ProbeData& data_;
   const SgdSettings& settings_;
-  Team& team_;
+  ProcessGroup& process_group_;
   int64_t batch_size_;
-  Pipeline augment_;
+  TransformList augment_;
 };
 
 }  // namespace passl

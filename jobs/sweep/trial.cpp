@@ -18,7 +18,7 @@ namespace passl {
 namespace {
 
 /// Alone in its run, but not on its machine.
-class Lodger final : public Team {
+class Lodger final : public ProcessGroup {
  public:
   explicit Lodger(int neighbours) { place_.size_on_node = neighbours; }
 };
@@ -29,7 +29,7 @@ std::string on_lines(const Setting& paths) {
   return each.empty() ? paths.value : join(each, "\n");
 }
 
-Metrics score(const TrainSummary& run, const Judging& judging, Team& team) {
+Metrics score(const TrainSummary& run, const Judging& judging, ProcessGroup& process_group) {
   const BackboneRequest backbone{.checkpoint = RunFolder(run.output_dir).backbone(),
                                  .device = run.recipe.find("device")->value};
   Metrics scores = score_without_labels(
@@ -39,8 +39,9 @@ Metrics score(const TrainSummary& run, const Judging& judging, Team& team) {
   const History history(RunFolder(run.output_dir).metrics());
   if (history.latest().contains("top1")) scores["top1"] = history.latest().at("top1");
   if (judging.train.empty()) return scores;
-  const ProbeScores probed = probe(
-      backbone, open_probe_data(judging.train, judging.val, decoding_for(backbone)), {}, team);
+  const ProbeScores probed =
+      probe(backbone, open_probe_data(judging.train, judging.val, decoding_for(backbone)), {},
+            process_group);
   scores.insert({{"linear_top1", probed.linear_top1},
                  {"linear_top5", probed.linear_top5},
                  {"linear_balanced", probed.linear.balanced()},
@@ -49,7 +50,7 @@ Metrics score(const TrainSummary& run, const Judging& judging, Team& team) {
 }
 
 TrainSummary train_round(const SweepPlan& plan, const SweepFolder& folder, size_t trial,
-                         int64_t round, Team& team) {
+                         int64_t round, ProcessGroup& process_group) {
   // A run that never saved starts afresh, so that its recipe may have been mended.
   if (const RunFolder run(folder.trial(trial)); !run.has_state()) {
     std::filesystem::remove(run.metrics());
@@ -65,7 +66,7 @@ TrainSummary train_round(const SweepPlan& plan, const SweepFolder& folder, size_
   if (round + 1 < plan.judging.rounds)
     request.overrides = {fmt::format("max_steps={}", plan.steps_by(trial, round))};
   const StopSignals signals;
-  TrainSummary run = train(request, team);
+  TrainSummary run = train(request, process_group);
   run.interrupted |= StopSignals::received();  // also one that came after the last step
   return run;
 }
@@ -106,10 +107,10 @@ bool run_trial(const SweepFolder& folder, int64_t trial, int64_t round, int neig
     return true;
   }
   try {
-    Lodger team(neighbours);
-    const TrainSummary run = train_round(*plan, folder, trial, round, team);
+    Lodger process_group(neighbours);
+    const TrainSummary run = train_round(*plan, folder, trial, round, process_group);
     if (run.interrupted) return false;
-    folder.write_scores(trial, round, score(run, plan->judging, team));
+    folder.write_scores(trial, round, score(run, plan->judging, process_group));
   } catch (const std::exception& error) {
     folder.write_failure(trial, round, error.what());
     publish_results(*plan, folder);

@@ -29,8 +29,9 @@ Metrics HealthWatch::observe(int64_t step, const StepResult& result) {
     const std::string own(reinterpret_cast<const char*>(sample.values.data()),
                           sample.values.size() * sizeof(double));
     std::string all;
-    for (const std::string& part : team_.gather(own, "the sample of features")) all += part;
-    if (!team_.leads()) continue;
+    for (const std::string& part : process_group_.all_gather(own, "the sample of features"))
+      all += part;
+    if (!process_group_.is_rank_zero()) continue;
     const std::vector<double> values = decode(std::as_bytes(std::span(all)), DType::f64);
     const Health health = measure_health(values, sample.columns);
     const bool is_backbones = metrics.empty();

@@ -9,7 +9,8 @@ namespace passl {
 /// Measures the features without labels, and warns once if they collapse.
 class HealthWatch {
  public:
-  HealthWatch(const Recipe& recipe, Team& team) : recipe_(recipe), team_(team) {}
+  HealthWatch(const Recipe& recipe, ProcessGroup& process_group)
+      : recipe_(recipe), process_group_(process_group) {}
 
   bool is_due(int64_t step) const;
   /// All ranks must call it; only the first gets figures.
@@ -20,7 +21,7 @@ class HealthWatch {
   void judge(int64_t step, double spread, double rank, int64_t most_rank);
 
   const Recipe& recipe_;
-  Team& team_;
+  ProcessGroup& process_group_;
   int bad_in_a_row_ = 0;
   bool has_warned_ = false;
 };

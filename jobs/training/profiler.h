@@ -33,8 +33,12 @@ class Profiler final : public Backend {
   }
   Kernel prepare(const Operation& operation) override;
   bool runs_ahead() const override { return timed_.runs_ahead(); }
-  std::unique_ptr<Inlet> make_inlet(size_t bytes) override { return timed_.make_inlet(bytes); }
-  std::unique_ptr<Outlet> make_outlet(size_t bytes) override { return timed_.make_outlet(bytes); }
+  std::unique_ptr<UploadQueue> make_upload_queue(size_t bytes) override {
+    return timed_.make_upload_queue(bytes);
+  }
+  std::unique_ptr<DownloadQueue> make_download_queue(size_t bytes) override {
+    return timed_.make_download_queue(bytes);
+  }
 
  private:
   /// An operation's name, and its operands.

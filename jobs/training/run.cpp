@@ -35,14 +35,14 @@ class NoBatches final : public BatchSource {
 
 class Run {
  public:
-  Run(const RunSetup& setup, Trainer& trainer, Validator* validator, Team& team,
+  Run(const RunSetup& setup, Trainer& trainer, Validator* validator, ProcessGroup& process_group,
       TrainSummary& summary, const RunHooks& hooks)
       : setup_(setup),
         hooks_(hooks),
         recipe_(setup.recipe),
         trainer_(trainer),
         validator_(validator),
-        team_(team),
+        process_group_(process_group),
         summary_(summary),
         model_(model_metadata(recipe_, setup.range_misfits)),
         state_(run_identity(setup)) {
@@ -51,13 +51,13 @@ class Run {
   }
 
   void execute(const StartingState& state) {
-    team_.together("the loading of the state", [&] { start(state); });
+    process_group_.run_and_share_errors("the loading of the state", [&] { start(state); });
     keep_start(state);
     const auto signals = hooks_.handles_signals ? std::make_unique<StopSignals>() : nullptr;
     if (writes()) open_logs();
     if (summary_.steps == 0 && validates_every() > 0) validate_start();
     take_steps();
-    unreadable_.share(team_);
+    unreadable_.share(process_group_);
     // One may be a bad batch, but more are bad weights, unless only the loss scale was too high.
     if (has_diverged_ || (skipped_in_a_row_ > 1 && !has_overflowed_)) give_up();
     count_losses();
@@ -76,7 +76,7 @@ class Run {
                   summary_.steps < recipe_.clock.total_steps() ? "stopped" : "done");
     });
     if (hooks_.profiler != nullptr && writes()) {
-      if (team_.size() > 1) console::say("the profile is of the first rank alone");
+      if (process_group_.size() > 1) console::say("the profile is of the first rank alone");
       hooks_.profiler->write_trace(setup_.folder->trace());
       console::say(fmt::format("{}\n\nui.perfetto.dev opens {}", hooks_.profiler->table(),
                                setup_.folder->trace().string()));
@@ -88,7 +88,7 @@ class Run {
   /// What is to happen after a step. The strongest wish of any rank wins.
   enum Wish : uint8_t { go_on, save_now, stop };
 
-  bool writes() const { return team_.leads() && hooks_.free_trainer == 0; }
+  bool writes() const { return process_group_.is_rank_zero() && hooks_.free_trainer == 0; }
 
   void start(const StartingState& state) {
     state.fill(trainer_.store());
@@ -139,7 +139,7 @@ class Run {
   /// All ranks must call it.
   void count_losses() {
     for (const std::string& notes :
-         team_.gather(tally_ ? tally_->notes() : "", "the count of the images")) {
+         process_group_.all_gather(tally_ ? tally_->notes() : "", "the count of the images")) {
       if (tally_ && !notes.empty()) tally_->merge(notes);
     }
     const PixelLosses losses = tally_ ? tally_->losses() : PixelLosses{};
@@ -180,7 +180,7 @@ class Run {
 
   /// Asynchronous trainers go through the data each in an order of its own.
   Sampling sampling(std::span<const int32_t> labels) const {
-    const Part rows = trainer_.layout().own();
+    const BatchSlice rows = trainer_.partition().own();
     const int trainer = hooks_.free_trainer;
     return {trainer == 0 ? recipe_.seed : Random(recipe_.seed).at("trainer").at(trainer).bits(),
             recipe_.training.batch.images,
@@ -191,7 +191,7 @@ class Run {
             rows.images,
             trainer_.wants_boxes(),
             labels,
-            !recipe_.training.retouches.empty()};
+            !recipe_.training.color_augments.empty()};
   }
 
   /// What stops the run from outside is held back until it has saved.
@@ -242,7 +242,7 @@ class Run {
           training_batches(*tally_, recipe_.augment, sampling(labels), unreadable_.own()),
           recipe_.loader_threads);
     }
-    HealthWatch health(recipe_, team_);
+    HealthWatch health(recipe_, process_group_);
     trainer_.sample_when([&](int64_t step) { return health.is_due(step); });
     const auto observe = [&](const StepReport& report) {
       Metrics figures = health.observe(report.step, report.result);
@@ -258,10 +258,11 @@ class Run {
     };
     const auto pause = [&](int64_t step) {
       // One exchange carries both the wish and whether there are bad images to hear of.
-      const auto all = team_.gather(2 * own_wish(step) + (unreadable_.has_news() ? 1 : 0),
+      const auto all =
+          process_group_.all_gather(2 * own_wish(step) + (unreadable_.has_news() ? 1 : 0),
                                     "the agreement on whether to stop");
       if (std::ranges::any_of(all, [](int64_t word) { return word % 2 == 1; }))
-        unreadable_.share(team_);
+        unreadable_.share(process_group_);
       wish_ = has_too_many_unreadable() ? stop : static_cast<Wish>(std::ranges::max(all) / 2);
       return wish_ != go_on || is_validated(step) || skipped_in_a_row_ > 0;
     };
@@ -343,7 +344,7 @@ class Run {
   /// In a pipeline, the earliest stage that saw something amiss knows best.
   void diagnose() {
     const std::vector<std::string> found =
-        team_.gather(trainer_.diagnose(), "the search for a fault");
+        process_group_.all_gather(trainer_.diagnose(), "the search for a fault");
     const auto particular = std::ranges::find_if(
         found, [](const std::string& each) { return each != kFaultyGradient; });
     fault_ = particular != found.end() ? *particular : kFaultyGradient;
@@ -367,7 +368,8 @@ class Run {
     if (saver_) saver_->wait();  // so that there is one copy at most
     const bool copies = in_background || trainer_.stages().count() > 1;
     std::unique_ptr<Snapshot> copy = trainer_.snapshot(writes() && copies);
-    team_.largest(0, "the agreement to save");  // no rank has failed in the step being saved
+    process_group_.all_reduce_max(
+        0, "the agreement to save");  // no rank has failed in the step being saved
     if (saver_) {
       state_["loss"] = fmt::format("{}", summary_.loss);
       const Saver::Labels labels{summary_.steps, state_, model_};
@@ -377,7 +379,7 @@ class Run {
         saver_->save(copy ? copy->store() : trainer_.store(), labels);
       }
     }
-    if (!in_background) team_.largest(0, "the wait for the checkpoint");
+    if (!in_background) process_group_.all_reduce_max(0, "the wait for the checkpoint");
     spend("save_seconds", watch);
     since_saved_ = {};
     owes_save_ = false;
@@ -388,7 +390,7 @@ class Run {
   const Recipe& recipe_;
   Trainer& trainer_;
   Validator* validator_;
-  Team& team_;
+  ProcessGroup& process_group_;
   TrainSummary& summary_;
   Metadata model_;                // of backbone.safetensors
   Metadata state_;                // of last.safetensors
@@ -413,8 +415,9 @@ class Run {
 }  // namespace
 
 void execute_run(const RunSetup& setup, const StartingState& start, Trainer& trainer,
-                 Validator* validator, Team& team, TrainSummary& summary, const RunHooks& hooks) {
-  Run(setup, trainer, validator, team, summary, hooks).execute(start);
+                 Validator* validator, ProcessGroup& process_group, TrainSummary& summary,
+                 const RunHooks& hooks) {
+  Run(setup, trainer, validator, process_group, summary, hooks).execute(start);
 }
 
 }  // namespace passl

@@ -20,7 +20,7 @@ struct RunHooks {
 /// The part of a job that takes steps. The first rank writes to the run's folder.
 /// There need be no validator.
 void execute_run(const RunSetup& setup, const StartingState& start, Trainer& trainer,
-                 Validator* validator, Team& team, TrainSummary& summary,
+                 Validator* validator, ProcessGroup& process_group, TrainSummary& summary,
                  const RunHooks& hooks = {});
 
 }  // namespace passl

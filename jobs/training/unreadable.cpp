@@ -25,15 +25,15 @@ bool Unreadable::has_news() const {
   return !news_.empty();
 }
 
-void Unreadable::share(Team& team) {
+void Unreadable::share(ProcessGroup& process_group) {
   std::unique_lock lock(mutex_);
   const std::string own = std::exchange(news_, "");
   lock.unlock();
-  for (const std::string& news : team.gather(own, "the list of unreadable images")) {
+  for (const std::string& news : process_group.all_gather(own, "the list of unreadable images")) {
     for (std::string_view rest = news; !rest.empty();) {
       const std::string_view name = take_field(rest);
       const std::string_view reason = take_field(rest);
-      if (known_.emplace(name).second && team.rank() == 0) warn_of_replacing(name, reason);
+      if (known_.emplace(name).second && process_group.rank() == 0) warn_of_replacing(name, reason);
     }
   }
 }

@@ -20,7 +20,7 @@ class Unreadable {
   BadImages& own() { return own_; }
   bool has_news() const;
   /// All ranks must call it together, and then have the same count.
-  void share(Team& team);
+  void share(ProcessGroup& process_group);
   int64_t count() const { return std::ssize(known_); }
 
  private:

@@ -39,10 +39,11 @@ Separation separation_for(const Recipe& recipe) {
           .may_divide_val = true};
 }
 
-Validator::Validator(const Recipe& recipe, const ProbeData& data, Backend& backend, Team& team)
+Validator::Validator(const Recipe& recipe, const ProbeData& data, Backend& backend,
+                     ProcessGroup& process_group)
     : recipe_(recipe),
       data_(data),
-      team_(team),
+      process_group_(process_group),
       encoder_(recipe.training.backbone, recipe.training.precision,
                batch_size_for(recipe.training.backbone, recipe.device), backend,
                recipe.training.method->classes()),
@@ -57,11 +58,11 @@ void Validator::check_images() {
 void Validator::choose_images() {
   ProbeData data = data_;
   if (classifies()) {
-    chosen_ = keep_unseen(data, separation_for(recipe_), team_);
+    chosen_ = keep_unseen(data, separation_for(recipe_), process_group_);
   } else {
     data.train = at_most(kMostNeighbours, data.train);
     data.val = at_most(kMostQueries, data.val);
-    chosen_ = separate_sides(data, separation_for(recipe_), team_);
+    chosen_ = separate_sides(data, separation_for(recipe_), process_group_);
   }
   if (overlap() == 0) return;
   console::warn(fmt::format("data.train and data.val share {}, which validation {}",
@@ -84,7 +85,7 @@ Metrics Validator::score(const Store& trained) {
   const LabelledFeatures queries = encode(chosen_->val);
   const std::vector<int32_t>& labels = queries.labels;
   if (!classifies()) {
-    const LabelledFeatures known = joined(team_, encode(chosen_->train));
+    const LabelledFeatures known = joined(process_group_, encode(chosen_->train));
     int64_t right = 0;
     if (!labels.empty() && !known.labels.empty()) {
       const std::vector<int32_t> votes =
@@ -105,9 +106,10 @@ Metrics Validator::score(const Store& trained) {
 }
 
 LabelledFeatures Validator::encode(const LabelledData& data) {
-  const Groups shares{data.images->size(), team_.size()};
+  const Groups shares{data.images->size(), process_group_.size()};
   std::vector<int64_t> indices;
-  for (int64_t i = shares.begin(team_.rank()); i < shares.begin(team_.rank() + 1); ++i)
+  for (int64_t i = shares.begin(process_group_.rank()); i < shares.begin(process_group_.rank() + 1);
+       ++i)
     indices.push_back(i);
   LabelledFeatures result{{encoder_.feature_count()}, {}};
   if (indices.empty()) return result;
@@ -128,7 +130,7 @@ LabelledFeatures Validator::encode(const LabelledData& data) {
 
 double Validator::percent(int64_t right, size_t images) {
   const auto total = [&](int64_t own) {
-    const std::vector<int64_t> all = team_.gather(own, kEvaluation);
+    const std::vector<int64_t> all = process_group_.all_gather(own, kEvaluation);
     return static_cast<double>(std::reduce(all.begin(), all.end()));
   };
   const double hits = total(right);

@@ -17,7 +17,8 @@ Separation separation_for(const Recipe& recipe);
 class Validator {
  public:
   /// All arguments must outlive it.
-  Validator(const Recipe& recipe, const ProbeData& data, Backend& backend, Team& team);
+  Validator(const Recipe& recipe, const ProbeData& data, Backend& backend,
+            ProcessGroup& process_group);
 
   size_t memory_bytes() const { return encoder_.memory_bytes(); }
 
@@ -45,7 +46,7 @@ class Validator {
   const ProbeData& data_;
   std::optional<ProbeData> chosen_;
   bool has_given_up_ = false;
-  Team& team_;
+  ProcessGroup& process_group_;
   Encoder encoder_;
   BadImages bad_;
 };

@@ -52,7 +52,7 @@ int main(int argc, char** argv) {
   command.option("classes", classes, "");
   command.option("device", "NAME", device, "");
   return command.run(argc, argv, [&] {
-    const size_t budget = feature_budget({}, team_of_one());
+    const size_t budget = feature_budget({}, single_process());
     FeatureTable train(columns, budget);
     fill(train, rows, columns, classes, Random(1));
     FeatureTable val(columns, budget - train.bytes_in_memory());
@@ -60,7 +60,7 @@ int main(int argc, char** argv) {
     const Stopwatch watch;
     const ProbeScores scores =
         probe_features(*make_backend(choose_device(device, Precision::fp32)), train.examples(),
-                       val.examples(), classes, {}, team_of_one());
+                       val.examples(), classes, {}, single_process());
     rusage usage{};
     getrusage(RUSAGE_SELF, &usage);
     return Outcome{JsonObject()

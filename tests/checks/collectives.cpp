@@ -93,7 +93,8 @@ std::vector<std::string> faulty_collectives(Backend& backend, Communicator& comm
   for (const Kind kind :
        {Kind::all_reduce, Kind::all_gather, Kind::reduce_scatter, Kind::all_to_all}) {
     for (const bool is_even : {true, false}) {
-      const Case c{kind, is_even, communicator.team().rank(), communicator.team().size()};
+      const Case c{kind, is_even, communicator.process_group().rank(),
+                   communicator.process_group().size()};
       if (!passes(c, backend, communicator, dtype)) faults.push_back(to_string(c.op()));
     }
   }

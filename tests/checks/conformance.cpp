@@ -15,7 +15,7 @@ double tolerance(const Operation& operation, size_t output, const Leeway& leeway
   const bool is_rounded =
       leeway.rounds_weight_gradients && std::holds_alternative<op::ConvWeightGrad>(operation.op);
   const DType dtype = is_rounded ? operation.inputs[0].dtype : operation.outputs[output].dtype;
-  if (std::holds_alternative<op::Retouch>(operation.op))
+  if (std::holds_alternative<op::ColorAugment>(operation.op))
     return 1.5 / 255;                       // a half may round either way
   if (dtype == DType::bf16) return 0x1p-7;  // two roundings
   if (dtype == DType::f16) return 0x1p-10;
@@ -116,7 +116,7 @@ double largest_finite(const Values& values) {
 
 /// A sum may cancel to nearly nothing, so its error is judged by the size of its terms too.
 double scale_of(const Operation& operation, const std::vector<Values>& inputs, const Values& want) {
-  if (std::holds_alternative<op::Retouch>(operation.op)) return 255;
+  if (std::holds_alternative<op::ColorAugment>(operation.op)) return 255;
   const bool is_sum = std::holds_alternative<op::Reduce>(operation.op);
   return std::max(largest_finite(want), is_sum ? largest_finite(inputs[0]) : 0);
 }

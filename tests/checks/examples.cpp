@@ -215,7 +215,7 @@ void add_image_operations(Examples& all) {
 }
 
 /// Each image has other settings. The smaller is narrower than the blur.
-void add_retouches(Examples& all) {
+void add_color_augments(Examples& all) {
   for (const Shape& x : {Shape{4, 19, 23, 3}, Shape{4, 1, 3, 3}}) {
     all.push_back({"retouch_" + name_of(x),
                    [x](Sketch& s) {
@@ -225,9 +225,10 @@ void add_retouches(Examples& all) {
                          {0, 0,     0, 0,     0, 0,    0, 0, 0, 0,     0.5, 2,    1, 1.375,
                           4, 0.125, 2, 0.625, 3, 1.25, 2, 6, 2, 1.375, 3,   0.75, 4, -0.5,
                           1, 0.625, 1, 1,     5, 128,  0, 0, 0, 0,     0,   0});
-                     for (const op::Retouch retouch :
-                          {op::Retouch{op::Retouch::blur, 0}, op::Retouch{op::Retouch::colors, 2}})
-                       s.graph.add(retouch, {s.bytes(x), settings}, {{DType::u8, x}});
+                     for (const op::ColorAugment color_augment :
+                          {op::ColorAugment{op::ColorAugment::blur, 0},
+                           op::ColorAugment{op::ColorAugment::colors, 2}})
+                       s.graph.add(color_augment, {s.bytes(x), settings}, {{DType::u8, x}});
                      return Tensor{};
                    },
                    false});
@@ -357,7 +358,7 @@ void add_layout_operations(Examples& all) {
       const Tensor x = s.activations({7, 3, width});
       const Tensor first = s.graph.constant({s.master, {}}, {3});
       const TensorType few{s.activation, {4, 3, width}};
-      const Tensor taken = s.graph.add(op::Take{{6, 0, 0, 2}}, {x}, {few})[0];
+      const Tensor taken = s.graph.add(op::GatherRows{{6, 0, 0, 2}}, {x}, {few})[0];
       s.graph.add(op::MoveRows{op::MoveRows::read}, {x, first}, {few});
       s.graph.update(op::MoveRows{op::MoveRows::write}, {taken, first}, {*s.sources[0]});
     });
@@ -418,7 +419,7 @@ const std::vector<Example>& examples() {
   static const Examples all = [] {
     Examples made{{"non_finite_values", non_finite_values, false}};
     for (const auto add : {add_convolutions, add_norms, add_image_operations, add_matrix_operations,
-                           add_updates, add_layout_operations, add_retouches}) {
+                           add_updates, add_layout_operations, add_color_augments}) {
       add(made);
     }
     return made;

@@ -60,12 +60,12 @@ TrainingSettings tiny(const std::string& method, int64_t groups, const std::stri
   return settings;
 }
 
-Trajectory::Trajectory(const TrainingSettings& settings, const Division& division,
-                       const Division* later, const std::string& file) {
+Trajectory::Trajectory(const TrainingSettings& settings, const ParallelConfig& parallel_config,
+                       const ParallelConfig* later, const std::string& file) {
   const auto backend =
       settings.precision == Precision::fp64 ? make_reference_backend() : make_cpu_backend();
-  const Division* current = &division;
-  auto trainer = std::make_unique<Trainer>(settings, *backend, division);
+  const ParallelConfig* current = &parallel_config;
+  auto trainer = std::make_unique<Trainer>(settings, *backend, parallel_config);
   trainer->store().initialize(0);
   for (int64_t step = 0; step < 3; ++step) {
     const Outcome outcome(*trainer, settings, step, *current);

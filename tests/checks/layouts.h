@@ -14,8 +14,8 @@ TrainingSettings tiny(const std::string& method, int64_t groups, const std::stri
 /// Three steps, with every loss and raw gradient and then the whole state. If `later` is
 /// given, the run is saved to `file` after the first step, and continued with that division.
 struct Trajectory {
-  Trajectory(const TrainingSettings& settings, const Division& division,
-             const Division* later = nullptr, const std::string& file = "");
+  Trajectory(const TrainingSettings& settings, const ParallelConfig& parallel_config,
+             const ParallelConfig* later = nullptr, const std::string& file = "");
 
   /// The largest difference in any number.
   double distance_to(const Trajectory& other) const;

@@ -44,14 +44,14 @@ class Board {
   std::byte* memory_;
 };
 
-class LocalTeam final : public Team {
+class LocalProcessGroup final : public ProcessGroup {
  public:
-  LocalTeam(const Board& board, int rank, int size) : board_(board) {
+  LocalProcessGroup(const Board& board, int rank, int size) : board_(board) {
     place_ = {rank, size, rank, size, size};
   }
 
-  std::vector<std::byte> gather_bytes(std::span<const std::byte> own,
-                                      std::string_view /*purpose*/) override {
+  std::vector<std::byte> all_gather_bytes(std::span<const std::byte> own,
+                                          std::string_view /*purpose*/) override {
     const std::span<std::byte> all = board_.space(own.size() * size());
     std::ranges::copy(own, all.begin() + own.size() * rank());
     board_.meet();
@@ -65,9 +65,9 @@ class LocalTeam final : public Team {
 };
 
 bool run_rank(const Board& board, int rank, int ranks, const RankBody& body) {
-  LocalTeam team(board, rank, ranks);
+  LocalProcessGroup process_group(board, rank, ranks);
   try {
-    return body(team);
+    return body(process_group);
   } catch (const std::exception& error) {
     fmt::print("error on rank {}: {}\n", rank, error.what());
     return false;

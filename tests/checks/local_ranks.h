@@ -7,7 +7,7 @@
 /// Several ranks on one machine without MPI, which the GPU check does not have.
 namespace passl::test {
 
-using RankBody = std::function<bool(Team&)>;
+using RankBody = std::function<bool(ProcessGroup&)>;
 
 /// Both return whether every rank's `body` returned true.
 bool run_as_threads(int ranks, const RankBody& body);

@@ -15,15 +15,16 @@ namespace passl::test {
 namespace {
 
 /// With a sharded optimiser, each rank has the sum only in its own slice.
-Values own_gradient(Trainer& trainer, const Division& division) {
+Values own_gradient(Trainer& trainer, const ParallelConfig& parallel_config) {
   const DType dtype = trainer.variables().whole(Region::parameters).front()->type.dtype;
   Values own =
       trainer.store().read(trainer.variables().flat(Region::gradients, Region::parameters, dtype));
-  if (!division.shards_optimizer || division.communicator == nullptr) return own;
-  Team& team = division.communicator->team();
-  const Values all = decode(team.gather_bytes(std::as_bytes(std::span(own)), "a test"), DType::f64);
-  const Shards shards{std::ssize(own), team.size()};
-  for (int rank = 0; rank < team.size(); ++rank) {
+  if (!parallel_config.shards_optimizer || parallel_config.communicator == nullptr) return own;
+  ProcessGroup& process_group = parallel_config.communicator->process_group();
+  const Values all =
+      decode(process_group.all_gather_bytes(std::as_bytes(std::span(own)), "a test"), DType::f64);
+  const Shards shards{std::ssize(own), process_group.size()};
+  for (int rank = 0; rank < process_group.size(); ++rank) {
     std::copy_n(&all[rank * own.size() + shards.begin(rank)], shards.size(rank),
                 &own[shards.begin(rank)]);
   }
@@ -33,14 +34,15 @@ Values own_gradient(Trainer& trainer, const Division& division) {
 void add_up_over(const Communicator* ranks, Values& values) {
   if (ranks == nullptr) return;
   const Values all =
-      decode(ranks->team().gather_bytes(std::as_bytes(std::span(values)), "a test"), DType::f64);
+      decode(ranks->process_group().all_gather_bytes(std::as_bytes(std::span(values)), "a test"),
+             DType::f64);
   std::ranges::fill(values, 0);
   for (size_t i = 0; i < all.size(); ++i) values[i % values.size()] += all[i];
 }
 
 /// Every parameter's, without the gaps between them, which differ between precisions.
-Values gradient_of(Trainer& trainer, const Division& division) {
-  const Values flat = own_gradient(trainer, division);
+Values gradient_of(Trainer& trainer, const ParallelConfig& parallel_config) {
+  const Values flat = own_gradient(trainer, parallel_config);
   Values values;
   for (const Variable* parameter : trainer.variables().whole(Region::parameters)) {
     const int64_t count = parameter->type.elements();
@@ -49,7 +51,8 @@ Values gradient_of(Trainer& trainer, const Division& division) {
       std::copy_n(&flat[parameter->offset / size_of(parameter->type.dtype)], count,
                   values.end() - count);
   }
-  add_up_over(division.server != nullptr ? division.communicator : division.stages.communicator,
+  add_up_over(parallel_config.server != nullptr ? parallel_config.communicator
+                                                : parallel_config.stages.communicator,
               values);
   return values;
 }
@@ -112,7 +115,7 @@ std::vector<uint8_t> as_loaded(const Values& values) {
   return {first, first + bytes.size()};
 }
 
-Batch random_batch(const TrainingSettings& settings, size_t views, int64_t step, Part part) {
+Batch random_batch(const TrainingSettings& settings, size_t views, int64_t step, BatchSlice part) {
   if (part.images == 0) part.images = settings.batch.images;
   Batch batch{std::vector<std::vector<uint8_t>>(2 * views), {}};
   for (size_t view = 0; view < views; ++view) {
@@ -152,12 +155,13 @@ void copy_state(Trainer& from, Trainer& to) {
 }
 
 Outcome::Outcome(Trainer& trainer, const TrainingSettings& settings, int64_t step,
-                 const Division& division) {
+                 const ParallelConfig& parallel_config) {
   const std::vector<Values> before = state_by_region(trainer);
   loss =
-      trainer.step(step, random_batch(settings, trainer.view_count(), step, trainer.layout().own()))
+      trainer
+          .step(step, random_batch(settings, trainer.view_count(), step, trainer.partition().own()))
           .loss;
-  gradient = gradient_of(trainer, division);
+  gradient = gradient_of(trainer, parallel_config);
   changes = state_by_region(trainer);
   for (size_t i = 0; i < changes.size(); ++i) {
     std::ranges::transform(changes[i], before[i], changes[i].begin(), std::minus());
@@ -188,14 +192,14 @@ std::string StepComparison::fault() const {
 }
 
 std::vector<StepComparison> follow_reference(const TrainingSettings& settings, Backend& backend,
-                                             int64_t steps, const Division& division) {
+                                             int64_t steps, const ParallelConfig& parallel_config) {
   TrainingSettings in_fp64 = settings;
   in_fp64.precision = Precision::fp64;
   const auto reference_backend = make_reference_backend();
   const auto cpu_backend = make_cpu_backend_with_fp16();
   Trainer reference(in_fp64, *reference_backend);
   Trainer cpu(settings, *cpu_backend);
-  Trainer tested(settings, backend, division);
+  Trainer tested(settings, backend, parallel_config);
   tested.store().initialize(0);
 
   std::vector<StepComparison> comparisons;
@@ -203,7 +207,7 @@ std::vector<StepComparison> follow_reference(const TrainingSettings& settings, B
     copy_state(tested, reference);
     copy_state(tested, cpu);
     const Outcome exact(reference, settings, step);
-    comparisons.push_back({{Outcome(tested, settings, step, division), exact},
+    comparisons.push_back({{Outcome(tested, settings, step, parallel_config), exact},
                            {Outcome(cpu, settings, step), exact}});
   }
   return comparisons;

@@ -17,7 +17,8 @@ TrainingSettings settings_from(const std::string& yaml, int64_t image_size, Grou
 std::vector<uint8_t> as_loaded(const Values& values);
 
 /// The rows `part` of a batch of noise, with boxes and labels; all of them by default.
-Batch random_batch(const TrainingSettings& settings, size_t views, int64_t step, Part part = {});
+Batch random_batch(const TrainingSettings& settings, size_t views, int64_t step,
+                   BatchSlice part = {});
 
 /// Every variable of a region, end to end.
 Values contents(Trainer& trainer, Region region);
@@ -28,7 +29,7 @@ void copy_state(Trainer& from, Trainer& to);
 struct Outcome {
   /// `division` is the trainer's.
   Outcome(Trainer& trainer, const TrainingSettings& settings, int64_t step,
-          const Division& division = {});
+          const ParallelConfig& parallel_config = {});
 
   double loss;
   Values gradient;              // as the optimiser received it
@@ -55,7 +56,8 @@ struct StepComparison {
 /// Takes `steps` steps on `backend`. Before each, the reference and the CPU get its state, and take
 /// the step in one pass on one rank.
 std::vector<StepComparison> follow_reference(const TrainingSettings& settings, Backend& backend,
-                                             int64_t steps, const Division& division = {});
+                                             int64_t steps,
+                                             const ParallelConfig& parallel_config = {});
 
 /// The losses of `steps` steps through the training loop, followed by the state that they end in.
 Values run_through_loop(const TrainingSettings& settings, Backend& backend, int64_t steps,

@@ -80,7 +80,7 @@ TEST_F(CudaJobs, TheProbesRunOnTheCardAndScoreAsOnTheCpu) {
       open_labelled(open_dataset(scratch / "images"), "images", "", {}), {.holdout = 0.5});
   const ProbeSettings settings{.sgd = SgdSettings{.epochs = 1, .batch_size = 6, .rates = {1, 10}}};
   const auto scores = [&](const std::string& device) {
-    return probe({.checkpoint = scratch / "a", .device = device}, data, settings, team_of_one());
+    return probe({.checkpoint = scratch / "a", .device = device}, data, settings, single_process());
   };
   const ProbeScores on_cpu = scores("cpu");
   FeatureExtractor({.checkpoint = scratch / "a", .device = "cuda"})

@@ -15,18 +15,19 @@ class CudaRanks : public OnDoubles {
  protected:
   void on_cards(int ranks, const std::function<void(Backend&, Communicator&)>& body) {
     machine.cards.resize(ranks);
-    EXPECT_TRUE(run_as_threads(ranks, [&](Team& team) {
-      const auto backend = make_cuda_backend(find_gpus().gpus.at(team.rank()), untimed());
-      body(*backend, *make_nccl_communicator(team, *backend));
+    EXPECT_TRUE(run_as_threads(ranks, [&](ProcessGroup& process_group) {
+      const auto backend = make_cuda_backend(find_gpus().gpus.at(process_group.rank()), untimed());
+      body(*backend, *make_nccl_communicator(process_group, *backend));
       return true;
     }));
   }
 
   /// The second step is captured.
-  void expect_right_steps(int ranks, TrainingSettings settings, Division division) {
+  void expect_right_steps(int ranks, TrainingSettings settings, ParallelConfig parallel_config) {
     settings.backbone.image_size = 4;
     on_cards(ranks, [&](Backend& backend, Communicator& communicator) {
-      const Division own{division.micro_batch_size, &communicator, division.shards_optimizer};
+      const ParallelConfig own{parallel_config.micro_batch_size, &communicator,
+                               parallel_config.shards_optimizer};
       for (const StepComparison& step : follow_reference(settings, backend, 2, own)) {
         EXPECT_EQ(step.fault(), "");
       }
@@ -60,9 +61,11 @@ TEST_F(CudaRanks, MocoOnTwoShardedInFp16) {
 
 TEST_F(CudaRanks, NoRankMakesAContextOnAnotherCard) {
   machine.cards.resize(3);
-  EXPECT_TRUE(run_as_threads(2, [&](Team& team) {
-    const auto backend = make_cuda_backend(find_gpus().gpus.at(1 + team.rank()), untimed());
-    return faulty_collectives(*backend, *make_nccl_communicator(team, *backend), DType::f32)
+  EXPECT_TRUE(run_as_threads(2, [&](ProcessGroup& process_group) {
+    const auto backend =
+        make_cuda_backend(find_gpus().gpus.at(1 + process_group.rank()), untimed());
+    return faulty_collectives(*backend, *make_nccl_communicator(process_group, *backend),
+                              DType::f32)
         .empty();
   }));
   EXPECT_THAT(machine.contexts, testing::ElementsAre(1, 2));
@@ -73,11 +76,11 @@ TEST_F(CudaRanks, EachResumesWithTheEnginesThatItChoseItself) {
   machine.cards.resize(3);
   const std::vector<EngineChoices> chosen{{{"a", "1"}, {"b", "2"}},
                                           {{"a", "1"}, {"b", "3"}, {"c", "4"}}};
-  EXPECT_TRUE(run_as_threads(2, [&](Team& team) {
-    const auto backend = make_cuda_backend(find_gpus().gpus.at(team.rank()));
-    backend->adopt_engines(chosen[team.rank()]);
-    const std::string record = gather_engines(*backend, team);
-    if (team.leads()) scratch.write("cudnn-engines.json", record);
+  EXPECT_TRUE(run_as_threads(2, [&](ProcessGroup& process_group) {
+    const auto backend = make_cuda_backend(find_gpus().gpus.at(process_group.rank()));
+    backend->adopt_engines(chosen[process_group.rank()]);
+    const std::string record = gather_engines(*backend, process_group);
+    if (process_group.is_rank_zero()) scratch.write("cudnn-engines.json", record);
     return true;
   }));
   for (const int rank : {0, 1, 2}) {
@@ -93,15 +96,15 @@ class CudaPipeline : public CudaRanks {
                           int64_t micro_batch_size) {
     settings.backbone.image_size = 4;
     machine.cards.resize(ranks);
-    EXPECT_TRUE(run_as_threads(ranks, [&](Team& team) {
+    EXPECT_TRUE(run_as_threads(ranks, [&](ProcessGroup& process_group) {
       Recipe recipe = recipe_for(settings, wish);
       recipe.device = {find_gpus().gpus, untimed()};
-      const Deployment deployment(recipe, team, Deployment::training);
-      Division division = deployment.divisions()[0];
-      division.micro_batch_size = micro_batch_size;
-      division.recompute = Recompute::norms;
+      const Deployment deployment(recipe, process_group, Deployment::training);
+      ParallelConfig parallel_config = deployment.divisions()[0];
+      parallel_config.micro_batch_size = micro_batch_size;
+      parallel_config.recompute = Recompute::norms;
       for (const StepComparison& step :
-           follow_reference(settings, deployment.backend(), 2, division))
+           follow_reference(settings, deployment.backend(), 2, parallel_config))
         EXPECT_EQ(step.fault(), "");
       return true;
     }));
@@ -126,26 +129,28 @@ TEST_F(CudaRanks, AJobTakesACardForEachRankOrIsRefused) {
        "checkpoint_every=2", "parallel.shard_optimizer=true", "cuda.autotune=false"},
       "synthetic:40",
       scratch / "run"};
-  EXPECT_TRUE(run_as_threads(2, [&](Team& team) {
-    return testing::Value(refusal([&] { train(request, team); }), mentions("would share one GPU"));
+  EXPECT_TRUE(run_as_threads(2, [&](ProcessGroup& process_group) {
+    return testing::Value(refusal([&] { train(request, process_group); }),
+                          mentions("would share one GPU"));
   }));
   machine.cards.resize(2);
-  EXPECT_TRUE(run_as_threads(2, [&](Team& team) { return train(request, team).steps == 3; }));
+  EXPECT_TRUE(run_as_threads(
+      2, [&](ProcessGroup& process_group) { return train(request, process_group).steps == 3; }));
 }
 
 TEST_F(CudaRanks, AnAsynchronousErrorIsThereForTheWatchdogToSee) {
-  struct Watchful : Team {
-    std::shared_ptr<void> watch(const Hazard& given) override {
+  struct Watchful : ProcessGroup {
+    std::shared_ptr<void> watch(const FailureCheck& given) override {
       hazard = given;
       return {};
     }
-    Hazard hazard;
-  } team;
+    FailureCheck hazard;
+  } process_group;
   const auto backend = card();
-  const auto communicator = make_nccl_communicator(team, *backend);
-  EXPECT_EQ(team.hazard(), "");
+  const auto communicator = make_nccl_communicator(process_group, *backend);
+  EXPECT_EQ(process_group.hazard(), "");
   machine.network_is_down = true;
-  EXPECT_THAT(team.hazard(), mentions("NCCL has failed", "remote"));
+  EXPECT_THAT(process_group.hazard(), mentions("NCCL has failed", "remote"));
 }
 
 }  // namespace

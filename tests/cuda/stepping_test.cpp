@@ -34,7 +34,7 @@ TEST_F(CudaSteps, InFp16OnAT4EachAgreesWithTheReferenceFromTheSameState) {
   for (const StepComparison& step : follow_reference(tiny_moco(Precision::fp16), *backend, 6)) {
     EXPECT_EQ(step.fault(), "");
   }
-  const Division in_parts{.micro_batch_size = 9};
+  const ParallelConfig in_parts{.micro_batch_size = 9};
   for (const StepComparison& step :
        follow_reference(tiny("simclr", 3, "fp16"), *backend, 2, in_parts))
     EXPECT_EQ(step.fault(), "");
@@ -107,7 +107,7 @@ TEST_F(CudaSteps, MoveNothingThroughPageableMemory) {
 TEST_F(CudaSteps, AnInletKeepsEverySendApartHoweverFarTheHostRunsAhead) {
   const auto backend = card();
   const Buffer memory = backend->allocate(7);
-  const auto inlet = backend->make_inlet(1);
+  const auto inlet = backend->make_upload_queue(1);
   std::array<std::byte, 7> sent{};
   for (size_t i = 0; i < sent.size(); ++i) {
     sent[i] = static_cast<std::byte>(i + 1);

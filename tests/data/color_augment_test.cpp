@@ -18,9 +18,9 @@ TEST(Retouches, MakeTheLoadersViewsUpToRounding) {
       image.row(y)[i] = (i % 3 + 1) * (i / 3 + y) / 3 % 200 + noise.below(50);
   }
   for (const char* method : {"method=moco_v2", "method=barlow_twins"}) {  // the second solarises
-    const Pipeline augment = moco_with({method}, {1000, kSide}).augment;
-    ASSERT_GE(augment.retouches().size(), 3);
-    const int64_t columns = augment.retouches().back().end();
+    const TransformList augment = moco_with({method}, {1000, kSide}).augment;
+    ASSERT_GE(augment.color_augments().size(), 3);
+    const int64_t columns = augment.color_augments().back().end();
     const size_t bytes = augment.bytes_of(0);
     std::vector<uint8_t> whole(kImages * bytes);
     std::vector<uint8_t> begun(whole.size());
@@ -38,8 +38,8 @@ TEST(Retouches, MakeTheLoadersViewsUpToRounding) {
     const Variable& drawn =
         variables.declare("settings", {DType::f32, {kImages, columns}}, Region::exchange);
     Graph graph;
-    for (const op::Retouch& retouch : augment.retouches())
-      graph.update(retouch, {graph.read(views), graph.read(drawn)}, {views});
+    for (const op::ColorAugment& color_augment : augment.color_augments())
+      graph.update(color_augment, {graph.read(views), graph.read(drawn)}, {views});
     const auto backend = make_cpu_backend();
     Store store(*backend, variables);
     store.write_bytes(views, std::as_bytes(std::span(begun)));
@@ -57,7 +57,7 @@ TEST(Retouches, MakeTheLoadersViewsUpToRounding) {
 
 TEST(Retouches, AreOnlyThoseThatNothingButFlipsFollow) {
   const auto count = [](const std::vector<std::string>& overrides) {
-    return moco_with(overrides).augment.retouches().size();
+    return moco_with(overrides).augment.color_augments().size();
   };
   EXPECT_EQ(count({"data.augment=[random_resized_crop, grayscale, vertical_flip, solarize]"}), 2);
   EXPECT_EQ(count({"data.augment=[random_resized_crop, grayscale, rotation, solarize]"}), 1);

@@ -39,7 +39,7 @@ class Loading : public testing::Test {
 
   Scratch scratch;
   std::unique_ptr<const Dataset> dataset;
-  Pipeline augment = moco_with({"data.image_size=8"}).augment;
+  TransformList augment = moco_with({"data.image_size=8"}).augment;
   std::vector<std::string> reported;
   BadImages bad{
       [this](const std::string& name, const std::string& /*reason*/) { reported.push_back(name); }};

@@ -22,12 +22,12 @@ class Transforms : public testing::Test {
   }
 
   /// The picture after a recipe's list of transforms.
-  std::vector<double> through(const Pipeline& pipeline, int64_t draw) const {
+  std::vector<double> through(const TransformList& pipeline, int64_t draw) const {
     std::vector<uint8_t> view(kImageChannels * pipeline.image_size() * pipeline.image_size());
     pipeline.apply(image, Random(draw), view);
     return {view.begin(), view.end()};
   }
-  static Pipeline pipeline(const std::string& list, int size) {
+  static TransformList pipeline(const std::string& list, int size) {
     return moco_with({"data.augment=" + list, fmt::format("data.image_size={}", size)}).augment;
   }
 
@@ -141,7 +141,7 @@ TEST_F(Transforms, EveryChannelIsResizedAsItWouldBeAlone) {
     const auto how = static_cast<Interpolation>(trial % 2);
     const Image all = noise_image(from, {channels}, trial);
     resize(all.view(), to, how, output);
-    const Values together = pixels_of(output.view());
+    const Values run_and_share_errors = pixels_of(output.view());
     const int channel = trial % channels;
     Image one;
     one.reshape(from, {1});
@@ -149,7 +149,7 @@ TEST_F(Transforms, EveryChannelIsResizedAsItWouldBeAlone) {
       one.row(0).data()[i] = all.view().pixels[i * channels + channel];
     resize(one.view(), to, how, output);
     for (int i = 0; i < to.height * to.width; ++i)
-      ASSERT_EQ(output.view().pixels[i], together[i * channels + channel]) << trial;
+      ASSERT_EQ(output.view().pixels[i], run_and_share_errors[i * channels + channel]) << trial;
   }
 }
 
@@ -185,7 +185,7 @@ TEST_F(Transforms, RotationsAndQuarterTurnsAreUniform) {
   dot.row(20)[38] = 255;
   image = dot.view();
   const auto angles = [&](const std::string& transform) {
-    const Pipeline turning = pipeline("[center_crop, " + transform + "]", 41);
+    const TransformList turning = pipeline("[center_crop, " + transform + "]", 41);
     Values all(1001);
     for (int64_t draw = 0; draw < 1001; ++draw) {
       const Values view = through(turning, draw);
@@ -243,7 +243,8 @@ TEST_F(Transforms, ApplyWithTheirProbability) {
        {"horizontal_flip", "vertical_flip", "erasing", "gaussian_noise, sigma: 0.1",
         "rotation, degrees: 180", "grayscale", "solarize", "gaussian_blur, sigma: 1",
         "color_jitter, hue: 0.5"}) {
-    const Pipeline sometimes = pipeline("[center_crop, {p: 0.3, name: " + transform + "}]", 30);
+    const TransformList sometimes =
+        pipeline("[center_crop, {p: 0.3, name: " + transform + "}]", 30);
     int changed = 0;
     for (int64_t draw = 0; draw < 2000; ++draw)
       changed += through(sometimes, draw) != plain ? 1 : 0;
@@ -254,7 +255,7 @@ TEST_F(Transforms, ApplyWithTheirProbability) {
 TEST_F(Transforms, JitterDrawsUniformFactors) {
   const std::vector<uint8_t> gray(3, 100);
   image = {gray.data(), {1, 1}, 3};
-  const Pipeline jitter = pipeline("[center_crop, {name: color_jitter, brightness: 0.4}]", 16);
+  const TransformList jitter = pipeline("[center_crop, {name: color_jitter, brightness: 0.4}]", 16);
   std::vector<double> levels(2001);
   for (int64_t draw = 0; draw < 2001; ++draw)
     levels[draw] = std::ranges::max(through(jitter, draw));

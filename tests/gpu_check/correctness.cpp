@@ -38,15 +38,16 @@ void check(Conformity& conformity, const Example& example, Precision precision) 
 }
 
 /// Two stages; with four cards, by two replicas, which makes two communicators for each rank.
-std::vector<std::string> faulty_pipeline(Team& team) {
+std::vector<std::string> faulty_pipeline(ProcessGroup& process_group) {
   const TrainingSettings settings = tiny("moco_v2", 7, "fp32");
   Recipe recipe = recipe_for(settings, {.stages = 2});
   recipe.device.gpus = find_gpus().gpus;
-  const Deployment deployment(recipe, team, Deployment::training);
-  Division division = deployment.divisions()[0];
-  division.micro_batch_size = 4;
+  const Deployment deployment(recipe, process_group, Deployment::training);
+  ParallelConfig parallel_config = deployment.divisions()[0];
+  parallel_config.micro_batch_size = 4;
   std::vector<std::string> faults;
-  for (const StepComparison& step : follow_reference(settings, deployment.backend(), 3, division)) {
+  for (const StepComparison& step :
+       follow_reference(settings, deployment.backend(), 3, parallel_config)) {
     if (!step.fault().empty()) faults.push_back("in a pipeline: " + step.fault());
   }
   return faults;
@@ -139,13 +140,15 @@ bool exercise_kernels(const Site& site) {
 
 bool check_nccl() {
   int cards = 1;
-  const auto has_another = [&](Team& /*team*/) { return std::ssize(find_gpus().gpus) > cards; };
+  const auto has_another = [&](ProcessGroup& /*process group*/) {
+    return std::ssize(find_gpus().gpus) > cards;
+  };
   while (cards < 4 && run_as_processes(1, has_another)) ++cards;
   fmt::print("on {} card(s); with one, the steps accumulate but use no collective\n", cards);
-  return run_as_processes(cards, [](Team& team) {
-    const Gpu gpu = find_gpus().gpus.at(team.rank());
+  return run_as_processes(cards, [](ProcessGroup& process_group) {
+    const Gpu gpu = find_gpus().gpus.at(process_group.rank());
     const auto backend = make_cuda_backend(gpu, {.autotune = false});
-    const auto communicator = make_nccl_communicator(team, *backend);
+    const auto communicator = make_nccl_communicator(process_group, *backend);
     std::vector<std::string> faults = faulty_collectives(*backend, *communicator, DType::f32);
     for (const std::string method : {"moco_v2", "simclr", "byol", "densecl", "swav"}) {
       for (const int64_t groups : {2, 9}) {
@@ -154,15 +157,17 @@ bool check_nccl() {
             "50, name: " +
                 method + "}}",
             12, {36, groups}, Precision::fp32);
-        const Division division{groups > 2 ? 4 : 0, communicator.get(), groups > 2};
-        for (const StepComparison& step : follow_reference(settings, *backend, 3, division)) {
+        const ParallelConfig parallel_config{groups > 2 ? 4 : 0, communicator.get(), groups > 2};
+        for (const StepComparison& step :
+             follow_reference(settings, *backend, 3, parallel_config)) {
           if (!step.fault().empty()) faults.push_back(method + ": " + step.fault());
         }
       }
     }
-    if (team.size() % 2 == 0) std::ranges::copy(faulty_pipeline(team), std::back_inserter(faults));
+    if (process_group.size() % 2 == 0)
+      std::ranges::copy(faulty_pipeline(process_group), std::back_inserter(faults));
     for (const std::string& fault : faults)
-      fmt::print("FAULT on rank {}: {}\n", team.rank(), fault);
+      fmt::print("FAULT on rank {}: {}\n", process_group.rank(), fault);
     return faults.empty();
   });
 }

@@ -31,7 +31,7 @@ struct Part {
 
 /// Asked in a child, which leaves this process free to fork.
 bool has_card() {
-  return run_as_processes(1, [](Team& /*team*/) {
+  return run_as_processes(1, [](ProcessGroup& /*process group*/) {
     int count = 0;
     return cudaGetDeviceCount(&count) == cudaSuccess;
   });

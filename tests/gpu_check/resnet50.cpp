@@ -48,7 +48,7 @@ Batch Resnet50Moco::load(const std::filesystem::path& photos) const {
   if (dataset->size() < batch) fail("{} has fewer than {} images", photos.string(), batch);
   BadImages bad;
   const Sampling first{
-      .batch_size = batch, .views = kFullViews, .end_step = 1, .leaves_retouches = true};
+      .batch_size = batch, .views = kFullViews, .end_step = 1, .defers_color_augments = true};
   return Loader(training_batches(*dataset, read.augment, first, bad), 4).next();
 }
 

@@ -34,14 +34,14 @@ class Server : public testing::Test {
   void launch() {
     std::vector<int> all(plan.servers);
     std::iota(all.begin(), all.end(), 0);
-    server = std::make_unique<ParameterServer>(plan, all, *backend, *post);
+    server = std::make_unique<ParameterServer>(plan, all, *backend, *message_queue);
     server->start();
     Weights start(kElements);
     std::iota(start.begin(), start.end(), 0);
     client(plan.owner()).assign(std::array{std::as_writable_bytes(std::span(start))}, 0);
   }
 
-  ParameterClient client(int number) const { return {plan, number, *post}; }
+  ParameterClient client(int number) const { return {plan, number, *message_queue}; }
 
   /// How far each weight has fallen, which must be the same for all.
   static double pull(ParameterClient& own) {
@@ -65,7 +65,7 @@ class Server : public testing::Test {
   }
 
   ServerPlan plan;
-  std::unique_ptr<Post> post = make_local_post();
+  std::unique_ptr<MessageQueue> message_queue = make_local_message_queue();
   std::unique_ptr<Backend> backend = make_reference_backend();
   std::unique_ptr<ParameterServer> server;
 };
@@ -113,7 +113,7 @@ TEST_F(Server, DropsAGradientBeyondItsStalenessAndSaysSo) {
 TEST_F(Server, DampingSettlesWhatLateGradientsWouldSetSwinging) {
   const auto error_at_end = [&](bool damps) {
     server.reset();
-    post = make_local_post();
+    message_queue = make_local_message_queue();
     plan = {{{"large", 1024}, {"small", 32}},
             DType::f64,
             {.momentum = 0.9},
@@ -157,7 +157,7 @@ TEST_F(Server, StopWakesEveryWaiter) {
   for (int number = 0; number < 2; ++number) {  // the third client never pushes
     waiters.push_back(std::async(std::launch::async, [this] { return server->wait(); }));
     waiters.push_back(std::async(std::launch::async, [own = client(number)]() mutable {
-      EXPECT_THROW(push(own, 1), PostClosed);
+      EXPECT_THROW(push(own, 1), MessageQueueClosed);
       return true;
     }));
   }
@@ -167,7 +167,7 @@ TEST_F(Server, StopWakesEveryWaiter) {
   server->stop();
   for (auto& waiter : waiters) EXPECT_TRUE(waiter.get());
   ParameterClient late = client(2);
-  EXPECT_THROW(pull(late), PostClosed);
+  EXPECT_THROW(pull(late), MessageQueueClosed);
 }
 
 TEST(ServerPlan, DealsOutEveryByteOnceEvenlyAndInWholeRows) {

@@ -17,8 +17,8 @@ TEST_P(Accumulation, GivesTheSameStepsInFp64) {
   const TrainingSettings settings = tiny(GetParam(), 7, "fp64");
   const Trajectory whole(settings, {});
   ASSERT_GT(relative_error({whole.losses[2]}, {whole.losses[0]}), 1e-4);
-  const Division four{.micro_batch_size = 8};
-  ASSERT_EQ((Layout{settings.batch, 1, 0, 8}.micro_batches_of(0).size()), 4);
+  const ParallelConfig four{.micro_batch_size = 8};
+  ASSERT_EQ((BatchPartition{settings.batch, 1, 0, 8}.micro_batches_of(0).size()), 4);
   EXPECT_LT(Trajectory(settings, four).distance_to(whole), 1e-9);
   const Scratch scratch;
   EXPECT_LT(
@@ -28,7 +28,7 @@ TEST_P(Accumulation, GivesTheSameStepsInFp64) {
 
 TEST_P(Accumulation, ResumesBitForBit) {
   const TrainingSettings settings = tiny(GetParam(), 7, "fp32");
-  const Division whole;
+  const ParallelConfig whole;
   const Scratch scratch;
   EXPECT_EQ(Trajectory(settings, whole, &whole, scratch / "state").distance_to({settings, whole}),
             0);
@@ -85,17 +85,17 @@ TEST(Accumulation, NeverHoldsTheWholeSimilarityMatrix) {
   EXPECT_GT(tiles, 0);
 }
 
-TEST(Layout, CoversTheBatchOnceAndKeepsGroupsWhole) {
+TEST(BatchPartition, CoversTheBatchOnceAndKeepsGroupsWhole) {
   Random random(0);
   for (int trial = 0; trial < 2000; ++trial) {
     const int64_t images = 2 + random.below(200);
-    Layout layout{{images, 1 + random.below(std::min<int64_t>(images, 20))},
-                  static_cast<int>(1 + random.below(9))};
+    BatchPartition layout{{images, 1 + random.below(std::min<int64_t>(images, 20))},
+                          static_cast<int>(1 + random.below(9))};
     layout.micro_batch_size = layout.smallest_micro_batch() + random.below(40);
     int64_t image = 0;
     int64_t group = 0;
     for (int rank = 0; rank < layout.ranks; ++rank) {
-      for (const Part part : layout.micro_batches_of(rank)) {
+      for (const BatchSlice part : layout.micro_batches_of(rank)) {
         ASSERT_EQ(part.first, image);
         ASSERT_LE(part.images, layout.micro_batch_size);
         image = part.end();

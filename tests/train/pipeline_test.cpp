@@ -97,8 +97,8 @@ TEST(Timetable, IdlesForTheTextbooksShareAndReceivesAheadOfItsWork) {
 }
 
 /// One stage, to plan for.
-struct Alone : Team, Communicator {
-  Alone(int stage, int stages) : Communicator(static_cast<Team&>(*this)) {
+struct Alone : ProcessGroup, Communicator {
+  Alone(int stage, int stages) : Communicator(static_cast<ProcessGroup&>(*this)) {
     place_ = {stage, stages};
   }
   void start(const op::Collective& /*op*/, DType /*dtype*/, const std::byte* /*in*/,

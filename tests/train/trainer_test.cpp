@@ -108,14 +108,14 @@ TEST(Trainer, AnAsynchronousTrainersTeacherAndQueueKeepToTheServersClock) {
   ServerPlan plan = server_plan_for(training.settings);
   plan.clients = 2;
   plan.is_asynchronous = plan.tells_all = true;
-  const auto post = make_local_post();
+  const auto message_queue = make_local_message_queue();
   const auto servers_backend = make_reference_backend();
-  ParameterServer server(plan, {0}, *servers_backend, *post);
+  ParameterServer server(plan, {0}, *servers_backend, *message_queue);
   server.start();
-  ParameterClient own(plan, 0, *post);
-  ParameterClient other(plan, 1, *post);
-  training.trainer =
-      std::make_unique<Trainer>(training.settings, *training.backend, Division{.server = &own});
+  ParameterClient own(plan, 0, *message_queue);
+  ParameterClient other(plan, 1, *message_queue);
+  training.trainer = std::make_unique<Trainer>(training.settings, *training.backend,
+                                               ParallelConfig{.server = &own});
   training.trainer->store().initialize(0);
 
   ASSERT_EQ(training.trainer->contribute(0, training.batch(0), false).size(), 1);
@@ -153,8 +153,8 @@ TEST(Trainer, GivesAMethodItsLocalViewsAndBoxesAndKeepsStatisticsToFullViews) {
     Training training("fp64");
     training.settings.method = std::make_shared<Cropper>();
     training.settings.local_views = {1, 4, 6};
-    training.trainer =
-        std::make_unique<Trainer>(training.settings, *training.backend, Division{micro_batch_size});
+    training.trainer = std::make_unique<Trainer>(training.settings, *training.backend,
+                                                 ParallelConfig{micro_batch_size});
     training.trainer->store().initialize(0);
     Batch batch = training.batch(0);
     batch.views.emplace_back(batch.views[1].begin(), batch.views[1].begin() + 8 * 4 * 6 * 3)

@@ -15,7 +15,7 @@ Tensor append(Op op, Tensor input, const TensorType& output) {
 
 int64_t row_elements(Tensor x) { return x.type().elements() / x.shape().front(); }
 
-std::vector<int64_t> elements_by_rank(Tensor x, const Layout& layout) {
+std::vector<int64_t> elements_by_rank(Tensor x, const BatchPartition& layout) {
   std::vector<int64_t> counts(layout.ranks);
   for (int rank = 0; rank < layout.ranks; ++rank) {
     counts[rank] = layout.part_of(rank).images * row_elements(x);
@@ -25,12 +25,12 @@ std::vector<int64_t> elements_by_rank(Tensor x, const Layout& layout) {
 
 Tensor take(Tensor x, std::vector<int64_t> rows) {
   const TensorType type = with_rows(x.type(), std::ssize(rows));
-  return append(op::Take{std::move(rows)}, x, type);
+  return append(op::GatherRows{std::move(rows)}, x, type);
 }
 
 /// The ranks that share this rank's group.
 struct Sharers {
-  Sharers(op::BatchNorm norm, const Layout& layout) : is_sharer(layout.ranks) {
+  Sharers(op::BatchNorm norm, const BatchPartition& layout) : is_sharer(layout.ranks) {
     const int64_t group = norm.groups > 1 ? layout.group_of(layout.rank) : 0;
     const Groups holders{layout.ranks, norm.groups};
     for (auto rank = static_cast<int>(holders.begin(group)); rank < holders.begin(group + 1);
@@ -67,33 +67,33 @@ TensorType with_rows(TensorType type, int64_t images) {
   return type;
 }
 
-Tensor gather_rows(Tensor rows, const Layout& layout) {
+Tensor gather_rows(Tensor rows, const BatchPartition& layout) {
   if (layout.ranks == 1) return rows;
   return append(op::Collective{Kind::all_gather, "embeddings", elements_by_rank(rows, layout)},
                 rows, with_rows(rows.type(), layout.batch.images));
 }
 
-Tensor slice_rows(Tensor whole, const Layout& layout) {
+Tensor slice_rows(Tensor whole, const BatchPartition& layout) {
   if (layout.ranks == 1) return whole;
   std::vector<int64_t> rows(layout.own().images);
   std::iota(rows.begin(), rows.end(), layout.own().first);
   return take(whole, std::move(rows));
 }
 
-Tensor scatter_sum(Tensor term, const Layout& layout) {
+Tensor scatter_sum(Tensor term, const BatchPartition& layout) {
   if (layout.ranks == 1) return term;
   return append(
       op::Collective{Kind::reduce_scatter, "embeddings' gradients", elements_by_rank(term, layout)},
       term, with_rows(term.type(), layout.own().images));
 }
 
-Tensor all_reduce(Tensor term, const Layout& layout, const std::string& purpose) {
+Tensor all_reduce(Tensor term, const BatchPartition& layout, const std::string& purpose) {
   if (layout.ranks == 1) return term;
   return append(op::Collective{Kind::all_reduce, purpose, {term.type().elements()}}, term,
                 term.type());
 }
 
-Tensor regroup_across(Tensor rows, op::Regroup how, const Layout& layout) {
+Tensor regroup_across(Tensor rows, op::Regroup how, const BatchPartition& layout) {
   if (layout.ranks == 1) return append(how, rows, rows.type());
   const Groups groups{layout.batch.images, how.groups};
   std::vector<int64_t> destination(groups.images);  // by place in the whole batch
@@ -102,14 +102,14 @@ Tensor regroup_across(Tensor rows, op::Regroup how, const Layout& layout) {
     destination[how.inverse ? place : image] = how.inverse ? image : place;
   }
 
-  const Part own = layout.own();
+  const BatchSlice own = layout.own();
   op::Collective exchange{Kind::all_to_all, "regrouped rows", std::vector<int64_t>(layout.ranks),
                           std::vector<int64_t>(layout.ranks)};
   std::vector<int64_t> leaving;
   std::vector<int64_t> arriving(own.images);
   int64_t arrived = 0;
   for (int rank = 0; rank < layout.ranks; ++rank) {
-    const Part other = layout.part_of(rank);
+    const BatchSlice other = layout.part_of(rank);
     for (int64_t row = own.first; row < own.end(); ++row) {
       if (destination[row] < other.first || destination[row] >= other.end()) continue;
       leaving.push_back(row - own.first);
@@ -125,7 +125,7 @@ Tensor regroup_across(Tensor rows, op::Regroup how, const Layout& layout) {
 }
 
 NormOutputs norm_across(op::BatchNorm norm, const std::vector<Tensor>& inputs,
-                        const Layout& layout) {
+                        const BatchPartition& layout) {
   using Slot = op::BatchNorm;
   const Tensor x = inputs[Slot::x];
   const TensorType vector = inputs[Slot::scale].type();
@@ -145,7 +145,7 @@ NormOutputs norm_across(op::BatchNorm norm, const std::vector<Tensor>& inputs,
 }
 
 std::vector<Tensor> norm_gradient_across(op::BatchNorm norm, std::vector<Tensor> inputs,
-                                         const Layout& layout) {
+                                         const BatchPartition& layout) {
   using Slot = op::BatchNormGrad;
   const Tensor x = inputs[Slot::x];
   const TensorType vector = inputs[Slot::scale].type();

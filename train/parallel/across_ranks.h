@@ -14,15 +14,15 @@ namespace passl {
 TensorType with_rows(TensorType type, int64_t images);
 
 /// Every rank's rows, in order.
-Tensor gather_rows(Tensor rows, const Layout& layout);
+Tensor gather_rows(Tensor rows, const BatchPartition& layout);
 /// This rank's rows of a tensor that it has all of.
-Tensor slice_rows(Tensor whole, const Layout& layout);
+Tensor slice_rows(Tensor whole, const BatchPartition& layout);
 /// This rank's rows of the sum of every rank's `term`.
-Tensor scatter_sum(Tensor term, const Layout& layout);
-Tensor all_reduce(Tensor term, const Layout& layout, const std::string& purpose);
+Tensor scatter_sum(Tensor term, const BatchPartition& layout);
+Tensor all_reduce(Tensor term, const BatchPartition& layout, const std::string& purpose);
 
 /// op::Regroup of the whole batch. Each row goes straight to the rank that needs it.
-Tensor regroup_across(Tensor rows, op::Regroup how, const Layout& layout);
+Tensor regroup_across(Tensor rows, op::Regroup how, const BatchPartition& layout);
 
 /// A node's outputs, and what its `mean` and `variance` must be multiplied by for their sum over
 /// the parts of the batch to be the whole batch's.
@@ -34,8 +34,8 @@ struct NormOutputs {
 
 /// op::BatchNorm and its gradient where this rank has only a piece of a group.
 NormOutputs norm_across(op::BatchNorm norm, const std::vector<Tensor>& inputs,
-                        const Layout& layout);
+                        const BatchPartition& layout);
 std::vector<Tensor> norm_gradient_across(op::BatchNorm norm, std::vector<Tensor> inputs,
-                                         const Layout& layout);
+                                         const BatchPartition& layout);
 
 }  // namespace passl

@@ -6,7 +6,7 @@
 
 namespace passl {
 
-Sharding::Sharding(Variables& variables, const OptimizerSlice& whole, const Layout& layout,
+Sharding::Sharding(Variables& variables, const OptimizerSlice& whole, const BatchPartition& layout,
                    Backend& backend, Communicator& communicator)
     : shards_{whole.weights.type.elements(), layout.ranks}, all_weights_(whole.weights) {
   const Variable& last = *variables.in(Region::parameters).back();

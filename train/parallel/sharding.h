@@ -14,7 +14,7 @@ namespace passl {
 class Sharding {
  public:
   /// `whole` is all_parameters.
-  Sharding(Variables& variables, const OptimizerSlice& whole, const Layout& layout,
+  Sharding(Variables& variables, const OptimizerSlice& whole, const BatchPartition& layout,
            Backend& backend, Communicator& communicator);
 
   const Shards& shards() const { return shards_; }

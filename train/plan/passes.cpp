@@ -19,11 +19,11 @@ struct Ledger {
     double factor;
   };
 
-  Ledger(const Work& given, const std::vector<Bucket>& all_buckets, const Layout& division,
-         Variables& declared)
+  Ledger(const Work& given, const std::vector<Bucket>& all_buckets,
+         const BatchPartition& parallel_config, Variables& declared)
       : work(given),
         buckets(all_buckets),
-        layout(division),
+        layout(parallel_config),
         variables(declared),
         placement(place(work, layout)),
         master(work.sums.front().variable.type.dtype),
@@ -55,7 +55,7 @@ struct Ledger {
 
   const Work& work;
   const std::vector<Bucket>& buckets;
-  const Layout& layout;
+  const BatchPartition& layout;
   Variables& variables;
   Placement placement;
   DType master;
@@ -72,7 +72,7 @@ struct Ledger {
 /// Builds the graph of one phase, for one size of micro-batch.
 class PassBuilder {
  public:
-  PassBuilder(Ledger& ledger, int phase, Part part, bool is_last)
+  PassBuilder(Ledger& ledger, int phase, BatchSlice part, bool is_last)
       : ledger_(ledger),
         layout_(ledger.layout),
         items_(ledger.placement.items),
@@ -157,7 +157,7 @@ class PassBuilder {
   const Variable& carrier(int id) {
     if (!ledger_.carried.contains(id)) {
       ledger_.carried[id] = ledger_.variables.declare_if(
-          ledger_.work.is_own(tasks_[items_[id].task].section.unit), fmt::format("carried.{}", id),
+          ledger_.work.is_own(tasks_[items_[id].task].section.block), fmt::format("carried.{}", id),
           held_type(items_[id]), Region::exchange);
     }
     return ledger_.carried[id];
@@ -249,11 +249,11 @@ class PassBuilder {
   }
 
   Ledger& ledger_;
-  const Layout& layout_;
+  const BatchPartition& layout_;
   const std::vector<Item>& items_;
   const std::vector<Task>& tasks_;
   int phase_;
-  Part part_;
+  BatchSlice part_;
   bool is_last_;  // of the phase's micro-batches
   std::unique_ptr<Graph> graph_ = std::make_unique<Graph>();
   std::map<int, Tensor> known_;  // by item
@@ -264,11 +264,11 @@ class PassBuilder {
 }  // namespace
 
 std::vector<Pass> make_passes(const Work& work, const std::vector<Bucket>& buckets,
-                              const Layout& layout, Variables& variables) {
+                              const BatchPartition& layout, Variables& variables) {
   Ledger ledger(work, buckets, layout, variables);
   std::vector<Pass> passes;
   for (int phase = ledger.placement.phases; phase-- > 0;) {
-    const std::vector<Part> parts =
+    const std::vector<BatchSlice> parts =
         phase % 2 == 1 ? layout.micro_batches_of(layout.rank) : std::vector{layout.own()};
     for (size_t i = parts.size(); i-- > 0;) {
       const bool repeats = i + 2 < parts.size() && parts[i].images == parts[i + 1].images &&

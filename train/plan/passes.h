@@ -19,6 +19,6 @@ struct Pass {
 /// results hold what one pass over the whole batch would have put there. `buckets` must cover
 /// Work::sums. Whatever must outlive a graph is declared in `variables`.
 std::vector<Pass> make_passes(const Work& work, const std::vector<Bucket>& buckets,
-                              const Layout& layout, Variables& variables);
+                              const BatchPartition& layout, Variables& variables);
 
 }  // namespace passl

@@ -13,7 +13,7 @@ using Spreads = std::vector<Item::Spread>;
 
 class Placer {
  public:
-  Placer(const Work& work, const Layout& layout) : work_(work), layout_(layout) {
+  Placer(const Work& work, const BatchPartition& layout) : work_(work), layout_(layout) {
     for (const Value& value : work.graph->values()) result_.items.push_back({value.type});
     for (const Tensor source : work.by_image) result_.items[source.id].spread = Item::rows;
     item_of_.resize(result_.items.size());
@@ -208,7 +208,7 @@ class Placer {
   }
 
   const Work& work_;
-  const Layout& layout_;
+  const BatchPartition& layout_;
   Placement result_;
   Section section_;            // of the node at hand
   std::vector<int> item_of_;   // by value: the item that stands for it
@@ -217,7 +217,7 @@ class Placer {
 
 }  // namespace
 
-Placement place(const Work& work, const Layout& layout) {
+Placement place(const Work& work, const BatchPartition& layout) {
   Placement placement = Placer(work, layout).run();
   if (layout.accumulates()) assign_phases(placement);
   return placement;

@@ -26,7 +26,7 @@ struct Work {
   std::vector<Result> gathered;
   /// Likewise, but each rank leaves only its own rows in the variable.
   std::vector<Result> kept{};
-  /// Whether this rank runs the operations of a Section::unit; on a pipeline stage, not all.
+  /// Whether this rank runs the operations of a Section::block; on a pipeline stage, not all.
   std::function<bool(int unit)> is_own = [](int /*unit*/) { return true; };
   /// Whether the sums set out for the other ranks during the passes. If not, that is left to do.
   bool starts_buckets = true;
@@ -87,7 +87,7 @@ struct Placement {
   int phases = 1;
 };
 
-Placement place(const Work& work, const Layout& layout);
+Placement place(const Work& work, const BatchPartition& layout);
 
 /// Sets each task's phase so that no backbone runs twice unless a coupling lies between its forward
 /// and backward passes.

@@ -7,7 +7,7 @@ namespace passl {
 namespace {
 
 bool is_backbones_forward(const Node& node) {
-  return !node.section.is_backward && node.section.unit < Section::kHeads;
+  return !node.section.is_backward && node.section.block < Section::kHeads;
 }
 
 class Rewriter {
@@ -25,16 +25,16 @@ class Rewriter {
       const Op& op = entry.second->op;
       const bool is_norm =
           std::holds_alternative<op::BatchNorm>(op) || std::holds_alternative<op::FrozenNorm>(op);
-      const bool is_cheap = is_norm || (entry.second->section.unit <= last_whole &&
+      const bool is_cheap = is_norm || (entry.second->section.block <= last_whole &&
                                         std::holds_alternative<op::Conv>(op));
-      return !is_cheap || entry.second->section.unit > last_unit;
+      return !is_cheap || entry.second->section.block > last_unit;
     });
     for (const Node* node : nodes_) {
-      const int unit = node->section.unit;
+      const int unit = node->section.block;
       const bool is_cut = unit <= last_whole + 1 || std::ranges::count(cuts, unit) > 0;
       for (const Tensor input : node->inputs) {
         const auto made = makers_.find(input.id);
-        if (is_cut && made != makers_.end() && made->second->section.unit != unit)
+        if (is_cut && made != makers_.end() && made->second->section.block != unit)
           makers_.erase(made);
       }
     }
@@ -63,7 +63,7 @@ class Rewriter {
     double total = 0;
     for (const auto& [id, node] : makers_) {
       const auto size = static_cast<double>(graph_.values()[id].type.bytes());
-      bytes[node->section.unit] += size;
+      bytes[node->section.block] += size;
       total += size;
     }
     double early = 0;

@@ -5,8 +5,8 @@
 namespace passl::cuda {
 namespace {
 
-using retouching::load;
-using retouching::store;
+using color_augmenting::load;
+using color_augmenting::store;
 
 struct Settings {
   const float* first;
@@ -18,10 +18,10 @@ struct Settings {
 /// A block for each image, which thus finds its mean grey in a fixed order.
 __global__ void __launch_bounds__(kThreads)
     mean_gray_kernel(const uint8_t* x, int64_t pixels, Settings settings, float* grays) {
-  const retouching::Edits edits{settings.of(blockIdx.x)};
+  const color_augmenting::Edits edits{settings.of(blockIdx.x)};
   const int64_t before = edits.contrast_at();
   float total = 0;
-  for (int64_t i = thread_index(); before < op::Retouch::kEdits && i < pixels; i += kThreads)
+  for (int64_t i = thread_index(); before < op::ColorAugment::kEdits && i < pixels; i += kThreads)
     total += color::luma(edits.apply(load(x, blockIdx.x * pixels + i), before, 0));
   total = across_warps(across_warp(total));
   if (thread_index() == 0) grays[blockIdx.x] = total / static_cast<float>(pixels);
@@ -31,8 +31,8 @@ __global__ void __launch_bounds__(kThreads)
     recolor_kernel(const uint8_t* x, int64_t images, int64_t pixels, Settings settings,
                    const float* grays, uint8_t* y) {
   for_each_item(images * pixels, [&](int64_t i) {
-    const retouching::Edits edits{settings.of(i / pixels)};
-    store(y, i, edits.apply(load(x, i), op::Retouch::kEdits, grays[i / pixels]));
+    const color_augmenting::Edits edits{settings.of(i / pixels)};
+    store(y, i, edits.apply(load(x, i), op::ColorAugment::kEdits, grays[i / pixels]));
   });
 }
 
@@ -42,15 +42,15 @@ __global__ void __launch_bounds__(kThreads)
                 Settings settings, To* y) {
   for_each_item(images * pixels, [&](int64_t i) {
     const auto place = static_cast<int>(i / stride % length);
-    store(y, i, retouching::blurred(x, i, place, length, stride, settings.of(i / pixels)));
+    store(y, i, color_augmenting::blurred(x, i, place, length, stride, settings.of(i / pixels)));
   });
 }
 
 }  // namespace
 
-Kernel prepare(const op::Retouch& op, const Operation& operation, const Device& device) {
+Kernel prepare(const op::ColorAugment& op, const Operation& operation, const Device& device) {
   const Extents sizes(operation.inputs[0]);
-  const bool blurs = op.kind == op::Retouch::blur;
+  const bool blurs = op.kind == op::ColorAugment::blur;
   const Grid grid = grid_for(sizes.count * sizes.pixels(), device);
   return {[=, columns = operation.inputs[1].columns()](const Arguments& args) {
             const Settings settings{args.in<float>(1) + op.column, columns};

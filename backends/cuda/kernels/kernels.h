@@ -38,11 +38,11 @@ Kernel prepare(const op::AveragePoolGrad& op, const Operation& operation, const 
 Kernel prepare(const op::Reduce& op, const Operation& operation, const Device& device);
 
 // retouch.cu
-Kernel prepare(const op::Retouch& op, const Operation& operation, const Device& device);
+Kernel prepare(const op::ColorAugment& op, const Operation& operation, const Device& device);
 
 // rows.cu
 Kernel prepare(const op::Regroup& op, const Operation& operation, const Device& device);
-Kernel prepare(const op::Take& op, const Operation& operation, const Device& device);
+Kernel prepare(const op::GatherRows& op, const Operation& operation, const Device& device);
 Kernel prepare(const op::MoveRows& op, const Operation& operation, const Device& device);
 Kernel prepare(const op::Enqueue& op, const Operation& operation, const Device& device);
 

@@ -90,7 +90,7 @@ Kernel prepare(const op::Regroup& op, const Operation& operation, const Device& 
                    [=](const Arguments& /*args*/) { return dealt; });
 }
 
-Kernel prepare(const op::Take& op, const Operation& operation, const Device& device) {
+Kernel prepare(const op::GatherRows& op, const Operation& operation, const Device& device) {
   return move_rows(
       operation.outputs[0], 0, device,
       [rows = Table(device, op.rows)](const Arguments& /*args*/) { return Listed{rows.data()}; });

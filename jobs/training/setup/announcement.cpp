@@ -16,11 +16,11 @@ std::string span_of(int64_t least, int64_t most) {
   return least == most ? std::to_string(most) : fmt::format("{} to {}", least, most);
 }
 
-std::string describe(const Layout& layout, int stages, const Recipe& recipe) {
+std::string describe(const BatchPartition& layout, int stages, const Recipe& recipe) {
   int64_t most = 0;
   for (int rank = 0; rank < layout.ranks; ++rank)
     most = std::max(most, layout.part_of(rank).images);
-  const std::vector<Part> parts = layout.micro_batches_of(0);
+  const std::vector<BatchSlice> parts = layout.micro_batches_of(0);
   return fmt::format(
       "{} with {} images, in {}{}{}", counted(layout.ranks, stages > 1 ? "pipeline" : "rank"),
       span_of(layout.smallest_part(), most),
@@ -46,7 +46,7 @@ void announce_stages(const FittedTrainer& fitted, const Backbone& backbone) {
 }  // namespace
 
 std::string layers_of(const Stages& stages, int stage, const Backbone& backbone) {
-  const std::vector<std::string> units = backbone.units();
+  const std::vector<std::string> units = backbone.block_names();
   const size_t first = stages.first_unit(stage);
   const size_t last = std::min<size_t>(stages.last_unit(stage), units.size() - 1);
   return fmt::format("{}{}{}", units[first], last > first ? " to " + units[last] : "",
@@ -69,7 +69,7 @@ void announce_decisions(const std::vector<Decision>& decisions, std::string_view
 void announce(const RunSetup& setup, const FittedTrainer& fitted, const Backend& backend) {
   const Recipe& recipe = setup.recipe;
   const Trainer& trainer = *fitted.trainer;
-  const Layout& layout = trainer.layout();
+  const BatchPartition& layout = trainer.partition();
   std::vector<Decision> decisions = recipe.decisions;
   for (Decision& decision : decisions) {  // some were left open until the device was known
     if (decision.key == "micro_batch_size")

@@ -12,9 +12,11 @@ namespace passl {
 namespace {
 
 /// A place among ranks that are not there, which is enough to plan for.
-class Imagined final : public Team, public Communicator {
+class Imagined final : public ProcessGroup, public Communicator {
  public:
-  Imagined(int rank, int size) : Communicator(static_cast<Team&>(*this)) { place_ = {rank, size}; }
+  Imagined(int rank, int size) : Communicator(static_cast<ProcessGroup&>(*this)) {
+    place_ = {rank, size};
+  }
 
   void start(const op::Collective& /*op*/, DType /*dtype*/, const std::byte* /*in*/,
              std::byte* /*out*/) override {
@@ -54,7 +56,8 @@ std::string describe(const ServerPlan& plan, bool have_ranks) {
 
 }  // namespace
 
-Deployment::Deployment(const Recipe& recipe, Team& world, Purpose purpose) : team_(&world) {
+Deployment::Deployment(const Recipe& recipe, ProcessGroup& world, Purpose purpose)
+    : process_group_(&world) {
   const Parallelism wish = purpose == evaluation ? Parallelism{} : recipe.parallel;
   if (wish.servers > 0) {
     lay_servers(recipe, world, purpose);
@@ -72,14 +75,14 @@ Deployment::Deployment(const Recipe& recipe, Team& world, Purpose purpose) : tea
 }
 
 // A pipeline's stages are neighbouring ranks, and so most likely on one node.
-void Deployment::lay_pipeline(const Recipe& recipe, Team& world, int stages) {
+void Deployment::lay_pipeline(const Recipe& recipe, ProcessGroup& world, int stages) {
   const auto link = [&](int group) {
     return keep(connect(recipe.device, keep(world.split(group)), *backend_));
   };
-  Division division{0, link(world.rank() % stages), recipe.shards_optimizer,
-                    stages_of(recipe, stages)};
-  division.stages.communicator = link(world.rank() / stages);
-  divisions_.push_back(division);
+  ParallelConfig parallel_config{0, link(world.rank() % stages), recipe.shards_optimizer,
+                                 stages_of(recipe, stages)};
+  parallel_config.stages.communicator = link(world.rank() / stages);
+  divisions_.push_back(parallel_config);
 }
 
 void Deployment::imagine_pipeline(const Recipe& recipe) {
@@ -87,15 +90,15 @@ void Deployment::imagine_pipeline(const Recipe& recipe) {
     return keep(std::unique_ptr<Communicator>(std::make_unique<Imagined>(rank, size)));
   };
   const Parallelism& wish = recipe.parallel;
-  Division division{0, place(0, std::max(1, wish.replicas)), recipe.shards_optimizer,
-                    stages_of(recipe, wish.stages)};
+  ParallelConfig parallel_config{0, place(0, std::max(1, wish.replicas)), recipe.shards_optimizer,
+                                 stages_of(recipe, wish.stages)};
   for (int stage = 0; stage < wish.stages; ++stage) {
-    division.stages.communicator = place(stage, wish.stages);
-    divisions_.push_back(division);
+    parallel_config.stages.communicator = place(stage, wish.stages);
+    divisions_.push_back(parallel_config);
   }
 }
 
-void Deployment::lay_servers(const Recipe& recipe, Team& world, Purpose purpose) {
+void Deployment::lay_servers(const Recipe& recipe, ProcessGroup& world, Purpose purpose) {
   const Parallelism& wish = recipe.parallel;
   const bool have_ranks = wish.servers_have_ranks && world.size() > wish.servers;
   if (wish.servers_have_ranks && !have_ranks) {
@@ -120,27 +123,28 @@ void Deployment::lay_servers(const Recipe& recipe, Team& world, Purpose purpose)
     ranks.push_back(have_ranks ? plan.clients + server : server % plan.clients);
     if (ranks.back() == world.rank()) own.push_back(server);
   }
-  post_ = world.size() > 1 ? make_mpi_post(world, ranks) : make_local_post();
+  message_queue_ = world.size() > 1 ? make_mpi_post(world, ranks) : make_local_message_queue();
   const bool is_trainer = world.rank() < plan.clients;
-  team_ = &keep(world.split(is_trainer ? 0 : 1));
-  Team& trainers = *team_;
-  if (plan.is_asynchronous) team_ = &keep(world.split(world.rank()));
+  process_group_ = &keep(world.split(is_trainer ? 0 : 1));
+  ProcessGroup& trainers = *process_group_;
+  if (plan.is_asynchronous) process_group_ = &keep(world.split(world.rank()));
 
   server_backend_ = make_server_backend(plan.dtype);
   const auto abandon = [&world](const std::string& reason) {
     world.abandon("the parameter server has failed: " + reason);
   };
-  world.together("the start of the servers", [&] {
-    server_ = std::make_unique<ParameterServer>(plan, own, *server_backend_, *post_, abandon);
+  world.run_and_share_errors("the start of the servers", [&] {
+    server_ =
+        std::make_unique<ParameterServer>(plan, own, *server_backend_, *message_queue_, abandon);
   });
   if (purpose == training) server_->start();
-  world.together("the opening of the devices", [&] {
+  world.run_and_share_errors("the opening of the devices", [&] {
     if (!is_trainer) return;
     backend_ = open_backend(recipe.device, trainers);
     free_trainer_ = plan.is_asynchronous ? world.rank() : 0;
-    client_ = std::make_unique<ParameterClient>(plan, world.rank(), *post_, &world);
-    divisions_.push_back(
-        {.communicator = keep(connect(recipe.device, *team_, *backend_)), .server = client_.get()});
+    client_ = std::make_unique<ParameterClient>(plan, world.rank(), *message_queue_, &world);
+    divisions_.push_back({.communicator = keep(connect(recipe.device, *process_group_, *backend_)),
+                          .server = client_.get()});
   });
 }
 

@@ -13,15 +13,15 @@ class Deployment {
   enum Purpose : uint8_t { training, planning, evaluation };
 
   /// All ranks must make one together.
-  Deployment(const Recipe& recipe, Team& world, Purpose purpose);
+  Deployment(const Recipe& recipe, ProcessGroup& world, Purpose purpose);
 
   /// If not, it only serves, and has none of the next three.
   bool trains() const { return backend_ != nullptr; }
   Backend& backend() const { return *backend_; }
   /// The ranks that take each step together with this one.
-  Team& team() const { return *team_; }
+  ProcessGroup& process_group() const { return *process_group_; }
   /// This rank's; or where one process plans a whole pipeline, each stage's.
-  const std::vector<Division>& divisions() const { return divisions_; }
+  const std::vector<ParallelConfig>& divisions() const { return divisions_; }
 
   /// Among an asynchronous server's trainers; otherwise 0.
   int free_trainer() const { return free_trainer_; }
@@ -29,23 +29,25 @@ class Deployment {
   const std::string& servers() const { return description_; }
 
  private:
-  void lay_pipeline(const Recipe& recipe, Team& world, int stages);
+  void lay_pipeline(const Recipe& recipe, ProcessGroup& world, int stages);
   void imagine_pipeline(const Recipe& recipe);
-  void lay_servers(const Recipe& recipe, Team& world, Purpose purpose);
-  Team& keep(std::unique_ptr<Team> team) { return *teams_.emplace_back(std::move(team)); }
+  void lay_servers(const Recipe& recipe, ProcessGroup& world, Purpose purpose);
+  ProcessGroup& keep(std::unique_ptr<ProcessGroup> process_group) {
+    return *process_groups_.emplace_back(std::move(process_group));
+  }
   Communicator* keep(std::unique_ptr<Communicator> link) {
     return links_.emplace_back(std::move(link)).get();
   }
 
-  Team* team_;
-  std::vector<std::unique_ptr<Team>> teams_;
+  ProcessGroup* process_group_;
+  std::vector<std::unique_ptr<ProcessGroup>> process_groups_;
   std::unique_ptr<Backend> backend_;
   std::vector<std::unique_ptr<Communicator>> links_;
-  std::unique_ptr<Post> post_;
+  std::unique_ptr<MessageQueue> message_queue_;
   std::unique_ptr<Backend> server_backend_;
   std::unique_ptr<ParameterServer> server_;
   std::unique_ptr<ParameterClient> client_;
-  std::vector<Division> divisions_;
+  std::vector<ParallelConfig> divisions_;
   int free_trainer_ = 0;
   std::string description_;
 };

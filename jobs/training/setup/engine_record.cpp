@@ -24,17 +24,18 @@ void adopt_saved_engines(const std::filesystem::path& file, int rank, Backend& b
   }
 }
 
-std::string gather_engines(const Backend& backend, Team& team) {
+std::string gather_engines(const Backend& backend, ProcessGroup& process_group) {
   constexpr const char* kPurpose = "the record of cuDNN's engines";
   EngineChoices own = backend.engines();
-  const std::string first_text =
-      team.gather(team.leads() ? nlohmann::json(own).dump() : "", kPurpose)[0];
+  const std::string first_text = process_group.all_gather(
+      process_group.is_rank_zero() ? nlohmann::json(own).dump() : "", kPurpose)[0];
   const auto first = nlohmann::json::parse(first_text).get<EngineChoices>();
   std::erase_if(own, [&](const auto& choice) {
-    return !team.leads() && first.contains(choice.first) && first.at(choice.first) == choice.second;
+    return !process_group.is_rank_zero() && first.contains(choice.first) &&
+           first.at(choice.first) == choice.second;
   });
   nlohmann::json ranks = nlohmann::json::array();
-  for (const std::string& each : team.gather(nlohmann::json(own).dump(), kPurpose))
+  for (const std::string& each : process_group.all_gather(nlohmann::json(own).dump(), kPurpose))
     ranks.push_back(nlohmann::json::parse(each));
   return first.empty() ? ""
                        : nlohmann::json{{"format_version", 1}, {"ranks", ranks}}.dump(1) + "\n";

@@ -14,6 +14,6 @@ namespace passl {
 void adopt_saved_engines(const std::filesystem::path& file, int rank, Backend& backend);
 
 /// The file's text, or nothing if the back end times no engines. All ranks must call it together.
-std::string gather_engines(const Backend& backend, Team& team);
+std::string gather_engines(const Backend& backend, ProcessGroup& process_group);
 
 }  // namespace passl

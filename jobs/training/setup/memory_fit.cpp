@@ -43,8 +43,9 @@ struct Attempt {
 
 class Fitter {
  public:
-  Fitter(const Recipe& recipe, Team& team, const std::vector<Division>& divisions)
-      : recipe_(recipe), team_(team), divisions_(divisions) {}
+  Fitter(const Recipe& recipe, ProcessGroup& process_group,
+         const std::vector<ParallelConfig>& divisions)
+      : recipe_(recipe), process_group_(process_group), divisions_(divisions) {}
 
   Recompute recompute() const { return recompute_; }
 
@@ -62,11 +63,11 @@ class Fitter {
 
   Attempt attempt(Backend& backend, int64_t size) const {
     Attempt made{nullptr, 0, 0, 0};
-    for (Division division : divisions_) {
-      division.micro_batch_size = size;
-      division.recompute = recompute_;
-      auto trainer = std::make_unique<Trainer>(recipe_.training, backend, division);
-      const Layout& layout = trainer->layout();
+    for (ParallelConfig parallel_config : divisions_) {
+      parallel_config.micro_batch_size = size;
+      parallel_config.recompute = recompute_;
+      auto trainer = std::make_unique<Trainer>(recipe_.training, backend, parallel_config);
+      const BatchPartition& layout = trainer->partition();
       made.images = layout.micro_batches_of(layout.rank).front().images;
       made.bytes = std::max<int64_t>(
           made.bytes, trainer->memory_bytes() + (backend.runs_ahead() ? 0 : host_bytes(*trainer)));
@@ -75,7 +76,7 @@ class Fitter {
       if (!made.trainer) made.trainer = std::move(trainer);
     }
     for (int64_t* own : {&made.images, &made.bytes, &made.activation_bytes})
-      *own = team_.largest(*own, kPurpose);
+      *own = process_group_.all_reduce_max(*own, kPurpose);
     return made;
   }
 
@@ -83,7 +84,7 @@ class Fitter {
   Attempt largest_within(Backend& backend, int64_t size, int64_t limit) const {
     Sizer sizer(backend);
     const Attempt whole = attempt(sizer, size);
-    const int64_t unit = whole.trainer->layout().smallest_micro_batch();
+    const int64_t unit = whole.trainer->partition().smallest_micro_batch();
     size = whole.images;
     if (whole.bytes > limit) {
       int64_t fits = 1;
@@ -104,7 +105,8 @@ class Fitter {
   /// What shares a host's memory with the step: the loader's batches, the copy of the state that is
   /// being saved, and the program itself.
   size_t host_bytes(const Trainer& trainer) const {
-    const size_t view = recipe_.training.backbone.input_type(trainer.layout().own().images).bytes();
+    const size_t view =
+        recipe_.training.backbone.input_type(trainer.partition().own().images).bytes();
     size_t bytes = 3 * trainer.view_count() * view + (size_t{150} << 20U);
     for (const Variable* variable : trainer.variables().whole())
       bytes += is_state(variable->region) ? variable->type.bytes() : 0;
@@ -112,12 +114,12 @@ class Fitter {
   }
 
   const Recipe& recipe_;
-  Team& team_;
-  const std::vector<Division>& divisions_;
+  ProcessGroup& process_group_;
+  const std::vector<ParallelConfig>& divisions_;
   Recompute recompute_ = Recompute::none;
 };
 
-void check_layout(const Recipe& recipe, const Layout& layout) {
+void check_layout(const Recipe& recipe, const BatchPartition& layout) {
   const Groups& batch = layout.batch;
   if (batch.images < layout.ranks || layout.smallest_part() == 0) {
     reject("batch_size {} in {} batch-norm groups leaves some of the {} ranks no image. Use fewer.",
@@ -133,18 +135,18 @@ void check_layout(const Recipe& recipe, const Layout& layout) {
 }
 
 /// The largest that `auto` takes. A pipeline needs several micro-batches for each stage to be busy.
-int64_t largest_micro_batch(const Layout& layout, int stages) {
+int64_t largest_micro_batch(const BatchPartition& layout, int stages) {
   constexpr int kForEachStage = 4;
   if (stages == 1) return 0;
   return std::max(layout.smallest_micro_batch(),
                   layout.part_of(0).images / (kForEachStage * stages));
 }
 
-std::vector<StageSize> all_stages(const Attempt& chosen, Team& team) {
+std::vector<StageSize> all_stages(const Attempt& chosen, ProcessGroup& process_group) {
   const int stages = chosen.trainer->stages().count();
   if (std::ssize(chosen.stages) == stages) return chosen.stages;
   const std::vector<std::byte> all =
-      team.gather_bytes(std::as_bytes(std::span(chosen.stages)), kPurpose);
+      process_group.all_gather_bytes(std::as_bytes(std::span(chosen.stages)), kPurpose);
   std::vector<StageSize> sizes(stages);
   std::memcpy(sizes.data(), all.data(), stages * sizeof(StageSize));
   return sizes;
@@ -162,23 +164,24 @@ std::string remedy(const Attempt& best, int64_t limit) {
 
 }  // namespace
 
-FittedTrainer fit_trainer(const Recipe& recipe, Backend& backend, Team& team,
+FittedTrainer fit_trainer(const Recipe& recipe, Backend& backend, ProcessGroup& process_group,
                           Communicator* communicator, size_t reserved_bytes) {
-  return fit_trainer(recipe, backend, team, {{0, communicator, recipe.shards_optimizer}},
+  return fit_trainer(recipe, backend, process_group, {{0, communicator, recipe.shards_optimizer}},
                      reserved_bytes);
 }
 
-FittedTrainer fit_trainer(const Recipe& recipe, Backend& backend, Team& team,
-                          const std::vector<Division>& divisions, size_t reserved_bytes) {
-  const Division& own = divisions.front();
-  const Layout layout{recipe.training.batch,
-                      own.communicator != nullptr ? own.communicator->team().size() : 1};
+FittedTrainer fit_trainer(const Recipe& recipe, Backend& backend, ProcessGroup& process_group,
+                          const std::vector<ParallelConfig>& divisions, size_t reserved_bytes) {
+  const ParallelConfig& own = divisions.front();
+  const BatchPartition layout{recipe.training.batch, own.communicator != nullptr
+                                                         ? own.communicator->process_group().size()
+                                                         : 1};
   check_layout(recipe, layout);
   const bool on_host = !backend.runs_ahead();
-  size_t own_limit = backend.memory_limit() / (on_host ? team.place().size_on_node : 1);
+  size_t own_limit = backend.memory_limit() / (on_host ? process_group.place().size_on_node : 1);
   // NCCL takes its buffers at its first collective, which is after the step's memory is allocated.
   for (const Communicator* each : {own.communicator, own.stages.communicator}) {
-    if (!on_host && each != nullptr && each->team().size() > 1)
+    if (!on_host && each != nullptr && each->process_group().size() > 1)
       own_limit -= std::min(size_t{1536} << 20U, own_limit / 3);
   }
   // Unless it is told what it may have, `auto` leaves a quarter of a machine to everything else.
@@ -186,10 +189,10 @@ FittedTrainer fit_trainer(const Recipe& recipe, Backend& backend, Team& team,
   if (recipe.memory_limit > 0) own_aim = own_limit = std::min(own_limit, recipe.memory_limit);
   own_limit -= std::min(reserved_bytes, own_limit / 2);
   own_aim = std::min(own_aim, own_limit);
-  const int64_t limit = -team.largest(-static_cast<int64_t>(own_limit), kPurpose);
-  const int64_t aim = -team.largest(-static_cast<int64_t>(own_aim), kPurpose);
+  const int64_t limit = -process_group.all_reduce_max(-static_cast<int64_t>(own_limit), kPurpose);
+  const int64_t aim = -process_group.all_reduce_max(-static_cast<int64_t>(own_aim), kPurpose);
 
-  Fitter fitter(recipe, team, divisions);
+  Fitter fitter(recipe, process_group, divisions);
   const bool is_given = recipe.micro_batch_size > 0;
   const int64_t size =
       is_given ? recipe.micro_batch_size : largest_micro_batch(layout, own.stages.count());
@@ -200,17 +203,17 @@ FittedTrainer fit_trainer(const Recipe& recipe, Backend& backend, Team& team,
   if (chosen.bytes > limit) {
     problem =
         fmt::format("this run needs {} of memory{}, and has {}. {}", format_bytes(chosen.bytes),
-                    team.size() > 1 ? " on a rank" : "", format_bytes(limit),
+                    process_group.size() > 1 ? " on a rank" : "", format_bytes(limit),
                     remedy(fitter.largest_within(backend, chosen.images, limit), limit));
     if (const int64_t in_use =
-            team.largest(static_cast<int64_t>(backend.memory_in_use()), kPurpose)) {
+            process_group.all_reduce_max(static_cast<int64_t>(backend.memory_in_use()), kPurpose)) {
       problem += fmt::format(
           " Or stop the other programs that hold {} of the card, or choose another card with "
           "-o device=cuda:N.",
           format_bytes(in_use));
     }
   }
-  const std::vector<StageSize> stages = all_stages(chosen, team);
+  const std::vector<StageSize> stages = all_stages(chosen, process_group);
   return {std::move(chosen.trainer), static_cast<size_t>(limit), problem, stages,
           fitter.recompute()};
 }

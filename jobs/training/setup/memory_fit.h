@@ -23,11 +23,11 @@ struct FittedTrainer {
 
 /// Plans the recipe's step for this rank. `micro_batch_size: auto` becomes the largest that fits
 /// every rank's device. All ranks must call it together, and all get the same answer.
-FittedTrainer fit_trainer(const Recipe& recipe, Backend& backend, Team& team,
+FittedTrainer fit_trainer(const Recipe& recipe, Backend& backend, ProcessGroup& process_group,
                           Communicator* communicator, size_t reserved_bytes = 0);
 
 /// The same for any Deployment's divisions. The trainer is the first one's.
-FittedTrainer fit_trainer(const Recipe& recipe, Backend& backend, Team& team,
-                          const std::vector<Division>& divisions, size_t reserved_bytes);
+FittedTrainer fit_trainer(const Recipe& recipe, Backend& backend, ProcessGroup& process_group,
+                          const std::vector<ParallelConfig>& divisions, size_t reserved_bytes);
 
 }  // namespace passl

@@ -219,7 +219,7 @@ Setting settings_to_inherit(const Recipe& recipe, const std::optional<Setting>& 
 
 }  // namespace
 
-RunSetup set_up_run(const TrainRequest& request, const Team::Place& place) {
+RunSetup set_up_run(const TrainRequest& request, const ProcessGroup::Place& place) {
   RunSetup setup;
   if (request.resume && !request.resume->empty()) {
     const RunFolder folder(expand_home(*request.resume));
@@ -274,10 +274,10 @@ std::filesystem::path folder_to_continue(const RunSetup& setup) {
   return !setup.has_fallen_back && home.filename() == "earlier" ? home.parent_path() : home;
 }
 
-void check_ranks_agree(const RunSetup& setup, Team& team) {
+void check_ranks_agree(const RunSetup& setup, ProcessGroup& process_group) {
   constexpr const char* kPurpose = "the comparison of recipes";
   const auto require_same = [&](const std::string& own, const char* remedy) {
-    require_same_on_all_ranks(team, own, remedy);
+    require_same_on_all_ranks(process_group, own, remedy);
   };
   const Recipe& recipe = setup.recipe;
   require_same(fmt::format("{} images with the fingerprint {}", setup.dataset->size(),
@@ -293,8 +293,9 @@ void check_ranks_agree(const RunSetup& setup, Team& team) {
                           : "no checkpoint",
                "Every rank must see the same output folder.");
 
-  const std::string first = team.gather(team.leads() ? to_yaml(recipe.resolved) : "", kPurpose)[0];
-  team.together(kPurpose, [&] {
+  const std::string first = process_group.all_gather(
+      process_group.is_rank_zero() ? to_yaml(recipe.resolved) : "", kPurpose)[0];
+  process_group.run_and_share_errors(kPurpose, [&] {
     const auto changes = differences_between_ranks(recipe.resolved, parse_yaml(first, "rank 0"));
     if (changes.empty()) return;
     reject("the recipe differs from rank 0's: {}. Give every rank the same.", join(changes, "; "));

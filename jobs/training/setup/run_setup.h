@@ -50,13 +50,13 @@ struct RunSetup {
 };
 
 /// Only the first rank locks the folder.
-RunSetup set_up_run(const TrainRequest& request, const Team::Place& place = {});
+RunSetup set_up_run(const TrainRequest& request, const ProcessGroup::Place& place = {});
 
 /// The folder of the run whose checkpoint is continued. It need not be the output folder.
 std::filesystem::path folder_to_continue(const RunSetup& setup);
 
 /// Refuses ranks that have read different recipes, data or checkpoints.
-void check_ranks_agree(const RunSetup& setup, Team& team);
+void check_ranks_agree(const RunSetup& setup, ProcessGroup& process_group);
 
 /// What a checkpoint must record for set_up_run to recognise its run.
 Metadata run_identity(const RunSetup& setup);

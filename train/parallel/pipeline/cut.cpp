@@ -44,7 +44,7 @@ class Cutter {
   StagePass run() const {
     StagePass result{{build(kForward), build(kBackward)}, stash_.bytes, Loads(stages_.count())};
     for (const Node* node : nodes_) {
-      if (node->section.unit != Section::kEverywhere)
+      if (node->section.block != Section::kEverywhere)
         result.loads[stage_of(*node)][leg_of(*node)].cost += cost_of(describe(*node));
     }
     for (int stage = 0; stage < stages_.count(); ++stage) {
@@ -55,14 +55,14 @@ class Cutter {
   }
 
  private:
-  int stage_of(const Node& node) const { return stages_.stage_of(node.section.unit); }
+  int stage_of(const Node& node) const { return stages_.stage_of(node.section.block); }
 
   /// A value travels along its maker's leg, through any stages in between.
   void route(Tensor value, const Node& maker, const Node& user) {
     const Leg leg = leg_of(maker);
     const int way = leg == kForward ? 1 : -1;
     const int to = stage_of(user);
-    const int from = maker.section.unit == Section::kEverywhere ? to : stage_of(maker);
+    const int from = maker.section.block == Section::kEverywhere ? to : stage_of(maker);
     if (leg > leg_of(user) || (to - from) * way < 0) refuse();
     for (int stage = from; stage != to; stage += way) sent_[stage][leg].add(value);
     if (to == stages_.own() && leg != leg_of(user)) stash_.add(value);
@@ -93,7 +93,7 @@ class Cutter {
       std::vector<Tensor> inputs;
       for (const Tensor input : node->inputs) {
         const std::optional<Home> home = input ? pass_.values()[input.id].home : std::nullopt;
-        if (home && home->offset >= kElsewhere) refuse();
+        if (home && home->offset >= kOnOtherRank) refuse();
         if (!known.contains(input.id)) known[input.id] = graph->read_like(input);
         inputs.push_back(known[input.id]);
       }

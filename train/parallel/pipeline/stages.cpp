@@ -17,7 +17,7 @@ std::vector<int> balanced_cuts(const Graph& graph, int units, int stages) {
   require(stages <= units, "{} units make no {} stages", units, stages);
   std::vector<int64_t> before(units + 1);  // the cost of all units before each
   for (const Node& node : graph.nodes())
-    before[std::min(node.section.unit, units - 1) + 1] += cost_of(describe(node));
+    before[std::min(node.section.block, units - 1) + 1] += cost_of(describe(node));
   std::partial_sum(before.begin(), before.end(), before.begin());
 
   struct Best {

@@ -12,11 +12,11 @@ enum class StageSchedule : uint8_t { one_forward_one_backward, all_forward_then_
 /// A rank's place in a pipeline. As it stands, it is the only stage.
 struct Stages {
   Communicator* communicator = nullptr;  // among the stages of this rank's pipeline, in their order
-  std::vector<int> cuts{};               // the first Section::unit of each stage after the first
+  std::vector<int> cuts{};               // the first Section::block of each stage after the first
   StageSchedule schedule = StageSchedule::one_forward_one_backward;
 
   int count() const { return static_cast<int>(cuts.size()) + 1; }
-  int own() const { return communicator != nullptr ? communicator->team().rank() : 0; }
+  int own() const { return communicator != nullptr ? communicator->process_group().rank() : 0; }
   bool is_last() const { return own() == count() - 1; }
   int first_unit(int stage) const { return stage > 0 ? cuts[stage - 1] : 0; }
   /// The heads are the last stage's.

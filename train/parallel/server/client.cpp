@@ -4,8 +4,12 @@
 
 namespace passl {
 
-ParameterClient::ParameterClient(ServerPlan plan, int client, Post& post, Team* team)
-    : plan_(std::move(plan)), client_(client), post_(post), team_(team) {
+ParameterClient::ParameterClient(ServerPlan plan, int client, MessageQueue& message_queue,
+                                 ProcessGroup* process_group)
+    : plan_(std::move(plan)),
+      client_(client),
+      message_queue_(message_queue),
+      process_group_(process_group) {
   for (int server = 0; server < plan_.servers; ++server) {
     const ServerPlan::Block last = blocks_.emplace_back(plan_.blocks_of(server)).back();
     parcels_.emplace_back(std::max(kAlignment, last.in_shard + aligned(last.bytes)));
@@ -39,11 +43,11 @@ ParameterClient::Receipt ParameterClient::finish(State state) {
 
 std::shared_ptr<void> ParameterClient::ask(ServerRequest request) {
   std::shared_ptr<void> wait;
-  if (team_ != nullptr) {
-    team_->set_step(clock_ + 1);
-    wait = team_->waiting("the exchange with the parameter server");
+  if (process_group_ != nullptr) {
+    process_group_->set_step(clock_ + 1);
+    wait = process_group_->waiting("the exchange with the parameter server");
   }
-  post_.send(client_, plan_.party_of(0), Post::note, bytes_of(request));
+  message_queue_.send(client_, plan_.party_of(0), MessageQueue::note, bytes_of(request));
   return wait;
 }
 
@@ -51,21 +55,22 @@ void ParameterClient::send(int server, std::span<const std::byte> flat) {
   std::vector<std::byte>& parcel = parcels_[server];
   for (const auto& [in_model, in_shard, bytes] : blocks_[server])
     std::ranges::copy(flat.subspan(in_model, bytes), parcel.data() + in_shard);
-  post_.send(client_, plan_.party_of(server), Post::parcel, parcel);
+  message_queue_.send(client_, plan_.party_of(server), MessageQueue::parcel, parcel);
 }
 
 ParameterClient::Receipt ParameterClient::hear(State state) {
   Receipt receipt;
-  post_.receive(plan_.party_of(0), client_, Post::note, bytes_of<ServerReply>(receipt));
+  message_queue_.receive(plan_.party_of(0), client_, MessageQueue::note,
+                         bytes_of<ServerReply>(receipt));
   receipt.updates.resize(receipt.news);
   if (receipt.news > 0) {
-    post_.receive(plan_.party_of(0), client_, Post::parcel,
-                  std::as_writable_bytes(std::span(receipt.updates)));
+    message_queue_.receive(plan_.party_of(0), client_, MessageQueue::parcel,
+                           std::as_writable_bytes(std::span(receipt.updates)));
   }
   for (int server = 0; server < plan_.servers; ++server) {
     std::vector<std::byte>& parcel = parcels_[server];
     for (const std::span<std::byte> part : state) {
-      post_.receive(plan_.party_of(server), client_, Post::parcel, parcel);
+      message_queue_.receive(plan_.party_of(server), client_, MessageQueue::parcel, parcel);
       for (const auto& [in_model, in_shard, bytes] : blocks_[server])
         std::copy_n(parcel.data() + in_shard, bytes, part.data() + in_model);
     }

@@ -15,8 +15,10 @@ class ParameterClient {
     std::vector<Applied> updates;
   };
 
-  /// `post` must outlive it, and so must `team`, which is told of its waits if there is one.
-  ParameterClient(ServerPlan plan, int client, Post& post, Team* team = nullptr);
+  /// `post` must outlive it, and so must `process group`, which is told of its waits if there is
+  /// one.
+  ParameterClient(ServerPlan plan, int client, MessageQueue& message_queue,
+                  ProcessGroup* process_group = nullptr);
 
   const ServerPlan& plan() const { return plan_; }
   int number() const { return client_; }
@@ -41,8 +43,8 @@ class ParameterClient {
 
   ServerPlan plan_;
   int client_;
-  Post& post_;
-  Team* team_;
+  MessageQueue& message_queue_;
+  ProcessGroup* process_group_;
   std::vector<std::vector<ServerPlan::Block>> blocks_;  // by server
   std::vector<std::vector<std::byte>> parcels_;         // likewise
   int64_t clock_ = 0;                                   // of the weights pulled last

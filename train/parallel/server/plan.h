@@ -46,7 +46,8 @@ struct ServerPlan {
   std::vector<Block> blocks_of(int server) const;
   /// The weights, their velocity and, for AdamW, their second moments.
   size_t state_parts() const { return optimizer.rule == op::SegmentUpdate::adamw ? 3 : 2; }
-  /// On a Post, the clients come first, and then an owner who fills the server but never pushes.
+  /// On a MessageQueue, the clients come first, and then an owner who fills the server but never
+  /// pushes.
   int owner() const { return clients; }
   int party_of(int server) const { return clients + 1 + server; }
 };

@@ -18,12 +18,12 @@ using Round = std::vector<ServerRequest>;
 /// What one server does with its shard. All come to the same verdicts, and the first reports them.
 class Desk {
  public:
-  Desk(const ServerPlan& plan, int server, Shard& shard, Post& post)
+  Desk(const ServerPlan& plan, int server, Shard& shard, MessageQueue& message_queue)
       : plan_(plan),
         server_(server),
         own_(plan.party_of(server)),
         shard_(shard),
-        post_(post),
+        message_queue_(message_queue),
         news_(plan.clients + 1) {}
 
   [[noreturn]] void run() {
@@ -50,7 +50,8 @@ class Desk {
         std::ranges::sort(pending_, {}, &ServerRequest::client);  // so that the sum repeats
         return std::exchange(pending_, {});
       }
-      post_.receive(Post::kAnyone, own_, Post::note, bytes_of(pending_.emplace_back()));
+      message_queue_.receive(MessageQueue::kAnyone, own_, MessageQueue::note,
+                             bytes_of(pending_.emplace_back()));
     }
   }
 
@@ -58,7 +59,7 @@ class Desk {
     Round round = next_round();
     for (int peer = 1; peer < plan_.servers; ++peer) {
       for (ServerRequest& request : round)
-        post_.send(own_, plan_.party_of(peer), Post::note, bytes_of(request));
+        message_queue_.send(own_, plan_.party_of(peer), MessageQueue::note, bytes_of(request));
     }
     return round;
   }
@@ -66,7 +67,8 @@ class Desk {
   Round follow() {
     Round round;
     while (round.empty() || (waits_for_all(round[0]) && std::ssize(round) < plan_.clients))
-      post_.receive(plan_.party_of(0), own_, Post::note, bytes_of(round.emplace_back()));
+      message_queue_.receive(plan_.party_of(0), own_, MessageQueue::note,
+                             bytes_of(round.emplace_back()));
     return round;
   }
 
@@ -77,7 +79,7 @@ class Desk {
     if (first.kind == ServerRequest::finish) is_finished_ = true;
     if (first.kind == ServerRequest::assign) {
       for (size_t part = 0; part < first.parts; ++part)
-        post_.receive(first.client, own_, Post::parcel, shard_.part(part));
+        message_queue_.receive(first.client, own_, MessageQueue::parcel, shard_.part(part));
       clock_ = first.clock;
       is_filled_ = true;
     }
@@ -107,13 +109,14 @@ class Desk {
     if (server_ == 0) {
       const std::vector<Applied> news = std::exchange(news_[request.client], {});
       ServerReply answer{clock_, dropped_, news.size(), was_applied};
-      post_.send(own_, request.client, Post::note, bytes_of(answer));
+      message_queue_.send(own_, request.client, MessageQueue::note, bytes_of(answer));
       if (!news.empty())
-        post_.send(own_, request.client, Post::parcel, std::as_bytes(std::span(news)));
+        message_queue_.send(own_, request.client, MessageQueue::parcel,
+                            std::as_bytes(std::span(news)));
     }
     if (request.kind == ServerRequest::assign) return;
     for (size_t part = 0; part < request.parts; ++part)
-      post_.send(own_, request.client, Post::parcel, shard_.part(part));
+      message_queue_.send(own_, request.client, MessageQueue::parcel, shard_.part(part));
   }
 
   bool is_finished() const { return is_finished_ || clock_ >= plan_.end_step; }
@@ -122,7 +125,7 @@ class Desk {
   int server_;
   int own_;
   Shard& shard_;
-  Post& post_;
+  MessageQueue& message_queue_;
   Round pending_;
   std::vector<std::vector<Applied>> news_;  // by client
   int64_t clock_ = 0;
@@ -134,10 +137,11 @@ class Desk {
 }  // namespace
 
 ParameterServer::ParameterServer(ServerPlan plan, const std::vector<int>& servers, Backend& backend,
-                                 Post& post, std::function<void(const std::string&)> on_failure)
-    : plan_(std::move(plan)), post_(post), on_failure_(std::move(on_failure)) {
+                                 MessageQueue& message_queue,
+                                 std::function<void(const std::string&)> on_failure)
+    : plan_(std::move(plan)), message_queue_(message_queue), on_failure_(std::move(on_failure)) {
   for (const int server : servers)
-    shards_.emplace_back(server, std::make_unique<Shard>(plan_, server, backend, post));
+    shards_.emplace_back(server, std::make_unique<Shard>(plan_, server, backend, message_queue));
 }
 
 ParameterServer::~ParameterServer() { stop(); }
@@ -151,8 +155,8 @@ void ParameterServer::start() {
 
 void ParameterServer::serve(int server, Shard& shard) {
   try {
-    Desk(plan_, server, shard, post_).run();
-  } catch (const PostClosed&) {
+    Desk(plan_, server, shard, message_queue_).run();
+  } catch (const MessageQueueClosed&) {
     stop();
   } catch (const std::exception& error) {
     if (on_failure_) on_failure_(error.what());
@@ -175,7 +179,7 @@ bool ParameterServer::wait(double seconds) {
 }
 
 void ParameterServer::stop() {
-  post_.close();
+  message_queue_.close();
   const std::lock_guard lock(mutex_);
   is_stopped_ = true;
   changed_.notify_all();

@@ -19,7 +19,8 @@ class ParameterServer {
  public:
   /// `servers` numbers them. `backend` must compute in the host's memory; it and `post` must
   /// outlive this. `on_failure` hears of a shard's end first, on that shard's thread.
-  ParameterServer(ServerPlan plan, const std::vector<int>& servers, Backend& backend, Post& post,
+  ParameterServer(ServerPlan plan, const std::vector<int>& servers, Backend& backend,
+                  MessageQueue& message_queue,
                   std::function<void(const std::string&)> on_failure = {});
   ParameterServer(const ParameterServer&) = delete;
   ParameterServer& operator=(const ParameterServer&) = delete;
@@ -32,14 +33,15 @@ class ParameterServer {
   /// Until `stop`, or for that many seconds; returns whether it has stopped. Rethrows what a shard
   /// has failed with.
   bool wait(double seconds = INFINITY);
-  /// For good. Every client that is waiting in this process, or calls later, gets PostClosed.
+  /// For good. Every client that is waiting in this process, or calls later, gets
+  /// MessageQueueClosed.
   void stop();
 
  private:
   void serve(int server, Shard& shard);
 
   ServerPlan plan_;
-  Post& post_;
+  MessageQueue& message_queue_;
   std::function<void(const std::string&)> on_failure_;
   std::vector<std::pair<int, std::unique_ptr<Shard>>> shards_;
   std::mutex mutex_;

@@ -11,24 +11,25 @@ namespace {
 /// The one collective that servers need: a sum of a few numbers, which the first server makes.
 class Peers final : public Communicator {
  public:
-  Peers(Team& team, const ServerPlan& plan, int server, Post& post)
-      : Communicator(team), plan_(plan), server_(server), post_(post) {}
+  Peers(ProcessGroup& process_group, const ServerPlan& plan, int server,
+        MessageQueue& message_queue)
+      : Communicator(process_group), plan_(plan), server_(server), message_queue_(message_queue) {}
 
   void start(const op::Collective& op, DType dtype, const std::byte* in, std::byte* out) override {
     const std::span<std::byte> result(out, op.counts[0] * size_of(dtype));
     const int own = plan_.party_of(server_);
     if (server_ > 0) {
-      post_.send(own, plan_.party_of(0), Post::parcel, {in, result.size()});
-      return post_.receive(plan_.party_of(0), own, Post::parcel, result);
+      message_queue_.send(own, plan_.party_of(0), MessageQueue::parcel, {in, result.size()});
+      return message_queue_.receive(plan_.party_of(0), own, MessageQueue::parcel, result);
     }
     std::vector<double> total = decode({in, result.size()}, dtype);
     for (int peer = 1; peer < plan_.servers; ++peer) {
-      post_.receive(plan_.party_of(peer), own, Post::parcel, result);
+      message_queue_.receive(plan_.party_of(peer), own, MessageQueue::parcel, result);
       std::ranges::transform(total, decode(result, dtype), total.begin(), std::plus());
     }
     std::ranges::copy(encode(total, dtype), out);
     for (int peer = 1; peer < plan_.servers; ++peer)
-      post_.send(own, plan_.party_of(peer), Post::parcel, result);
+      message_queue_.send(own, plan_.party_of(peer), MessageQueue::parcel, result);
   }
 
   void finish() override {}
@@ -36,17 +37,17 @@ class Peers final : public Communicator {
  private:
   const ServerPlan& plan_;
   int server_;
-  Post& post_;
+  MessageQueue& message_queue_;
 };
 
 }  // namespace
 
-Shard::Shard(const ServerPlan& plan, int server, Backend& backend, Post& post)
+Shard::Shard(const ServerPlan& plan, int server, Backend& backend, MessageQueue& message_queue)
     : plan_(plan),
       server_(server),
-      post_(post),
+      message_queue_(message_queue),
       trace_(plan.dtype == DType::f64 ? Precision::fp64 : Precision::fp32),
-      peers_(std::make_unique<Peers>(no_team_, plan, server, post)) {
+      peers_(std::make_unique<Peers>(single_process_, plan, server, message_queue)) {
   Variables& variables = trace_.variables;
   std::vector<Variable> unit_rows;
   const std::vector<ServerPlan::Block> blocks = plan.blocks_of(server);
@@ -110,8 +111,8 @@ std::span<std::byte> Shard::memory(const Variable& variable) const {
 std::span<std::byte> Shard::part(size_t index) const { return memory(parts_.at(index)); }
 
 void Shard::take_gradient(int client, bool is_first) {
-  post_.receive(client, plan_.party_of(server_), Post::parcel,
-                memory(is_first ? gradient_ : arrival_));
+  message_queue_.receive(client, plan_.party_of(server_), MessageQueue::parcel,
+                         memory(is_first ? gradient_ : arrival_));
   if (!is_first) add_->run();
 }
 

@@ -10,7 +10,7 @@ namespace passl {
 class Shard {
  public:
   /// `backend` must compute in the host's memory. All arguments must outlive the shard.
-  Shard(const ServerPlan& plan, int server, Backend& backend, Post& post);
+  Shard(const ServerPlan& plan, int server, Backend& backend, MessageQueue& message_queue);
 
   /// 0 is the weights, and then come ServerPlan::state_parts.
   std::span<std::byte> part(size_t index) const;
@@ -26,13 +26,13 @@ class Shard {
 
   const ServerPlan& plan_;
   int server_;
-  Post& post_;
+  MessageQueue& message_queue_;
   Trace trace_;
   std::vector<Variable> parts_;
   Variable gradient_;
   Variable arrival_;
   std::vector<std::pair<const Variable*, Schedule>> scheduled_;
-  Team no_team_;
+  ProcessGroup single_process_;
   std::unique_ptr<Communicator> peers_;
   Graph adding_;
   std::unique_ptr<Store> store_;
