@@ -6,6 +6,9 @@
 
 #include "core/operations/operation.h"
 #include "core/runtime/everywhere.h"
+#include "core/operations/norm.h"
+#include "core/operations/elementwise.h"
+#include "core/operations/updates.h"
 
 /// The fp32 arithmetic of one element, apart from any loop or device. Nothing here branches on data
 /// other than by selecting, so loops over it vectorise. NaN always comes through, because the

@@ -2,6 +2,7 @@
 
 #include "backends/arithmetic.h"
 #include "core/runtime/color.h"
+#include "core/operations/color_augment.h"
 
 /// The arithmetic of op::ColorAugment for one pixel, apart from any loop or device.
 namespace passl::color_augmenting {

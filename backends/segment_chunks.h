@@ -5,6 +5,7 @@
 
 #include "backends/arithmetic.h"
 #include "core/runtime/backend.h"
+#include "core/operations/updates.h"
 
 namespace passl {
 

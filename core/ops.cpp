@@ -3,6 +3,14 @@
 #include <numeric>
 #include <utility>
 
+#include "core/graph/extents.h"
+#include "core/operations/convolution.h"
+#include "core/operations/elementwise.h"
+#include "core/operations/matrices.h"
+#include "core/operations/norm.h"
+#include "core/operations/pooling.h"
+#include "core/operations/rows.h"
+#include "core/operations/standardize.h"
 #include "core/support/error.h"
 
 namespace passl {
@@ -16,7 +24,7 @@ void require_fit(bool fits, std::string_view what, const TensorType& a, const Te
   require(fits, "{}: {} does not fit {}", what, to_string(a), to_string(b));
 }
 
-/// Whether repeating the rows or columns of `small` gives `large`.
+/// Returns whether repeating the rows or columns of `small` gives `large`.
 bool repeats_to(const TensorType& small, const TensorType& large) {
   return (small.rows() == 1 || small.rows() == large.rows()) &&
          (small.columns() == 1 || small.columns() == large.columns());
@@ -55,10 +63,10 @@ Tensor binary(Tensor a, Tensor b, op::Binary::Function function) {
 Tensor reduce_rows(Tensor x, op::Reduce::Function function) {
   Shape shape = x.shape().size() > 2 ? x.shape() : Shape{x.type().rows(), 1};
   shape.back() = 1;
-  return reduce(x, function, shape);
+  return reduce(x, op::Reduce{function}, shape);
 }
 
-Tensor regroup(Tensor x, op::Regroup how) {
+Tensor append_regroup(Tensor x, op::Regroup how) {
   require(how.groups >= 1 && how.groups <= x.shape().at(0), "{} cannot make {} groups",
           to_string(x.type()), how.groups);
   return append(how, {x}, x.type());
@@ -66,15 +74,15 @@ Tensor regroup(Tensor x, op::Regroup how) {
 
 }  // namespace
 
-Tensor standardize(Tensor bytes, const op::Standardize& statistics, DType dtype) {
-  const size_t channels = bytes.type().columns();
-  require((bytes.dtype() == DType::u8 || bytes.dtype() == master_type(dtype)) &&
+Tensor standardize(Tensor pixels, const op::Standardize& statistics, DType dtype) {
+  const size_t channels = pixels.type().columns();
+  require((pixels.dtype() == DType::u8 || pixels.dtype() == master_type(dtype)) &&
               statistics.mean.size() == channels && statistics.deviation.size() == channels,
           "standardize needs pixels, and a mean and deviation for each channel");
-  return append(statistics, {bytes}, {dtype, bytes.shape()});
+  return append(statistics, {pixels}, {dtype, pixels.shape()});
 }
 
-Tensor conv(Tensor x, Tensor weight, op::Conv conv) {
+Tensor conv(Tensor x, Tensor weight, const op::Conv& conv) {
   const Extents in(x.type());
   const Extents filters(weight.type());
   require_fit(filters.channels == in.channels && weight.dtype() == master_type(x.dtype()) &&
@@ -87,7 +95,10 @@ Tensor conv(Tensor x, Tensor weight, op::Conv conv) {
   return append(conv, {x, weight}, {x.dtype(), {in.count, height, width, filters.count}});
 }
 
-Normalized batch_norm(Tensor x, Tensor scale, Tensor shift, Tensor residual, op::BatchNorm norm) {
+Tensor conv(Tensor x, Tensor weight) { return conv(x, weight, op::Conv{}); }
+
+Normalized batch_norm(Tensor x, Tensor scale, Tensor shift, Tensor residual,
+                      const op::BatchNorm& norm) {
   check_norm(x, residual, {scale, shift});
   const Extents in(x.type());
   require(norm.groups >= 1 && in.count / norm.groups * in.pixels() >= 2,
@@ -105,20 +116,24 @@ Tensor frozen_norm(Tensor x, Tensor scale, Tensor shift, Tensor residual, Tensor
   return append(op::FrozenNorm{relu}, {x, scale, shift, residual, mean, variance}, x.type());
 }
 
-Tensor max_pool(Tensor x, op::MaxPool pool) {
+Tensor max_pool(Tensor x, const op::MaxPool& pool) {
   const Extents in(x.type());
   const Shape shape{in.count, window_count(in.height, pool.size, pool.stride, pool.padding),
                     window_count(in.width, pool.size, pool.stride, pool.padding), in.channels};
   return x.graph->add(pool, {x}, {{x.dtype(), shape}, {DType::u8, shape}}).front();
 }
 
+Tensor max_pool(Tensor x) { return max_pool(x, op::MaxPool{}); }
+
 Tensor average_pool(Tensor x) {
   const Extents in(x.type());
   return append(op::AveragePool{}, {x}, {master_type(x.dtype()), {in.count, in.channels}});
 }
 
-Tensor regroup(Tensor x, int64_t groups) { return regroup(x, {groups, false}); }
-Tensor ungroup(Tensor x, int64_t groups) { return regroup(x, {groups, true}); }
+Tensor regroup(Tensor x, int64_t groups) { return append_regroup(x, {.groups = groups}); }
+Tensor ungroup(Tensor x, int64_t groups) {
+  return append_regroup(x, {.groups = groups, .inverse = true});
+}
 
 Tensor cast(Tensor x, DType dtype) {
   return x.dtype() == dtype ? x : append(op::Cast{}, {x}, {dtype, x.shape()});
@@ -157,11 +172,11 @@ Tensor operator+(Tensor a, Tensor b) { return binary(a, b, op::Binary::add); }
 Tensor operator-(Tensor a, Tensor b) { return binary(a, b, op::Binary::subtract); }
 Tensor operator*(Tensor a, Tensor b) { return binary(a, b, op::Binary::multiply); }
 
-Tensor reduce(Tensor x, op::Reduce::Function function, const Shape& shape) {
+Tensor reduce(Tensor x, const op::Reduce& reduction, const Shape& shape) {
   const TensorType result{master_type(x.dtype()), shape};
   require_fit(x.dtype() == result.dtype && repeats_to(result, x.type()), "reduction", result,
               x.type());
-  return append(op::Reduce{function}, {x}, result);
+  return append(reduction, {x}, result);
 }
 
 Tensor broadcast(Tensor x, const Shape& shape) {
@@ -172,22 +187,28 @@ Tensor broadcast(Tensor x, const Shape& shape) {
   return append(op::Broadcast{}, {x}, result);
 }
 
-Tensor matmul(Tensor a, Tensor b, op::MatMul transposes) {
-  const int64_t count = transposes.batched ? a.shape().at(0) : 1;
+Tensor matmul(Tensor a, Tensor b, const op::MatMul& product) {
+  const int64_t count = product.batched ? a.shape().at(0) : 1;
   const auto sides = [&](Tensor x, bool transposed) {
     const int64_t rows = x.type().rows() / count;
     return transposed ? Shape{x.type().columns(), rows} : Shape{rows, x.type().columns()};
   };
-  const Shape left = sides(a, transposes.transpose_a);
-  const Shape right = sides(b, transposes.transpose_b);
+  const Shape left = sides(a, product.transpose_a);
+  const Shape right = sides(b, product.transpose_b);
   require_fit(a.shape().size() >= 2 && b.shape().size() >= 2 && left[1] == right[0] &&
-                  (!transposes.batched || b.shape()[0] == count) && a.dtype() == b.dtype() &&
+                  (!product.batched || b.shape()[0] == count) && a.dtype() == b.dtype() &&
                   a.dtype() == master_type(a.dtype()),
               "matrix product", a.type(), b.type());
-  Shape shape = transposes.transpose_a ? left : a.shape();
-  if (transposes.batched) shape = {count, left[0], 0};
+  Shape shape = product.transpose_a ? left : a.shape();
+  if (product.batched) shape = {count, left[0], 0};
   shape.back() = right[1];
-  return append(transposes, {a, b}, {a.dtype(), shape});
+  return append(product, {a, b}, {a.dtype(), shape});
+}
+
+Tensor matmul(Tensor a, Tensor b) { return matmul(a, b, op::MatMul{}); }
+Tensor similarities(Tensor a, Tensor b) { return matmul(a, b, {.transpose_b = true}); }
+Tensor similarities_by_image(Tensor a, Tensor b) {
+  return matmul(a, b, {.transpose_b = true, .batched = true});
 }
 
 Tensor mask(Tensor x, Tensor columns, double value) {
@@ -199,7 +220,8 @@ Tensor mask(Tensor x, Tensor columns, double value) {
 
 Tensor one_hot(Tensor x, Tensor columns) { return mask(stop_gradient(x) * 0.0, columns, 1); }
 
-// Of the maxima, the first has the greatest weight. No index is computed, so NaN can do no harm.
+// The columns get falling weights, so the first of a row's maxima has the greatest. No index is
+// computed, so a NaN cannot cause a write out of bounds.
 Tensor one_hot_maximum(Tensor x) {
   x = stop_gradient(x);
   std::vector<double> weights(x.type().columns());
@@ -210,14 +232,14 @@ Tensor one_hot_maximum(Tensor x) {
   return above(weighted - reduce_rows(weighted, op::Reduce::maximum), -0.5);
 }
 
-Tensor column_sums(Tensor x) { return reduce(x, op::Reduce::sum, {x.type().columns()}); }
+Tensor column_sums(Tensor x) { return reduce(x, {op::Reduce::sum}, {x.type().columns()}); }
 Tensor column_means(Tensor x) { return column_sums(x) / static_cast<double>(x.type().rows()); }
 Tensor row_sums(Tensor x) { return reduce_rows(x, op::Reduce::sum); }
 Tensor row_log_sum_exp(Tensor x) { return reduce_rows(x, op::Reduce::log_sum_exp); }
 Tensor softmax(Tensor x) { return exp(x - row_log_sum_exp(x)); }
-Tensor sum(Tensor x) { return reduce(x, op::Reduce::sum, {}); }
+Tensor sum(Tensor x) { return reduce(x, {op::Reduce::sum}, {}); }
 Tensor mean(Tensor x) { return sum(x) / static_cast<double>(x.type().elements()); }
-Tensor sum_of_squares(Tensor x) { return reduce(x, op::Reduce::sum_of_squares, {}); }
+Tensor sum_of_squares(Tensor x) { return reduce(x, {op::Reduce::sum_of_squares}, {}); }
 
 Tensor l2_normalize(Tensor x) {
   // Lengths are floored at 1e-12, as in PyTorch. The root is taken before the reciprocal, because

@@ -7,6 +7,7 @@
 #include "backends/cpu/parallel.h"
 #include "backends/host_backend.h"
 #include "core/support/text.h"
+#include "core/operations/visit.h"
 
 namespace passl {
 namespace {
@@ -23,7 +24,7 @@ class CpuBackend : public HostBackend {
     for (const TensorType& type : operation.inputs) {
       require(type.dtype != DType::f64, "fp64 needs the reference back end");
     }
-    return kernel_for(operation, [&](const auto& op) { return cpu::prepare(op, operation); });
+    return visit(operation.op, [&](const auto& op) { return cpu::prepare(op, operation); });
   }
 };
 

@@ -3,6 +3,8 @@
 
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/parallel.h"
+#include "core/operations/color_augment.h"
+#include "core/graph/extents.h"
 
 namespace passl::cpu {
 namespace {

@@ -4,6 +4,8 @@
 #include "backends/arithmetic.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/parallel.h"
+#include "core/operations/standardize.h"
+#include "core/operations/elementwise.h"
 
 namespace passl::cpu {
 namespace {

@@ -5,6 +5,7 @@
 #include "core/graph/bfloat16.h"
 #include "core/runtime/backend.h"
 #include "core/support/error.h"
+#include "core/operations/list.h"
 
 namespace passl::cpu {
 

@@ -3,6 +3,7 @@
 #include "backends/arithmetic.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/norm_tiling.h"
+#include "core/operations/norm.h"
 
 namespace passl::cpu {
 namespace {

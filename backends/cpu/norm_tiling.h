@@ -6,6 +6,8 @@
 #include "backends/backends.h"
 #include "backends/cpu/parallel.h"
 #include "core/runtime/backend.h"
+#include "core/graph/extents.h"
+#include "core/graph/groups.h"
 
 namespace passl::cpu {
 

@@ -6,6 +6,7 @@
 #include "backends/arithmetic.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/parallel.h"
+#include "core/operations/matrices.h"
 
 namespace passl::cpu {
 namespace {

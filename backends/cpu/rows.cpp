@@ -5,6 +5,8 @@
 
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/parallel.h"
+#include "core/operations/rows.h"
+#include "core/graph/groups.h"
 
 namespace passl::cpu {
 namespace {

@@ -5,6 +5,7 @@
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/parallel.h"
 #include "backends/segment_chunks.h"
+#include "core/operations/updates.h"
 
 namespace passl::cpu {
 

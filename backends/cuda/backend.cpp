@@ -10,6 +10,8 @@
 #include "backends/gpu.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
+#include "core/operations/matrices.h"
+#include "core/operations/visit.h"
 
 namespace passl {
 namespace cuda {
@@ -95,7 +97,7 @@ Kernel CudaBackend::prepare(const Operation& operation) {
     require(type.dtype != DType::f64, "fp64 needs the reference back end");
   }
   const DeviceGuard guard(device_.index);
-  Kernel kernel = kernel_for(operation, [&]<class Kind>(const Kind& op) {
+  Kernel kernel = visit(operation.op, [&]<class Kind>(const Kind& op) {
     if constexpr (std::is_same_v<Kind, op::MatMul>) {
       return blas_.prepare(op, operation);
     } else if constexpr (requires { cuda::prepare(op, operation, device_, planner_); }) {

@@ -4,6 +4,7 @@
 
 #include "backends/cuda/library.h"
 #include "core/support/error.h"
+#include "core/operations/matrices.h"
 
 #define PASSL_CUBLAS(function, ...) \
   check_cublas(PASSL_FUNCTION(cublas(), function)(__VA_ARGS__), #function)
@@ -42,7 +43,7 @@ Blas::Blas(cudaStream_t stream, bool tf32) : workspace_(device_memory(kWorkspace
 
 // cuBLAS is column-major, so it sees each of our matrices transposed: it is asked for b' a' = y'.
 Kernel Blas::prepare(const op::MatMul& op, const Operation& operation) const {
-  return {[op, handle = handle_.get(), sizes = Products(op, operation),
+  return {[op, handle = handle_.get(), sizes = op::MatMulSizes(op, operation),
            a_stride = operation.inputs[0].columns(),
            b_stride = operation.inputs[1].columns()](const Arguments& args) {
     const auto [count, rows, columns, depth] = sizes;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/cuda/runtime.h"
+#include "core/operations/list.h"
 
 struct cublasContext;
 

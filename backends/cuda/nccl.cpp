@@ -7,6 +7,7 @@
 #include "backends/cuda/backend.h"
 #include "backends/gpu.h"
 #include "core/support/error.h"
+#include "core/operations/collective.h"
 
 #define PASSL_NCCL(function, ...) check(PASSL_FUNCTION(nccl(), function)(__VA_ARGS__), #function)
 

@@ -8,6 +8,7 @@
 #include "backends/mpi/calls.h"
 #include "backends/ranks.h"
 #include "core/support/error.h"
+#include "core/operations/collective.h"
 
 namespace passl {
 namespace {

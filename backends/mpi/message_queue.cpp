@@ -34,7 +34,7 @@ class MpiMessageQueue final : public MessageQueue {
     MPI_Request request{};
     const bool is_note = kind == note;
     PASSL_MPI(MPI_Irecv, bytes.data(), is_note ? static_cast<int>(bytes.size()) : 0, MPI_BYTE,
-              from == kAnyone ? MPI_ANY_SOURCE : ranks_[from], tag(from, to, kind), channel_.get(),
+              from == kAnyEndpoint ? MPI_ANY_SOURCE : ranks_[from], tag(from, to, kind), channel_.get(),
               &request);
     wait_for(request);
     if (is_note) return;

@@ -2,6 +2,7 @@
 #include "backends/host_backend.h"
 #include "backends/reference/operations.h"
 #include "core/support/error.h"
+#include "core/operations/visit.h"
 
 namespace passl {
 namespace {
@@ -18,7 +19,7 @@ class ReferenceBackend final : public HostBackend {
                 to_string(type));
       }
     }
-    return kernel_for(operation, [&](const auto& op) -> Kernel {
+    return visit(operation.op, [&](const auto& op) -> Kernel {
       return {[op, operation](const Arguments& arguments) {
         reference::run(op, {operation, arguments});
       }};

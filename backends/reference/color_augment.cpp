@@ -3,6 +3,8 @@
 #include <cmath>
 
 #include "backends/reference/operations.h"
+#include "core/operations/color_augment.h"
+#include "core/graph/extents.h"
 
 namespace passl::reference {
 namespace {

@@ -3,6 +3,11 @@
 #include <limits>
 
 #include "backends/reference/operations.h"
+#include "core/operations/standardize.h"
+#include "core/operations/convolution.h"
+#include "core/operations/pooling.h"
+#include "core/operations/rows.h"
+#include "core/graph/extents.h"
 
 namespace passl::reference {
 namespace {

@@ -4,6 +4,8 @@
 #include <numbers>
 
 #include "backends/reference/operations.h"
+#include "core/operations/elementwise.h"
+#include "core/operations/matrices.h"
 
 namespace passl::reference {
 namespace {
@@ -98,7 +100,7 @@ void run(const op::Broadcast& /*op*/, const Call& call) {
 void run(const op::MatMul& op, const Call& call) {
   const Repeating a(call, 0);
   const Repeating b(call, 1);
-  const Products sizes(op, call.operation);
+  const op::MatMulSizes sizes(op, call.operation);
   const int64_t a_rows = call.in_type(0).rows() / sizes.count;
   const int64_t b_rows = call.in_type(1).rows() / sizes.count;
   tabulate(call, [&](int64_t place, int64_t column) {

@@ -2,6 +2,9 @@
 #include <cmath>
 
 #include "backends/reference/operations.h"
+#include "core/operations/norm.h"
+#include "core/graph/extents.h"
+#include "core/graph/groups.h"
 
 namespace passl::reference {
 namespace {

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "core/runtime/backend.h"
+#include "core/operations/list.h"
 
 /// The definition of each operation, written to be read. It shares no arithmetic with the fast back
 /// ends, so that it can check them.

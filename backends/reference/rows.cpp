@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "backends/reference/operations.h"
+#include "core/operations/rows.h"
 
 namespace passl::reference {
 

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "backends/reference/operations.h"
+#include "core/operations/updates.h"
 
 namespace passl::reference {
 

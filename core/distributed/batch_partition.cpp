@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "core/graph/groups.h"
+#include "core/support/even_split.h"
+
 namespace passl {
 namespace {
 
@@ -12,7 +15,7 @@ BatchSlice whole_groups(const Groups& batch, int64_t first, int64_t count) {
 }  // namespace
 
 int64_t BatchPartition::group_of(int holder) const {
-  const Groups holders{ranks, batch.count};
+  const EvenSplit holders{ranks, batch.count};
   int64_t group = 0;
   while (holders.begin(group + 1) <= holder) ++group;
   return group;
@@ -20,12 +23,12 @@ int64_t BatchPartition::group_of(int holder) const {
 
 BatchSlice BatchPartition::part_of(int holder) const {
   if (!groups_span_ranks()) {
-    const Groups dealt{batch.count, ranks};
+    const EvenSplit dealt{batch.count, ranks};
     return whole_groups(batch, dealt.begin(holder), dealt.size(holder));
   }
   const int64_t group = group_of(holder);
-  const Groups holders{ranks, batch.count};
-  const Groups pieces{batch.size(group), holders.size(group)};
+  const EvenSplit holders{ranks, batch.count};
+  const EvenSplit pieces{batch.size(group), holders.size(group)};
   const int64_t piece = holder - holders.begin(group);
   return {batch.begin(group) + pieces.begin(piece), pieces.size(piece), 1};
 }
@@ -51,17 +54,17 @@ std::vector<BatchSlice> BatchPartition::micro_batches_of(int holder) const {
   if (groups_span_ranks() || micro_batch_size == 0 || held.images <= micro_batch_size)
     return {held};
   const int64_t at_once = std::max<int64_t>(1, micro_batch_size / batch.size(0));
-  const Groups dealt{held.groups, ceil_div(held.groups, at_once)};
-  const int64_t first = Groups{batch.count, ranks}.begin(holder);
-  std::vector<BatchSlice> parts(dealt.count);
-  for (int64_t i = 0; i < dealt.count; ++i) {
+  const EvenSplit dealt{held.groups, ceil_div(held.groups, at_once)};
+  const int64_t first = EvenSplit{batch.count, ranks}.begin(holder);
+  std::vector<BatchSlice> parts(dealt.parts);
+  for (int64_t i = 0; i < dealt.parts; ++i) {
     parts[i] = whole_groups(batch, first + dealt.begin(i), dealt.size(i));
   }
   return parts;
 }
 
 int64_t Shards::begin(int rank) const {
-  return std::min(elements, Groups{ceil_div(elements, kUnit), ranks}.begin(rank) * kUnit);
+  return std::min(elements, EvenSplit{ceil_div(elements, kUnit), ranks}.begin(rank) * kUnit);
 }
 
 std::vector<int64_t> Shards::counts(int64_t first, int64_t end) const {

@@ -3,7 +3,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "core/operations/operation.h"
+#include "core/graph/groups.h"
+#include "core/graph/tensor_type.h"
 
 namespace passl {
 

@@ -5,6 +5,10 @@
 
 namespace passl {
 
+namespace op {
+struct Collective;
+}
+
 /// One end of a message between two ranks.
 struct Transfer {
   enum Way : uint8_t { send, receive };
@@ -33,19 +37,12 @@ class Communicator {
 
   /// Joins the same queue as the collectives, and holds it up until the peer's end reaches the head
   /// of its own. So all ranks must start their transfers in one order.
-  virtual void start_transfer(const Transfer& /*transfer*/) {
-    throw std::logic_error("this communicator has only collectives");
-  }
+  virtual void start_transfer(const Transfer& transfer);
   /// Makes later kernels wait for the last transfer that used this memory, and for no later one.
   virtual void finish_transfer(const std::byte* /*memory*/) { finish(); }
 
-  Kernel prepare(const op::Collective& op, const Operation& operation) {
-    if (op.kind == op::Collective::wait) return {[this](const Arguments& /*args*/) { finish(); }};
-    return {[this, op, dtype = operation.inputs[0].dtype](const Arguments& args) {
-      start(op, dtype, args.inputs[0], args.outputs[0]);
-      if (!op.in_background) finish();
-    }};
-  }
+  /// Wraps a collective as a kernel, which keeps its own copy of `op`.
+  Kernel prepare(const op::Collective& op, const Operation& operation);
 
  private:
   ProcessGroup& process_group_;

@@ -15,30 +15,31 @@ namespace {
 class LocalMessageQueue final : public MessageQueue {
  public:
   void send(int from, int to, Kind kind, std::span<const std::byte> bytes) override {
-    Letter letter{from, to, kind, {bytes.begin(), bytes.end()}};
+    Message message{from, to, kind, {bytes.begin(), bytes.end()}};
     const std::lock_guard lock(mutex_);
     if (is_closed_) throw MessageQueueClosed();
-    letters_.push_back(std::move(letter));
+    messages_.push_back(std::move(message));
     changed_.notify_all();
   }
 
   void receive(int from, int to, Kind kind, std::span<std::byte> bytes) override {
-    const auto is_wanted = [=](const Letter& letter) {
-      return letter.to == to && letter.kind == kind && (from == kAnyone || letter.from == from);
+    const auto is_wanted = [=](const Message& message) {
+      return message.to == to && message.kind == kind &&
+             (from == kAnyEndpoint || message.from == from);
     };
     for (;; Interruption::check()) {
       std::unique_lock lock(mutex_);
-      const auto found = std::ranges::find_if(letters_, is_wanted);
-      if (found == letters_.end()) {
+      const auto found = std::ranges::find_if(messages_, is_wanted);
+      if (found == messages_.end()) {
         if (is_closed_) throw MessageQueueClosed();
         changed_.wait_for(lock, std::chrono::milliseconds(100));
         continue;
       }
-      const Letter letter = std::move(*found);
-      letters_.erase(found);
+      const Message message = std::move(*found);
+      messages_.erase(found);
       lock.unlock();
-      require(letter.bytes.size() == bytes.size(), "a letter has another length than expected");
-      std::ranges::copy(letter.bytes, bytes.begin());
+      require(message.bytes.size() == bytes.size(), "a message has another length than expected");
+      std::ranges::copy(message.bytes, bytes.begin());
       return;
     }
   }
@@ -50,7 +51,7 @@ class LocalMessageQueue final : public MessageQueue {
   }
 
  private:
-  struct Letter {
+  struct Message {
     int from;
     int to;
     Kind kind;
@@ -59,7 +60,7 @@ class LocalMessageQueue final : public MessageQueue {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::list<Letter> letters_;
+  std::list<Message> messages_;
   bool is_closed_ = false;
 };
 

@@ -1,5 +1,10 @@
 #pragma once
 
+// Point-to-point messages between a parameter server and its clients.
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
 #include <span>
 #include <stdexcept>
 
@@ -7,31 +12,34 @@
 
 namespace passl {
 
-/// What a wait on a closed MessageQueue throws.
+/// Thrown by a send or a receive on a MessageQueue that has been closed.
 class MessageQueueClosed : public std::runtime_error {
  public:
   MessageQueueClosed() : std::runtime_error("the parameter server has stopped") {}
 };
 
-/// Carries bytes between numbered parties, which may be threads or ranks. Letters of one kind from
-/// one party to another arrive in order. Each party must call it from one thread at a time.
+/// Carries messages between numbered endpoints, which may be threads or ranks. Messages of one kind
+/// from one endpoint to another arrive in order. Only one thread at a time may act as an endpoint.
 class MessageQueue {
  public:
-  static constexpr int kAnyone = -1;
-  /// Only a `note` can be taken from kAnyone.
-  enum Kind : uint8_t { note, parcel };
+  /// As the sender of a control message, this matches every endpoint.
+  static constexpr int kAnyEndpoint = -1;
+  enum Kind : uint8_t {
+    control,  // a short request or reply
+    data,     // the contents of tensors; the receiver must name the sender
+  };
 
   virtual ~MessageQueue() = default;
 
-  /// May wait until the letter is taken.
+  /// Sends a message. The call may block until the message has been received.
   virtual void send(int from, int to, Kind kind, std::span<const std::byte> bytes) = 0;
-  /// `bytes` must be as long as the letter.
+  /// Waits for a message, which must be exactly as long as `bytes`.
   virtual void receive(int from, int to, Kind kind, std::span<std::byte> bytes) = 0;
   /// Ends every wait in this process, now and later, with MessageQueueClosed.
   virtual void close() = 0;
 };
 
-/// Among the threads of this process.
+/// Makes a queue whose endpoints are threads of this process.
 std::unique_ptr<MessageQueue> make_local_message_queue();
 
 }  // namespace passl

@@ -4,6 +4,13 @@
 #include <cmath>
 #include <numbers>
 
+#include "core/operations/convolution.h"
+#include "core/operations/elementwise.h"
+#include "core/operations/matrices.h"
+#include "core/operations/norm.h"
+#include "core/operations/pooling.h"
+#include "core/operations/rows.h"
+#include "core/operations/visit.h"
 #include "core/ops.h"
 #include "core/support/error.h"
 
@@ -18,7 +25,7 @@ class Backward {
       : graph_(graph), wanted_(graph.values().size()), shares_(graph.values().size()) {
     for (const Tensor source : sources) wanted_[source.id] = true;
     for (const Node& node : graph.nodes()) {
-      const auto* copy = std::get_if<op::Cast>(&node.op);
+      const auto* copy = node.op.as<op::Cast>();
       if (copy != nullptr && copy->stops_gradient) continue;
       if (std::ranges::any_of(node.inputs, [&](Tensor input) { return wants(input); })) {
         wanted_[node.outputs.front().id] = true;
@@ -35,7 +42,7 @@ class Backward {
       const Node& node = forward[i];
       if (shares_[node.outputs.front().id].empty()) continue;
       graph_.enter({node.section.block, true});
-      std::visit([&](const auto& op) { rule(op, node); }, node.op);
+      visit(node.op, [&](const auto& op) { rule(op, node); });
     }
     graph_.enter({.is_backward = true});
   }
@@ -75,7 +82,7 @@ class Backward {
   /// Undoes broadcasting.
   static Tensor fit(Tensor gradient, Tensor operand) {
     if (gradient.shape() == operand.shape()) return gradient;
-    return reduce(gradient, op::Reduce::sum, operand.shape());
+    return reduce(gradient, {op::Reduce::sum}, operand.shape());
   }
 
   void rule(const op::Conv& conv, const Node& node) {

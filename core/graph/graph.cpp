@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/operations/collective.h"
+#include "core/operations/elementwise.h"
 #include "core/support/error.h"
 
 namespace passl {
@@ -95,8 +97,7 @@ std::vector<const Node*> Graph::live_nodes(std::span<const Tensor> wanted) const
   const auto matters = [&](Tensor t) { return t && (needed[t.id] || values_[t.id].home); };
   std::vector<const Node*> live;
   for (size_t i = nodes_.size(); i-- > 0;) {
-    if (std::ranges::none_of(nodes_[i].outputs, matters) &&
-        !std::holds_alternative<op::Collective>(nodes_[i].op)) {
+    if (std::ranges::none_of(nodes_[i].outputs, matters) && !nodes_[i].op.is<op::Collective>()) {
       continue;
     }
     live.push_back(&nodes_[i]);

@@ -8,6 +8,15 @@
 #include "core/support/random.h"
 
 namespace passl {
+namespace {
+
+bool holds_layers(Region region) {
+  return region == Region::parameters || region == Region::teacher ||
+         region == Region::statistics || region == Region::teacher_statistics ||
+         region == Region::fixed;
+}
+
+}  // namespace
 
 bool is_state(Region region) {
   return region != Region::gradients && region != Region::batch_statistics &&
@@ -15,18 +24,39 @@ bool is_state(Region region) {
 }
 
 const Variable& Variables::declare(const std::string& name, const TensorType& type, Region region,
+                                   VariableKind kind, Init init) {
+  return declare_if(/*held=*/true, name, type, region, kind, init);
+}
+
+const Variable& Variables::declare(const std::string& name, const TensorType& type, Region region,
                                    Init init) {
-  return add({name, type, region, bytes(region), init});
+  return declare_if(/*held=*/true, name, type, region, init);
+}
+
+const Variable& Variables::declare_if(bool held, const std::string& name, const TensorType& type,
+                                      Region region, VariableKind kind, Init init) {
+  return add({.name = name,
+              .type = type,
+              .region = region,
+              .offset = held ? bytes(region) : kOnOtherRank + on_other_ranks_.size(),
+              .init = init,
+              .kind = kind});
 }
 
 const Variable& Variables::declare_if(bool held, const std::string& name, const TensorType& type,
                                       Region region, Init init) {
-  return add({name, type, region, held ? bytes(region) : kOnOtherRank + elsewhere_.size(), init});
+  require(!holds_layers(region), "{} is part of a network, so it must be declared with a kind",
+          name);
+  return declare_if(held, name, type, region, VariableKind::other, init);
 }
 
 const Variable& Variables::mirror(const Variable& original, Region region, std::string_view prefix,
                                   Init init) {
-  return add({std::string(prefix) + original.name, original.type, region, original.offset, init});
+  Variable twin = original;
+  twin.name.insert(0, prefix);
+  twin.region = region;
+  twin.init = init;
+  return add(std::move(twin));
 }
 
 const Variable& Variables::add(Variable variable) {
@@ -34,28 +64,29 @@ const Variable& Variables::add(Variable variable) {
     require(known->type == variable.type && known->region == variable.region,
             "{} is declared as both {} and {}", known->name, to_string(known->type),
             to_string(variable.type));
+    require(known->kind == variable.kind, "{} is declared with two kinds", known->name);
     return *known;
   }
   if (!is_held(variable))
-    return *whole_.emplace_back(&elsewhere_.emplace_back(std::move(variable)));
+    return *global_.emplace_back(&on_other_ranks_.emplace_back(std::move(variable)));
   size_t& end = bytes_.at(static_cast<size_t>(variable.region));
   end = std::max(end, variable.offset + aligned(variable.type.bytes()));
-  return *whole_.emplace_back(&variables_.emplace_back(std::move(variable)));
+  return *global_.emplace_back(&held_.emplace_back(std::move(variable)));
 }
 
 const Variable* Variables::find(std::string_view name) const {
-  const auto found = std::ranges::find(whole_, name, &Variable::name);
-  return found == whole_.end() ? nullptr : *found;
+  const auto found = std::ranges::find(global_, name, &Variable::name);
+  return found == global_.end() ? nullptr : *found;
 }
 
-std::vector<const Variable*> Variables::whole(Region region) const {
-  std::vector<const Variable*> found = whole_;
+std::vector<const Variable*> Variables::global(Region region) const {
+  std::vector<const Variable*> found = global_;
   std::erase_if(found, [=](const Variable* variable) { return variable->region != region; });
   return found;
 }
 
 std::vector<const Variable*> Variables::in(Region region) const {
-  std::vector<const Variable*> found = whole(region);
+  std::vector<const Variable*> found = global(region);
   std::erase_if(found, [](const Variable* variable) { return !is_held(*variable); });
   return found;
 }
@@ -69,7 +100,7 @@ size_t Variables::total_bytes() const {
 Variable Variables::flat(Region region, Region extent, DType dtype) const {
   require(bytes(extent) <= bytes(region), "a flat view reaches past the end of its region");
   const auto count = static_cast<int64_t>(bytes(extent) / size_of(dtype));
-  return {"", {dtype, {count}}, region, 0, {}};
+  return {.name = "", .type = {dtype, {count}}, .region = region, .init = {}};
 }
 
 std::vector<double> initial_values(const Variable& variable, uint64_t seed) {

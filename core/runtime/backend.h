@@ -5,7 +5,6 @@
 #include <map>
 #include <memory>
 #include <span>
-#include <stdexcept>
 #include <string>
 
 #include "core/operations/operation.h"
@@ -41,20 +40,6 @@ struct Kernel {
   std::function<void(const Arguments&)> launch;
   size_t workspace_bytes = 0;
 };
-
-/// Calls `make` with the operation's own struct.
-template <class Make>
-Kernel kernel_for(const Operation& operation, const Make& make) {
-  return std::visit(
-      [&]<class Kind>(const Kind& op) -> Kernel {
-        if constexpr (std::is_same_v<Kind, op::Collective>) {
-          throw std::logic_error("a collective is for a communicator, not a back end");
-        } else {
-          return make(op);
-        }
-      },
-      operation.op);
-}
 
 /// How many sends or reads can be under way on one UploadQueue or DownloadQueue.
 constexpr size_t kTransfersInFlight = 2;

@@ -1,5 +1,6 @@
 #include "core/runtime/program.h"
 
+#include "core/operations/collective.h"
 #include "core/support/error.h"
 
 namespace passl {
@@ -10,7 +11,7 @@ Program::Program(Backend& backend, const Graph& graph, Communicator* communicato
   std::vector<size_t> workspace_bytes;
   for (const Node* node : nodes_) {
     const Operation operation = describe(*node);
-    const auto* collective = std::get_if<op::Collective>(&node->op);
+    const auto* collective = node->op.as<op::Collective>();
     if (collective == nullptr) {
       kernels_.push_back(backend.prepare(operation));
     } else {

@@ -6,6 +6,7 @@
 #include "core/runtime/program.h"
 #include "core/support/error.h"
 #include "tests/checks/numbers.h"
+#include "core/operations/collective.h"
 
 namespace passl::test {
 namespace {

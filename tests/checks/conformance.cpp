@@ -6,6 +6,9 @@
 #include "backends/backends.h"
 #include "core/support/error.h"
 #include "tests/checks/numbers.h"
+#include "core/operations/convolution.h"
+#include "core/operations/matrices.h"
+#include "core/operations/color_augment.h"
 
 namespace passl::test {
 namespace {
@@ -13,9 +16,9 @@ namespace {
 /// The most an element may be off, as a share of the tensor's largest.
 double tolerance(const Operation& operation, size_t output, const Leeway& leeway) {
   const bool is_rounded =
-      leeway.rounds_weight_gradients && std::holds_alternative<op::ConvWeightGrad>(operation.op);
+      leeway.rounds_weight_gradients && operation.op.is<op::ConvWeightGrad>();
   const DType dtype = is_rounded ? operation.inputs[0].dtype : operation.outputs[output].dtype;
-  if (std::holds_alternative<op::ColorAugment>(operation.op))
+  if (operation.op.is<op::ColorAugment>())
     return 1.5 / 255;                       // a half may round either way
   if (dtype == DType::bf16) return 0x1p-7;  // two roundings
   if (dtype == DType::f16) return 0x1p-10;
@@ -94,8 +97,8 @@ Values rounded(const Values& values, DType dtype) { return decode(encode(values,
 
 std::vector<Values> expected(Operation operation, std::vector<Values> inputs,
                              const std::vector<Values>& before) {
-  if (std::holds_alternative<op::Conv>(operation.op) ||
-      std::holds_alternative<op::ConvInputGrad>(operation.op)) {
+  if (operation.op.is<op::Conv>() ||
+      operation.op.is<op::ConvInputGrad>()) {
     inputs[1] = rounded(inputs[1], operation.inputs[0].dtype);
   }
   for (auto* types : {&operation.inputs, &operation.outputs}) {
@@ -116,8 +119,8 @@ double largest_finite(const Values& values) {
 
 /// A sum may cancel to nearly nothing, so its error is judged by the size of its terms too.
 double scale_of(const Operation& operation, const std::vector<Values>& inputs, const Values& want) {
-  if (std::holds_alternative<op::ColorAugment>(operation.op)) return 255;
-  const bool is_sum = std::holds_alternative<op::Reduce>(operation.op);
+  if (operation.op.is<op::ColorAugment>()) return 255;
+  const bool is_sum = operation.op.is<op::Reduce>();
   return std::max(largest_finite(want), is_sum ? largest_finite(inputs[0]) : 0);
 }
 

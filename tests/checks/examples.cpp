@@ -6,6 +6,12 @@
 
 #include "core/graph/gradients.h"
 #include "core/ops.h"
+#include "core/operations/norm.h"
+#include "core/operations/elementwise.h"
+#include "core/operations/matrices.h"
+#include "core/operations/rows.h"
+#include "core/operations/color_augment.h"
+#include "core/operations/updates.h"
 
 namespace passl::test {
 
@@ -250,7 +256,7 @@ void add_matrix_operations(Examples& all) {
   add("sigmoid", [](Tensor x) { return sigmoid(x); });
   add("gelu", [](Tensor x) { return gelu(x); });
   add("reshape", [](Tensor x) { return reshape(x, {x.shape()[1], x.shape()[0]}); });
-  add("column_maximum", [](Tensor x) { return reduce(x, op::Reduce::maximum, {x.shape()[1]}); });
+  add("column_maximum", [](Tensor x) { return reduce(x, {op::Reduce::maximum}, {x.shape()[1]}); });
   add("first_maximum", [](Tensor x) { return x * one_hot_maximum(above(x, 0)); });
   add("relu", [](Tensor x) { return relu(x); });
   add("square", [](Tensor x) { return x * x; });
@@ -258,8 +264,8 @@ void add_matrix_operations(Examples& all) {
   add("squares", [](Tensor x) { return sum_of_squares(x); });
   add("log_sum_exp", [](Tensor x) { return row_log_sum_exp(x * 3); }, 40);
   add("column_log_sum_exp",
-      [](Tensor x) { return reduce(x, op::Reduce::log_sum_exp, {x.shape()[1]}); });
-  add("total_log_sum_exp", [](Tensor x) { return reduce(x, op::Reduce::log_sum_exp, {}); });
+      [](Tensor x) { return reduce(x, {op::Reduce::log_sum_exp}, {x.shape()[1]}); });
+  add("total_log_sum_exp", [](Tensor x) { return reduce(x, {op::Reduce::log_sum_exp}, {}); });
   for (const Shape& shape : {Shape{3, 37}, Shape{3, 40}}) {
     all.push_back({"copy_" + name_of(shape), [shape](Sketch& s) {
                      const Tensor x = s.activations(shape);

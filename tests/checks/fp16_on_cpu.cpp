@@ -5,6 +5,7 @@
 #include "backends/backends.h"
 #include "backends/host_backend.h"
 #include "core/graph/float16.h"
+#include "core/operations/convolution.h"
 
 namespace passl::test {
 namespace {
@@ -29,8 +30,8 @@ class CpuWithFp16 final : public HostBackend {
   std::string description() const override { return cpu_->description(); }
 
   Kernel prepare(const Operation& operation) override {
-    const bool rounds_weights = (std::holds_alternative<op::Conv>(operation.op) ||
-                                 std::holds_alternative<op::ConvInputGrad>(operation.op)) &&
+    const bool rounds_weights = (operation.op.is<op::Conv>() ||
+                                 operation.op.is<op::ConvInputGrad>()) &&
                                 operation.inputs[0].dtype == DType::f16;
     Operation wide = operation;
     std::vector<Copy> copies;

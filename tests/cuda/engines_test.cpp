@@ -3,6 +3,7 @@
 #include "backends/cuda/backend.h"
 #include "core/support/files.h"
 #include "tests/cuda/fixture.h"
+#include "core/operations/convolution.h"
 
 namespace passl::test {
 namespace {

@@ -8,6 +8,7 @@
 #include "backends/cuda/backend.h"
 #include "tests/checks/conformance.h"
 #include "tests/cuda/fixture.h"
+#include "core/operations/list.h"
 
 namespace passl::test {
 namespace {
@@ -65,7 +66,7 @@ TEST_F(CudaKernels, AllMatchTheReference) {
     }
   }
   EXPECT_THAT(conformity.faults(), testing::IsEmpty());
-  EXPECT_EQ(conformity.worst().size(), kBackendOperations);
+  EXPECT_EQ(conformity.worst().size(), op::BackendOperations::kSize);
   EXPECT_EQ(machine.kernels.size(), kernels_in_this_program()) << "a kernel has no example";
 }
 

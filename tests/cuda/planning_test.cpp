@@ -6,6 +6,7 @@
 #include "tests/checks/operation_log.h"
 #include "tests/cuda/fixture.h"
 #include "tests/support/recipes.h"
+#include "core/operations/convolution.h"
 
 namespace passl::test {
 namespace {

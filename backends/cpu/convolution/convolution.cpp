@@ -4,6 +4,9 @@
 
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/parallel.h"
+#include "core/operations/convolution.h"
+#include "core/operations/elementwise.h"
+#include "core/operations/matrices.h"
 
 namespace passl::cpu {
 namespace {

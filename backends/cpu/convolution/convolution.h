@@ -3,6 +3,8 @@
 #include <cstdint>
 
 #include "core/runtime/backend.h"
+#include "core/operations/convolution.h"
+#include "core/graph/extents.h"
 
 /// The algorithms that convolution.cpp chooses from.
 namespace passl::cpu {

@@ -9,6 +9,8 @@
 #include "backends/cpu/convolution/convolution.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/parallel.h"
+#include "core/operations/matrices.h"
+#include "core/graph/extents.h"
 
 namespace passl::cpu {
 namespace {
@@ -181,7 +183,7 @@ Kernel onednn_convolution(const Convolution& problem) {
 }
 
 Kernel prepare(const op::MatMul& op, const Operation& operation) {
-  return {[op, sizes = Products(op, operation)](const Arguments& args) {
+  return {[op, sizes = op::MatMulSizes(op, operation)](const Arguments& args) {
     const auto [count, rows, columns, depth] = sizes;
     for (int64_t i = 0; i < count; ++i) {
       dnnl::error::wrap_c_api(

@@ -5,6 +5,8 @@
 #include "backends/cpu/convolution/convolution.h"
 #include "backends/cpu/convolution/rounds.h"
 #include "backends/cpu/kernels.h"
+#include "core/operations/convolution.h"
+#include "core/graph/extents.h"
 
 namespace passl::cpu {
 namespace {

@@ -5,6 +5,7 @@
 #include "backends/cpu/convolution/rounds.h"
 #include "backends/cpu/convolution/winograd_transforms.h"
 #include "backends/cpu/kernels.h"
+#include "core/graph/extents.h"
 
 namespace passl::cpu {
 namespace {

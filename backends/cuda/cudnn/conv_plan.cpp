@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "core/support/error.h"
+#include "core/operations/convolution.h"
+#include "core/graph/extents.h"
 
 namespace passl::cuda {
 namespace {

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "backends/cuda/cudnn/conv_engines.h"
+#include "core/operations/convolution.h"
 
 namespace passl::cuda {
 

@@ -1,6 +1,7 @@
 #include "backends/cuda/cudnn/convolution.h"
 
 #include "backends/cuda/kernels/kernels.h"
+#include "core/operations/convolution.h"
 
 namespace passl::cuda {
 namespace {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/cuda/cudnn/conv_planner.h"
+#include "core/operations/list.h"
 
 namespace passl::cuda {
 

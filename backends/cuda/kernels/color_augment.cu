@@ -1,6 +1,8 @@
 #include "backends/color_augment.h"
 #include "backends/cuda/kernels/kernels.h"
 #include "backends/cuda/kernels/launch.cuh"
+#include "core/operations/color_augment.h"
+#include "core/graph/extents.h"
 
 namespace passl::cuda {
 namespace {

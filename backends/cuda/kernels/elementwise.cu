@@ -1,6 +1,8 @@
 #include "backends/arithmetic.h"
 #include "backends/cuda/kernels/kernels.h"
 #include "backends/cuda/kernels/pack.cuh"
+#include "core/operations/standardize.h"
+#include "core/operations/elementwise.h"
 
 namespace passl::cuda {
 namespace {

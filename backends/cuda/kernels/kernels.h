@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "backends/cuda/runtime.h"
+#include "core/operations/list.h"
 
 /// The operations that our own kernels do.
 namespace passl::cuda {

@@ -1,5 +1,6 @@
 #include "backends/cuda/kernels/kernels.h"
 #include "backends/cuda/kernels/norm.cuh"
+#include "core/operations/norm.h"
 
 namespace passl::cuda {
 namespace {

@@ -4,6 +4,7 @@
 
 #include "backends/cuda/kernels/kernels.h"
 #include "backends/cuda/kernels/norm.cuh"
+#include "core/operations/norm.h"
 
 namespace passl::cuda {
 namespace {

@@ -1,5 +1,7 @@
 #include "backends/cuda/kernels/kernels.h"
 #include "backends/cuda/kernels/pack.cuh"
+#include "core/operations/pooling.h"
+#include "core/graph/extents.h"
 
 namespace passl::cuda {
 namespace {

@@ -4,6 +4,7 @@
 #include "backends/arithmetic.h"
 #include "backends/cuda/kernels/kernels.h"
 #include "backends/cuda/kernels/tiling.cuh"
+#include "core/operations/matrices.h"
 
 namespace passl::cuda {
 namespace {

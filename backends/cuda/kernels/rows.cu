@@ -2,6 +2,9 @@
 
 #include "backends/cuda/kernels/kernels.h"
 #include "backends/cuda/kernels/pack.cuh"
+#include "core/operations/rows.h"
+#include "core/operations/updates.h"
+#include "core/graph/groups.h"
 
 namespace passl::cuda {
 namespace {

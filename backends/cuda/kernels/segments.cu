@@ -2,6 +2,7 @@
 #include "backends/cuda/kernels/kernels.h"
 #include "backends/cuda/kernels/pack.cuh"
 #include "backends/segment_chunks.h"
+#include "core/operations/updates.h"
 
 namespace passl::cuda {
 namespace {

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "backends/cuda/kernels/pack.cuh"
+#include "core/graph/groups.h"
 
 namespace passl::cuda {
 

@@ -1,6 +1,7 @@
 #include "backends/arithmetic.h"
 #include "backends/cuda/kernels/kernels.h"
 #include "backends/cuda/kernels/pack.cuh"
+#include "core/operations/updates.h"
 
 namespace passl::cuda {
 namespace {
