@@ -3,6 +3,8 @@
 #include <span>
 #include <string_view>
 
+/// Gives access to the recipes in configs/. The build compiles them in, through bundled.cpp.in, so
+/// that the programs work from any folder.
 namespace passl {
 
 struct BundledFile {
@@ -10,7 +12,6 @@ struct BundledFile {
   std::string_view text;
 };
 
-/// The files of configs/, compiled in so that the programs work from any folder.
 std::span<const BundledFile> bundled_files();
 
 }  // namespace passl

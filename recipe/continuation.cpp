@@ -2,29 +2,36 @@
 
 #include <fmt/core.h>
 
-#include "recipe/layers.h"
+#include "recipe/composition.h"
+#include "recipe/migration.h"
 #include "recipe/yaml.h"
 
 namespace passl {
 namespace {
 
-void remove_layout(Setting& map, const std::string& prefix) {
-  map.children.remove_if([&](const Setting& item) { return is_layout_key(prefix + item.key); });
-  for (Setting& item : map.children) remove_layout(item, prefix + item.key + ".");
+/// Removes the keys with these dotted paths from `map`, whose own path is `prefix`.
+void remove_keys(Setting& map, const std::set<std::string>& paths, const std::string& prefix = "") {
+  map.children.remove_if([&](const Setting& item) { return paths.contains(prefix + item.key); });
+  for (Setting& item : map.children) remove_keys(item, paths, prefix + item.key + ".");
 }
 
+/// Files may move, and `base_lr` acts only through `lr`, which is compared.
+bool may_differ(std::string_view path) {
+  return path == "data.train" || path == "pretrained" || path == "load" ||
+         path == "optimizer.base_lr";
+}
+
+/// Adds to `found` a sentence for each key at or below `path` whose values differ.
 void compare(const Setting& now, const Setting& then, const std::string& path,
              std::vector<std::string>& found) {
-  if (path == "data.train" || path == "pretrained" || path == "load" ||
-      path == "optimizer.base_lr" || to_string(now) == to_string(then))
-    return;
+  if (may_differ(path) || to_string(now) == to_string(then)) return;
   const bool same_length = now.children.size() == then.children.size();
   const bool has_parts = now.kind == Setting::map || (now.kind == Setting::list && same_length);
   if (now.kind != then.kind || !has_parts) {
     found.push_back(fmt::format("{} is {}, but was {}", path, to_string(now), to_string(then)));
     return;
   }
-  // Only the earlier run's keys count, so that a release can add a key without stranding it.
+  // Only the earlier run's keys count, so a release that adds a key can still resume older runs.
   size_t index = 0;
   for (const Setting& item : then.children) {
     const std::string key = then.kind == Setting::list ? std::to_string(index++) : item.key;
@@ -34,44 +41,41 @@ void compare(const Setting& now, const Setting& then, const std::string& path,
   }
 }
 
+std::vector<std::string> differences_except(const Setting& resolved, Setting saved,
+                                            const std::set<std::string>& ignored) {
+  remove_keys(saved, ignored);
+  std::vector<std::string> found;
+  // `saved` has been through YAML, which respells a few numbers, so `resolved` goes through it too.
+  compare(parse_yaml(to_yaml(resolved), ""), saved, "", found);
+  return found;
+}
+
 }  // namespace
 
-Setting without_layout(Setting resolved) {
-  remove_layout(resolved, "");
+Setting without_layout(const Recipe& recipe) {
+  Setting resolved = recipe.resolved;
+  remove_keys(resolved, recipe.layout_keys);
   return resolved;
 }
 
 Setting with_saved_choices(Setting given, const Recipe& recipe, const Setting& saved) {
-  // A run from before these keys took 8-bit RGB, whatever its files held.
-  const Setting first_release =
-      parse_yaml("data: {channels: 3, depth: 8, range: [0, 65535]}", "", false);
-  const bool predates_them = saved.find("data.depth") == nullptr;
+  const Setting choices = with_implied_choices(saved);
   for (const Decision& decision : recipe.decisions) {
-    const Setting* earlier = saved.find(decision.key);
-    if (earlier == nullptr && predates_them) earlier = first_release.find(decision.key);
-    if (decision.automatic && !is_layout_key(decision.key) && earlier != nullptr) {
+    const Setting* earlier = choices.find(decision.key);
+    if (decision.automatic && !recipe.layout_keys.contains(decision.key) && earlier != nullptr)
       apply({decision.key, *earlier}, given);
-    }
   }
   return given;
 }
 
-std::vector<std::string> differences(const Setting& resolved, const Setting& saved) {
-  std::vector<std::string> found;
-  // `saved` has been through YAML, which respells a few numbers.
-  compare(parse_yaml(to_yaml(resolved), ""), without_layout(saved), "", found);
-  return found;
+std::vector<std::string> differences(const Recipe& recipe, const Setting& saved) {
+  return differences_except(recipe.resolved, saved, recipe.layout_keys);
 }
 
-std::vector<std::string> differences_between_ranks(const Setting& resolved, Setting first) {
-  const auto drop = [](Setting& map, std::string_view key) {
-    map.children.remove_if([&](const Setting& item) { return item.key == key; });
-  };
-  for (const char* key : {"output_dir", "device"}) drop(first, key);
-  for (const char* key : {"threads", "val", "cache", "cache_gb"}) drop(first.ensure("data"), key);
-  std::vector<std::string> found;
-  compare(parse_yaml(to_yaml(resolved), ""), first, "", found);
-  return found;
+std::vector<std::string> differences_between_ranks(const Setting& resolved, Setting rank_zero) {
+  return differences_except(
+      resolved, std::move(rank_zero),
+      {"output_dir", "device", "data.threads", "data.val", "data.cache", "data.cache_gb"});
 }
 
 }  // namespace passl

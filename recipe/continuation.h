@@ -5,21 +5,23 @@
 
 #include "recipe/recipe.h"
 
-/// Comparing a recipe with that of the run which it is to continue.
+/// Compares a recipe with that of the run which it is to continue, or with that of another rank.
 namespace passl {
 
-/// A resolved recipe without its layout keys: what a checkpoint keeps.
-Setting without_layout(Setting resolved);
+/// Returns the resolved recipe without its layout keys, which is what a checkpoint stores.
+Setting without_layout(const Recipe& recipe);
 
-/// Replaces each `auto` that `recipe` resolved by the value that the earlier run had, so that
-/// another machine or another release continues the same run.
+/// `recipe` is the result of reading `given`. Each value that it chose automatically is replaced in
+/// `given` by the value that the earlier run saved, so that another machine or another release
+/// continues the same run. Layout keys are left to be chosen again.
 Setting with_saved_choices(Setting given, const Recipe& recipe, const Setting& saved);
 
-/// One "key is X, but was Y" for each setting that would change the result. The data's path is not
-/// among them, since data may move.
-std::vector<std::string> differences(const Setting& resolved, const Setting& saved);
+/// Returns one "key is X, but was Y" for each setting that would change the saved run's result.
+/// Layout keys do not count, and neither do the paths of files, which may move.
+std::vector<std::string> differences(const Recipe& recipe, const Setting& saved);
 
-/// Likewise between two ranks of one run, which must share the layout too.
-std::vector<std::string> differences_between_ranks(const Setting& resolved, Setting first);
+/// Compares a rank's resolved recipe with rank 0's, in the same form as `differences`. Ranks must
+/// share the layout too, except for the few keys that concern only a rank's own machine.
+std::vector<std::string> differences_between_ranks(const Setting& resolved, Setting rank_zero);
 
 }  // namespace passl

@@ -15,6 +15,7 @@ bool is_set_to(const Setting& given, std::string_view key, std::string_view valu
   return setting != nullptr && setting->value == value;
 }
 
+/// Looks for GPUs, unless the recipe rules them out.
 GpuSearch search_for(const Setting& given, const GpuFinder& find_gpus) {
   if (is_set_to(given, "device", "cpu")) return {};
   if (is_set_to(given, "precision", "fp64")) return {{}, "precision fp64 runs only on the CPU"};
@@ -24,7 +25,7 @@ GpuSearch search_for(const Setting& given, const GpuFinder& find_gpus) {
 GpuSettings read_gpu_settings(Options& root) {
   const GpuSettings usual;
   const bool tf32 = root.flag("tf32", {usual.tf32});
-  Options cuda = root.section("cuda");
+  Options cuda = root.section(root.layout_key("cuda"));
   const auto megabytes = static_cast<int64_t>(usual.workspace_limit >> 20U);
   return {
       .tf32 = tf32,
@@ -37,7 +38,7 @@ GpuSettings read_gpu_settings(Options& root) {
   };
 }
 
-/// Leaves only the card that "cuda:N" names.
+/// Leaves only the GPU that "cuda:N" names.
 void keep_named_gpu(GpuSearch& search, const std::string& name) {
   std::vector<std::string> usable;
   usable.reserve(search.gpus.size());
@@ -49,7 +50,8 @@ void keep_named_gpu(GpuSearch& search, const std::string& name) {
     search.obstacle = "that one is not among those that work here, which are " + join(usable);
 }
 
-/// The 16-bit types that a device multiplies itself. For several cards, those that all do.
+/// The 16-bit types that a device has instructions for. With several GPUs, the least capable
+/// counts.
 struct Hardware {
   std::string name = "this processor";
   bool is_gpu = false;
@@ -61,7 +63,10 @@ Hardware hardware_of(const std::vector<Gpu>& gpus, bool cpu_has_bf16) {
   if (gpus.empty()) return {.has_bf16 = cpu_has_bf16};
   const Gpu oldest = std::ranges::min(
       gpus, {}, [](const Gpu& gpu) { return std::pair(gpu.has_bf16, gpu.has_fp16); });
-  return {"the " + oldest.name, true, oldest.has_bf16, oldest.has_fp16};
+  return {.name = "the " + oldest.name,
+          .is_gpu = true,
+          .has_bf16 = oldest.has_bf16,
+          .has_fp16 = oldest.has_fp16};
 }
 
 Default<std::string> fastest_precision(const Hardware& hardware) {
@@ -70,7 +75,8 @@ Default<std::string> fastest_precision(const Hardware& hardware) {
   return {"fp32", hardware.name + " has no bf16 instructions"};
 }
 
-// The recipe keeps its word on a device that lacks the type, so that the run can go back.
+/// A device that lacks the recipe's precision computes in fp32. The saved recipe still names the
+/// original precision, so that the run can later return to a device that has it.
 void read_precision(Options& root, const Hardware& hardware, DeviceChoice& choice) {
   const std::string name =
       root.choice("precision", {"fp32", "bf16", "fp16", "fp64"}, fastest_precision(hardware));
@@ -101,10 +107,10 @@ DeviceChoice read_device(Options& root, const Setting& given, bool cpu_has_bf16,
   read_precision(root, hardware_of(search.gpus, cpu_has_bf16), choice);
 
   const bool on_gpu = !search.gpus.empty();
-  choice.name =
-      root.choice("device", {"cpu", "cuda", choice.names_gpu() ? choice.name : "cuda:N"},
-                  {on_gpu ? "cuda" : "cpu", on_gpu ? "found " + search.gpus.front().name
-                                                   : "no GPU is used: " + search.obstacle});
+  choice.name = root.choice(
+      root.layout_key("device"), {"cpu", "cuda", choice.names_gpu() ? choice.name : "cuda:N"},
+      {on_gpu ? "cuda" : "cpu",
+       on_gpu ? "found " + search.gpus.front().name : "no GPU is used: " + search.obstacle});
   if (choice.name != "cpu" && !on_gpu) {
     root.refuse("device",
                 fmt::format("no CUDA GPU can be used: {}. Or use cpu or auto", search.obstacle));

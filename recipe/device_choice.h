@@ -7,20 +7,22 @@
 #include "core/runtime/device_settings.h"
 #include "core/settings/options.h"
 
+/// Chooses the device and the precision of a run, from its recipe and the hardware that is found.
 namespace passl {
 
-/// Called only if the recipe may use a GPU, since looking for one starts its driver.
+/// Looks for usable GPUs. It is called only if the recipe may use a GPU, since looking for one
+/// starts its driver.
 using GpuFinder = std::function<GpuSearch()>;
 
-/// Where a run computes, and in what.
+/// The device that a run computes on, and the precision that it computes in.
 struct DeviceChoice {
-  std::vector<Gpu> gpus;  // none for the CPU
+  std::vector<Gpu> gpus;  // those that may be used; empty for the CPU
   GpuSettings gpu_settings;
-  Precision precision = Precision::fp32;  // fp32 if the device lacks the recipe's
-  bool scales_loss = false;               // whether the recipe's is fp16
+  Precision precision = Precision::fp32;  // fp32 if the device lacks the recipe's precision
+  bool scales_loss = false;               // whether the recipe's precision is fp16
   std::string name = "cpu";               // or "cuda", or "cuda:N"
 
-  /// Whether the recipe asks for one card by its number.
+  /// Whether the recipe asks for one GPU by its number.
   bool names_gpu() const { return name.starts_with("cuda:"); }
 };
 

@@ -10,14 +10,14 @@ namespace {
 
 constexpr Range kRanks{1, 1 << 16};
 
-std::vector<int> read_cuts(Options& parallel, const std::vector<std::string>& units, int stages) {
+std::vector<int> read_cuts(Options& parallel, const std::vector<std::string>& blocks, int stages) {
   std::vector<int> cuts;
   for (const std::string& name :
-       parallel.words("pipeline_cuts", {}, {units.begin() + 1, units.end()})) {
-    const auto unit = static_cast<int>(std::ranges::find(units, name) - units.begin());
-    if (!cuts.empty() && unit <= cuts.back())
+       parallel.words("pipeline_cuts", {}, {blocks.begin() + 1, blocks.end()})) {
+    const auto block = static_cast<int>(std::ranges::find(blocks, name) - blocks.begin());
+    if (!cuts.empty() && block <= cuts.back())
       parallel.refuse("pipeline_cuts", "the blocks must be in the network's order, each once");
-    cuts.push_back(unit);
+    cuts.push_back(block);
   }
   if (!cuts.empty() && std::ssize(cuts) != stages - 1) {
     parallel.refuse("pipeline_cuts",
@@ -28,12 +28,12 @@ std::vector<int> read_cuts(Options& parallel, const std::vector<std::string>& un
 }
 
 void read_pipeline(Options& parallel, const Backbone& backbone, Parallelism& result) {
-  const std::vector<std::string> units = backbone.block_names();
+  const std::vector<std::string>& blocks = backbone.block_names();
   const int64_t stages = parallel.integer("pipeline_stages", kRanks, {1});
-  if (stages > std::ssize(units)) {
+  if (stages > std::ssize(blocks)) {
     parallel.refuse("pipeline_stages",
-                    fmt::format("{} has only a stem and {} blocks. Use {} at most", backbone.name,
-                                units.size() - 1, units.size()));
+                    fmt::format("{} has only a stem and {} blocks. Use {} at most", backbone.name(),
+                                blocks.size() - 1, blocks.size()));
   }
   result.stages = static_cast<int>(stages);
   if (stages == 1) {
@@ -41,7 +41,7 @@ void read_pipeline(Options& parallel, const Backbone& backbone, Parallelism& res
       parallel.unused(key, "parallel.pipeline_stages is 1");
     return;
   }
-  result.cuts = read_cuts(parallel, units, result.stages);
+  result.cuts = read_cuts(parallel, blocks, result.stages);
   result.schedule =
       parallel.pick("pipeline_schedule", {"one_forward_one_backward", "all_forward_then_backward"},
                     result.schedule);
@@ -65,9 +65,9 @@ void read_servers(Options& parallel, const std::string& method, Parallelism& res
   result.max_staleness = parallel.optional_integer("max_staleness", kNonNegative);
   result.damps_staleness = parallel.flag("damp_staleness", {true});
 
-  // Their targets are labels, or come from a slow teacher and are set against a queue, so it
-  // matters little that each trainer has its own. The others stay clear of collapse only by a
-  // balance between the newest weights and statistics that all must share.
+  // In an asynchronous run, each trainer has its own teacher and queue. That matters little to
+  // these methods, whose targets are labels, or come from a slow teacher and are contrasted with a
+  // queue. The others avoid collapse only if all trainers share the newest weights and statistics.
   const std::vector<std::string> served{"moco_v1", "moco_v2", "densecl", "supervised"};
   if (std::ranges::count(served, method) == 0) {
     parallel.refuse("asynchronous", fmt::format("{} cannot be trusted with stale gradients and a "

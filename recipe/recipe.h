@@ -1,80 +1,84 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
+#include <vector>
 
-#include "data/augment/transform_list.h"
+#include "recipe/data_settings.h"
 #include "recipe/device_choice.h"
 #include "recipe/model_card.h"
 #include "recipe/parallelism.h"
-#include "train/optimizer/schedule.h"
-#include "train/trainer.h"
+#include "train/settings.h"
 
+/// Reads a recipe into typed settings, and resolves its `auto` values. docs/recipes.md describes
+/// the keys.
 namespace passl {
 
-/// What `auto` values are fitted to. The defaults let a recipe be checked before its data is
-/// opened.
+/// The facts about the data and the machine to which `auto` values are fitted. The defaults let a
+/// recipe be checked before its data is opened.
 struct Circumstances {
   int64_t images = int64_t{1} << 31U;
-  int typical_side = 224;
-  bool fast_bf16 = false;  // the one fact about the hardware that can change a result
+  int typical_side = 224;  // the shorter side of a typical image, in pixels
+  bool fast_bf16 = false;  // whether the CPU has bf16 instructions, which decides `precision: auto`
   int cores = 1;
   GpuFinder find_gpus{};
   PixelFacts pixels{};
-  size_t host_memory = 0;   // this rank's share
-  bool takes_steps = true;  // if not, the batch and the method need not suit the data
-  int64_t classes = 2;      // 0 if the images have no labels
+  size_t host_memory = 0;  // this rank's share, in bytes
+  /// False for a command that does not train, so the batch and the method need not suit the data.
+  bool takes_steps = true;
+  int64_t classes = 2;  // 0 if the images have no labels
 };
 
-/// A recipe read into typed settings (docs/recipes.md).
-struct Recipe {
-  std::string train_data;  // as open_dataset takes it
-  std::string val_data;    // may be empty
-  Decoding decoding;
-  TransformList augment;
-  TransformList preprocess;
-  double unreadable_share = 0;     // the most that a run puts up with
-  bool limits_unreadable = false;  // with a share of its own, and not the usual one
-  size_t cache_bytes = 0;
-  int loader_threads = 1;
-  TrainingSettings training;
-  DeviceChoice device;
-  Clock clock;
-  int64_t end_step = 0;
-  uint64_t seed = 0;
-  int64_t log_every = 1;
-  int64_t checkpoint_every = 0;  // 0: after each epoch, and every 30 minutes
-  std::string output_dir;
-  int64_t micro_batch_size = 0;  // 0: as many as fit
-  size_t memory_limit = 0;       // for each rank; 0: the device's
-  bool shards_optimizer = false;
-  double timeout = 0;  // in seconds, for a rank to wait for the others
+/// The weight files that a new run starts from. A path is empty if the recipe gives none.
+struct StartSettings {
+  std::string pretrained{};  // supplies the backbone
+  std::string load{};        // supplies the whole model
+};
 
-  int64_t validate_every = 0;  // in steps; 0 for never
-  std::string pretrained{};    // a backbone to start from
-  std::string load{};          // a whole model to start from
-
-  /// All keys with their final values. BatchPartition keys stay `auto` if they were.
-  Setting resolved;
-  std::vector<Decision> decisions;
-
-  bool reports = true;  // in report.html, and to TensorBoard
+/// How the work of a step is divided. These settings change only time and memory.
+struct LayoutSettings {
+  int64_t micro_batch_size = 0;          // 0 means as many images as fit the memory
+  size_t memory_limit = 0;               // bytes for each rank; 0 means its share of the device
+  std::optional<Recompute> recompute{};  // if empty, memory fitting chooses
   Parallelism parallel{};
-  std::optional<Recompute> recompute{};  // none: if memory is short
-  int64_t kept_checkpoints = 1;
+  bool shards_optimizer = false;
+  double timeout = 0;  // the seconds that a rank waits for the others
 };
 
-/// `given` must have all its layers (recipe/layers.h).
+/// What a run writes, and how often. The intervals are in steps.
+struct OutputSettings {
+  std::string folder{};
+  int64_t log_every = 1;
+  int64_t checkpoint_every = 0;  // 0 means after each epoch, and every 30 minutes
+  int64_t kept_checkpoints = 1;
+  int64_t validate_every = 0;  // 0 means never
+  bool reports = true;         // whether to write report.html and TensorBoard's events
+};
+
+struct Recipe {
+  DataSettings data{};
+  TrainingSettings training{};
+  StartSettings start{};
+  Clock clock{};
+  int64_t end_step = 0;  // the end of the last epoch, or `max_steps` if that comes first
+  uint64_t seed = 0;
+  DeviceChoice device{};
+  LayoutSettings layout{};
+  OutputSettings output{};
+
+  /// Every key with its final value, as config.yaml holds them. A layout key that was `auto` stays
+  /// `auto`, so that another machine fits it again.
+  Setting resolved{};
+  /// What was chosen or overruled on the user's behalf, in the order of reading.
+  std::vector<Decision> decisions{};
+  /// The dotted paths of the keys and sections that change only time, memory or bookkeeping, and
+  /// that may therefore change on resume.
+  std::set<std::string> layout_keys{};
+};
+
+/// Reads every key of `given`, and refuses bad values and unknown keys. `given` must already hold
+/// its defaults and overrides: see `complete` in recipe/composition.h.
 Recipe read_recipe(const Setting& given, const Circumstances& circumstances);
-
-/// The loader threads that suit a machine.
-int default_loader_threads(int cores);
-
-/// A twentieth; or in a small set five images, if those are at most a fifth.
-double usual_unreadable_share(int64_t images);
-int64_t most_unreadable(int64_t images, double share);
-
-/// Whether a key changes only time, memory or bookkeeping, and so may change on resume.
-bool is_layout_key(std::string_view path);
 
 }  // namespace passl

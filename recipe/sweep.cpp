@@ -16,7 +16,7 @@ namespace passl {
 namespace {
 
 namespace fs = std::filesystem;
-using Values = std::vector<Override>;
+using Values = std::vector<Override>;  // the overrides that make one trial
 
 constexpr size_t kMostTrials = 2000;
 
@@ -29,12 +29,13 @@ bool is_range(const Setting& setting) {
   return setting.child("uniform") != nullptr || setting.child("log_uniform") != nullptr;
 }
 
-/// The dotted keys of a section, which may also be written nested, with what each ranges over.
+/// Adds each key that `map` varies to `axes`, with its list or range of values. Keys may be written
+/// dotted or nested.
 void list_axes(const Setting& map, const std::string& prefix, Values& axes) {
   for (const Setting& item : map.children) {
     const Setting* only = item.children.size() == 1 ? &item.children.front() : nullptr;
-    if (only != nullptr &&
-        (only->key == "choice" || only->key == "values")) {  // as other tools have it
+    // Other sweep tools write a list as {choice: [...]} or {values: [...]}.
+    if (only != nullptr && (only->key == "choice" || only->key == "values")) {
       axes.push_back({prefix + item.key, *only});
     } else if (item.kind == Setting::map && !is_range(item)) {
       list_axes(item, prefix + item.key + ".", axes);
@@ -56,7 +57,7 @@ void check_count(size_t trials, const std::string& origin) {
            kMostTrials);
 }
 
-/// Each of `first`, with each of `second`.
+/// Returns the Cartesian product of two lists of trials.
 std::vector<Values> crossed(const std::vector<Values>& first, const std::vector<Values>& second,
                             const std::string& origin) {
   check_count(first.size() * second.size(), origin);
@@ -106,7 +107,7 @@ Setting draw(const Override& axis, Random random) {
   const double high = ends[1] + (is_whole ? 1 : 0);
   const double value = is_log ? std::exp(random.uniform(std::log(ends[0]), std::log(high)))
                               : random.uniform(ends[0], high);
-  // Enough digits to tell a thousand places in the range apart, and no more.
+  // The value keeps just enough digits to tell a thousand places in the range apart.
   const double step = 1e-3 * std::min(std::abs(value), high - ends[0]);
   const int digits =
       step > 0 ? 1 + static_cast<int>(std::log10(std::abs(value) / step) + 1e-9) : 15;
@@ -116,9 +117,11 @@ Setting draw(const Override& axis, Random random) {
       "", axis.value.origin};
 }
 
-/// A draw depends only on the seed, its key and its number, so that a sweep can grow.
+/// Each draw depends only on the seed, its key and its trial's number, so raising `count` keeps the
+/// trials that a sweep already has.
 std::vector<Values> read_random(Setting section) {
-  // A list of seeds is the recipe's key.
+  // A single `seed` seeds the draws, whereas a list or a range of seeds varies the recipe's own
+  // key.
   const auto is_own = [](const Setting& item) {
     return item.key == "count" || (item.key == "seed" && item.children.empty());
   };
@@ -170,7 +173,8 @@ void read_halving(Options& root, int64_t trials, Judging& judging) {
   std::optional<Options> options;
   if (root.is_map("halving")) options = root.section("halving");
   if (options) judging.factor = options->integer("factor", {2, 100}, {judging.factor});
-  // Until a few are left, but no trial is judged on less than a tenth of its steps.
+  // Rounds are added until few trials are left, but a third or later one only while no trial would
+  // be judged on less than a tenth of its steps.
   judging.rounds = 2;
   for (int64_t span = judging.factor * judging.factor; span < trials && span <= 10;
        span *= judging.factor)
@@ -222,7 +226,7 @@ Sweep read_sweep(const std::string& path) {
     reject("{}: a sweep must hold keys, such as `base` and `grid`.", file.origin);
   Resolution resolution;
   Options root(file, resolution);
-  Sweep sweep{root.text("base"), {}, {Values{}}};
+  Sweep sweep{.base = root.text("base"), .fixed = {}, .trials = {Values{}}};
   if (sweep.base.empty()) root.refuse("base", "a sweep needs a recipe, as in 'base: moco.yaml'");
   const fs::path beside = place.parent_path() / expand_home(sweep.base);
   if (is_same_file(beside, place)) root.refuse("base", "that is this file. Rename it");
@@ -239,8 +243,8 @@ Sweep read_sweep(const std::string& path) {
   sweep.names_its_score = root.is_set("rank_by");
   sweep.judging = read_judging(root, std::ssize(sweep.trials));
 
-  for (const char* key : {"set", "grid", "random"})
-    file.ensure(key).children.clear();  // the recipes check those
+  // The keys within these sections are checked later, when each trial's recipe is read.
+  for (const char* key : {"set", "grid", "random"}) file.ensure(key).children.clear();
   reject_unknown_keys(file, resolution.settings);
   check_keys(sweep, path);
   return sweep;

@@ -1,3 +1,6 @@
+// Translates PASSL's section `model`, which names a backbone, a neck (our projector) and a head
+// (our loss), into our sections `backbone` and `method`.
+
 #include <algorithm>
 #include <array>
 
@@ -7,7 +10,7 @@
 namespace passl {
 namespace {
 
-/// A neck, in the words of our heads.
+/// One of PASSL's necks, described by the settings of our projector or predictor.
 struct Neck {
   int64_t hidden;
   int64_t dim;
@@ -17,11 +20,11 @@ struct Neck {
   std::string init;
 };
 
-/// Sizes that PASSL makes the user repeat, and pooling, follow from the backbone here. Any other
-/// value would have stopped PASSL.
+/// PASSL makes the user repeat each layer's input size, and fails if it is wrong. Here the size
+/// follows from the layer before, so a different value is only reported.
 void check_input(Options& layer, const char* key, int64_t inputs, Translation& out) {
   if (layer.integer(key, kCount, {inputs}) != inputs)
-    out.depart("{} is {}, to fit the layer before", key, inputs);
+    out.add_departure("{} is {}, to fit the layer before", key, inputs);
 }
 
 Neck read_neck(Options neck, const std::vector<std::string>& names, int64_t inputs,
@@ -31,12 +34,12 @@ Neck read_neck(Options neck, const std::vector<std::string>& names, int64_t inpu
   neck.flag("with_avg_pool", {true});
   const bool is_linear = name == "LinearNeck";
   const bool is_plain = is_linear || name == "NonLinearNeckV1" || name == "DenseCLNeck";
-  Neck result{is_linear ? 0 : required_count(neck, "hid_channels"),
-              required_count(neck, "out_channels"),
-              2,
-              !is_plain,
-              "all",
-              is_plain || name == "MLP2d" ? "he" : "xavier"};
+  Neck result{.hidden = is_linear ? 0 : required_count(neck, "hid_channels"),
+              .dim = required_count(neck, "out_channels"),
+              .layers = 2,
+              .has_norm = !is_plain,
+              .bias = "all",
+              .init = is_plain || name == "MLP2d" ? "he" : "xavier"};
   if (name == "NonLinearNeckV2" && !neck.flag("with_bias", {true})) result.bias = "last";
   if (name == "NonLinearNeckfc3") {
     result.layers = 3;
@@ -46,7 +49,8 @@ Neck read_neck(Options neck, const std::vector<std::string>& names, int64_t inpu
     neck.refuse("with_l2norm", "SwAV's scores must be cosines. Use true");
   if (name == "DenseCLNeck" && neck.optional_integer("num_grid", kCount))
     neck.refuse("num_grid", "the grid is always the backbone's. Use None");
-  if (result.has_norm) out.depart("batch-norm in a head is over the whole batch of one view");
+  if (result.has_norm)
+    out.add_departure("batch-norm in a head is over the whole batch of one view");
   return result;
 }
 
@@ -56,10 +60,12 @@ const std::vector<std::string>& plain_necks() {
   return names;
 }
 
-/// The section `model`, with what has been read of it.
-class Model {
+enum class SyncBatchNorm : uint8_t { off, on };
+
+/// Translates the section `model`. Call read_backbone first, and then the function for its class.
+class ModelTranslator {
  public:
-  Model(Options& model, Translation& out)
+  ModelTranslator(Options& model, Translation& out)
       : model_(model), head_(model.section("head")), out_(out) {}
 
   void read_backbone() {
@@ -73,18 +79,18 @@ class Model {
     const bool pools = name == "ResNet" || name == "ResNetswav";
     features_ = std::stoi(depth) < 50 ? 512 : 2048;
     int64_t frozen = backbone.integer("frozen_stages", {-1, 4}, {-1});
-    if (frozen == 4 && !out_.model.ends_with("Classification")) {
-      out_.depart("the backbone is trained, although frozen_stages is 4");
+    if (frozen == 4 && !out_.model.name.ends_with("Classification")) {
+      out_.add_departure("the backbone is trained, although frozen_stages is 4");
       frozen = -1;
     }
-    out_.is_frozen = frozen == 4;
+    out_.model.is_frozen = frozen == 4;
     out_.set("backbone",
              "{{name: resnet{}, stem: {}, init: {}, zero_init_residual: {}, frozen_stages: {}}}",
              depth, pools ? "imagenet" : "unpooled",
-             out_.model == "BYOL" ? "lecun" : (pools ? "he_fan_out" : "he_fan_in"),
+             out_.model.name == "BYOL" ? "lecun" : (pools ? "he_fan_out" : "he_fan_in"),
              backbone.flag("zero_init_residual", {false}), frozen);
     if (!pools)
-      out_.depart(
+      out_.add_departure(
           "{} has no max-pool, which costs about four times as much. Evaluation keeps that stem; "
           "in a linear recipe, set backbone.stem to unpooled",
           name);
@@ -92,13 +98,14 @@ class Model {
       out_.set_text("pretrained", path);
     backbone.flag("with_pool", {false});
     fc_outputs_ = backbone.integer("num_classes", {-1, 1e9}, {0});
-    if (fc_outputs_ > 0 && out_.model != "SimSiam")
-      out_.depart("the backbone has no fc layer, whatever its num_classes is");
+    if (fc_outputs_ > 0 && out_.model.name != "SimSiam")
+      out_.add_departure("the backbone has no fc layer, whatever its num_classes is");
   }
 
   void moco() {
-    const bool is_dense = out_.model == "DenseCL";
-    const Neck neck = project(is_dense ? std::vector<std::string>{"DenseCLNeck"} : plain_necks());
+    const bool is_dense = out_.model.name == "DenseCL";
+    const Neck neck =
+        read_projector(is_dense ? std::vector<std::string>{"DenseCLNeck"} : plain_necks());
     read_head("ContrastiveHead");
     check_input(model_, "dim", neck.dim, out_);
     model_.unused("T", "PASSL too takes the head's temperature");
@@ -110,56 +117,54 @@ class Model {
     if (is_dense)
       out_.set("method.dense_weight", "{}", model_.number("loss_lambda", kFraction, {0.5}));
     if (out_.overridden("method.key_norm") == nullptr)
-      out_.depart(
+      out_.add_departure(
           "keys are not shuffled, since they use running statistics as in PASSL. The paper's way "
-          "is "
-          "method.key_norm: shuffled");
+          "is method.key_norm: shuffled");
   }
 
   void simclr() {
-    check_input(model_, "dim", project({"NonLinearNeckfc3"}).dim, out_);
+    check_input(model_, "dim", read_projector({"NonLinearNeckfc3"}).dim, out_);
     read_head("SimCLRContrastiveHead");
     model_.unused("T", "PASSL too takes the head's temperature");
     head_.unused("multi_rank", "negatives always span the global batch");
     out_.set("method",
              "{{name: simclr, temperature: {}, contrast_weight: 2, consistency_weight: 3}}",
              head_.number("temperature", kPositive, {0.5}));
-    out_.depart(
+    out_.add_departure(
         "negatives come from the global batch, not from one rank's, and batch-norm sees one view "
         "at a time");
     if (out_.overridden("method.consistency_weight") == nullptr)
-      out_.depart(
+      out_.add_departure(
           "the loss keeps PASSL's KL term, which the paper lacks. method.consistency_weight: 0 "
-          "drops "
-          "it");
+          "drops it");
   }
 
   void byol() {
-    predict(project(plain_necks()).dim, plain_necks());
+    read_predictor(read_projector(plain_necks()).dim, plain_necks());
     read_head("L2Head");
     read_momentum();
-    read_synchronisation(false);
+    read_synchronisation(SyncBatchNorm::off);
     check_input(model_, "embedding_dim", features_, out_);
     model_.unused("dim", "the neck decides that");
     out_.set("method", "{{name: byol, online_probe: auto, classes: {}, teacher_start: {}}}",
              model_.integer("num_classes", {2, 1e6}, {1000}),
              model_.flag("align_init_network", {true}) ? "copy" : "random");
-    out_.depart(
+    out_.add_departure(
         "the target network follows the online one, as in the paper. PASSL never updates it");
   }
 
   void moco_byol() {
-    const Neck neck = project(plain_necks());
-    predict(neck.dim, plain_necks());
+    const Neck neck = read_projector(plain_necks());
+    read_predictor(neck.dim, plain_necks());
     read_head("MBHead");
     read_momentum();
-    read_synchronisation(true);
+    read_synchronisation(SyncBatchNorm::on);
     check_input(model_, "dim", neck.dim, out_);
-    pass_over(model_, {"T", "align_init_network"},
-              "as in PASSL, the temperature is 0.2 and the target starts as a copy");
+    ignore_keys(model_, {"T", "align_init_network"},
+                "as in PASSL, the temperature is 0.2 and the target starts as a copy");
     out_.set("method", "{{name: moco_byol, temperature: 0.2, queue_size: {}}}",
              model_.integer("queue_dim", kCount, {65536}));
-    out_.depart("batch-norm sees one view at a time");
+    out_.add_departure("batch-norm sees one view at a time");
   }
 
   void simsiam() {
@@ -169,21 +174,21 @@ class Model {
                     "it must be the backbone's num_classes, which is the projector's last layer");
     out_.set("method", "{{name: simsiam, hidden_dim: {}, dim: {}, head_init: xavier}}", features_,
              dim);
-    predict(dim, plain_necks());
+    read_predictor(dim, plain_necks());
     read_head("SimSiamContrastiveHead");
-    read_synchronisation(true);
+    read_synchronisation(SyncBatchNorm::on);
   }
 
   void swav() {
-    const Neck neck = project({"SwAVNeck"});
+    const Neck neck = read_projector({"SwAVNeck"});
     read_head("SwAVHead");
-    read_synchronisation(true);
+    read_synchronisation(SyncBatchNorm::on);
     check_input(head_, "feat_dim", neck.dim, out_);
     if (head_.numbers("crops_for_assign", 0, {}, {{0, 1}}) != std::vector<double>{0, 1}) {
       head_.refuse("crops_for_assign", "the two full views make the codes. Use [0, 1]");
     }
     const std::vector<double> crops = head_.numbers("num_crops", 0, {0, 64}, {{2, 6}});
-    out_.local_views = crops.size() > 1 ? static_cast<int64_t>(crops[1]) : 0;
+    out_.model.local_views = crops.size() > 1 ? static_cast<int64_t>(crops[1]) : 0;
     out_.set("method",
              "{{name: swav, temperature: {}, epsilon: {}, sinkhorn_iterations: {}, prototypes: {}, "
              "freeze_epochs: 0}}",
@@ -194,19 +199,19 @@ class Model {
   }
 
   void pixpro() {
-    const Neck neck = project({"MLP2d"});
+    const Neck neck = read_projector({"MLP2d"});
     read_head("PixProHead");
-    read_synchronisation(true);
+    read_synchronisation(SyncBatchNorm::on);
     model_.number("pixpro_clamp_value", {0, 0}, {0});
     model_.integer("pixpro_transform_layer", {1, 1}, {1});
     const double weight = model_.number("pixpro_ins_loss_weight", kNonNegative, {1});
-    weight > 0 ? predict(neck.dim, {"MLP2d"})
+    weight > 0 ? read_predictor(neck.dim, {"MLP2d"})
                : model_.unused("predictor", "there is no instance loss");
     out_.set("method",
              "{{name: pixpro, pos_ratio: {}, sharpness: {}, momentum: {}, instance_weight: {}}}",
              head_.number("pos_ratio", kPositive, {0.5}), model_.number("pixpro_p", kPositive, {2}),
              model_.number("pixpro_momentum", kFraction, {0.99}), weight);
-    out_.depart(
+    out_.add_departure(
         "the propagation layer starts from normal draws with He's variance, not uniform ones");
   }
 
@@ -221,7 +226,8 @@ class Model {
   }
 
  private:
-  Neck project(const std::vector<std::string>& names) {
+  /// Translates `neck`, which must be of one of these classes, into the method's projector.
+  Neck read_projector(const std::vector<std::string>& names) {
     Neck neck = read_neck(model_.section("neck"), names, features_, out_);
     out_.set(
         "method",
@@ -230,7 +236,8 @@ class Model {
     return neck;
   }
 
-  void predict(int64_t dim, std::vector<std::string> names) {
+  /// Translates `predictor`, which takes and gives the projector's `dim` features.
+  void read_predictor(int64_t dim, std::vector<std::string> names) {
     std::erase(names, "NonLinearNeckV1");  // our predictors have batch-norm
     Options section = model_.section("predictor");
     const Neck neck = read_neck(section, names, dim, out_);
@@ -250,46 +257,48 @@ class Model {
              model_.choice("target_decay_method", {"fixed", "cosine"}, {"fixed"}) == "cosine");
   }
 
-  void read_synchronisation(bool by_default) {
-    if (!model_.flag("use_synch_bn", {by_default}) || out_.overridden("bn_group_size") != nullptr)
+  /// `usual` is the default of this model's class in PASSL.
+  void read_synchronisation(SyncBatchNorm usual) {
+    if (!model_.flag("use_synch_bn", {usual == SyncBatchNorm::on}) ||
+        out_.overridden("bn_group_size") != nullptr)
       return;
-    out_.depart(
-        "the backbone's batch-norm is not synchronised, so that the run fits one card. Raise "
+    out_.add_departure(
+        "the backbone's batch-norm is not synchronised, so that the run fits one GPU. Raise "
         "bn_group_size to the batch for that");
   }
 
   Options& model_;
   Options head_;
   Translation& out_;
-  int64_t features_ = 0;
-  int64_t fc_outputs_ = 0;
+  int64_t features_ = 0;    // that the backbone gives
+  int64_t fc_outputs_ = 0;  // the backbone's `num_classes`, which only SimSiam uses
 };
 
-struct Entry {
+struct ModelClass {
   std::string_view name;
-  void (Model::*read)();
+  void (ModelTranslator::*read)();
 };
 
-constexpr auto kModels = std::to_array<Entry>({
-    {"MoCo", &Model::moco},
-    {"DenseCL", &Model::moco},
-    {"SimCLR", &Model::simclr},
-    {"BYOL", &Model::byol},
-    {"MoCoBYOL", &Model::moco_byol},
-    {"SimSiam", &Model::simsiam},
-    {"SwAV", &Model::swav},
-    {"PixPro", &Model::pixpro},
-    {"Classification", &Model::classification},
-    {"ByolClassification", &Model::classification},
+constexpr auto kModels = std::to_array<ModelClass>({
+    {"MoCo", &ModelTranslator::moco},
+    {"DenseCL", &ModelTranslator::moco},
+    {"SimCLR", &ModelTranslator::simclr},
+    {"BYOL", &ModelTranslator::byol},
+    {"MoCoBYOL", &ModelTranslator::moco_byol},
+    {"SimSiam", &ModelTranslator::simsiam},
+    {"SwAV", &ModelTranslator::swav},
+    {"PixPro", &ModelTranslator::pixpro},
+    {"Classification", &ModelTranslator::classification},
+    {"ByolClassification", &ModelTranslator::classification},
 });
 
 }  // namespace
 
 void translate_model(Options model, Translation& out) {
-  out.model = model.choice("name", names_in(kModels), {""});
-  Model reader(model, out);
+  out.model.name = model.choice("name", names_in(kModels), {""});
+  ModelTranslator reader(model, out);
   reader.read_backbone();
-  (reader.*std::ranges::find(kModels, out.model, &Entry::name)->read)();
+  (reader.*std::ranges::find(kModels, out.model.name, &ModelClass::name)->read)();
 }
 
 }  // namespace passl

@@ -7,11 +7,11 @@
 
 namespace passl {
 
-Translation::Translation(std::string origin, const std::vector<Override>& later)
+Translation::Translation(std::string origin, const std::vector<Override>& overrides)
     : origin_(std::move(origin)) {
-  for (const Override& change : later) {
-    if (std::ranges::count(change.path, '.') < 2)
-      apply(change, later_);  // deeper ones need our lists
+  for (const Override& change : overrides) {
+    // A deeper path may reach into a list that the translation has yet to write.
+    if (std::ranges::count(change.path, '.') < 2) apply(change, overridden_);
   }
 }
 
@@ -29,12 +29,12 @@ void Translation::set_text(const std::string& path, const std::string& text) {
   apply(text_override(path, text, origin_), ours_);
 }
 
-void Translation::add_departure(const std::string& text) {
+void Translation::record_departure(const std::string& text) {
   if (std::ranges::count(departures_, text) == 0) departures_.push_back(text);
 }
 
-void pass_over(Options& options, std::initializer_list<const char*> keys,
-               const std::string& reason) {
+void ignore_keys(Options& options, std::initializer_list<const char*> keys,
+                 const std::string& reason) {
   for (const char* key : keys) options.unused(key, reason);
 }
 

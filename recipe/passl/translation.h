@@ -3,70 +3,84 @@
 #include <fmt/core.h>
 
 #include "core/settings/options.h"
-#include "recipe/layers.h"
+#include "recipe/composition.h"
 
+/// The state and the helpers that the parts of the PASSL translator share. PASSL's keys are read
+/// through Options, like our own, so a key that no part asks for is refused as unknown.
 namespace passl {
 
-/// A PASSL recipe on its way into our form. PASSL's keys are read through Options, so one that
-/// nothing asks for is refused.
+/// Collects the keys of our recipe, and the departures, while a PASSL recipe is being read.
 class Translation {
  public:
-  /// `later` are the overrides in our form, which apply afterwards.
-  Translation(std::string origin, const std::vector<Override>& later);
+  /// What the section `model` says that the other sections depend on.
+  struct ModelFacts {
+    std::string name{};       // PASSL's class, such as "MoCo"
+    int64_t local_views = 0;  // that SwAV's head expects
+    bool is_frozen = false;   // whether the whole backbone is frozen
+  };
 
-  /// What those make of one of our keys, if anything.
-  const Setting* overridden(std::string_view path) const { return later_.find(path); }
+  /// The size of this run, and of the one that the recipe's rates and schedule were written for.
+  struct Scale {
+    double epochs = 1;
+    double written_epochs = 1;    // in the file, before any override
+    int64_t batch = 0;            // this run's images in a step, over all ranks
+    int64_t published_batch = 0;  // the batch that the recipe's rate seems meant for
+    int64_t images = 1'281'167;   // in the dataset that the recipe was written for
+  };
+
+  /// `origin` names the source of the translated keys in messages. `overrides` are those that use
+  /// our keys; the caller applies them after the translation.
+  Translation(std::string origin, const std::vector<Override>& overrides);
+
+  /// Returns the value that those overrides give one of our keys, or null if they give none.
+  const Setting* overridden(std::string_view path) const { return overridden_.find(path); }
   double overridden_or(std::string_view path, double value) const;
 
-  /// Sets one of our keys to some YAML.
+  /// Sets one of our keys to the formatted text, which is parsed as YAML.
   template <class... Args>
   void set(const std::string& path, fmt::format_string<Args...> format, Args&&... args) {
     set_yaml(path, fmt::format(format, std::forward<Args>(args)...));
   }
+  /// Sets one of our keys to text that must not be parsed, such as a path.
   void set_text(const std::string& path, const std::string& text);
 
-  /// Tells the user, once.
+  /// Records a way in which the run will differ from PASSL's. A repeated one is recorded once.
   template <class... Args>
-  void depart(fmt::format_string<Args...> format, Args&&... args) {
-    add_departure(fmt::format(format, std::forward<Args>(args)...));
+  void add_departure(fmt::format_string<Args...> format, Args&&... args) {
+    record_departure(fmt::format(format, std::forward<Args>(args)...));
   }
 
+  /// The keys of our recipe that have been set so far.
   const Setting& ours() const { return ours_; }
   const std::vector<std::string>& departures() const { return departures_; }
 
-  // What one part of a recipe tells another.
-  std::string model;
-  double epochs = 1;
-  double written_epochs = 1;  // before any override
-  int64_t batch = 0;          // the global one
-  int64_t published_batch = 0;
-  int64_t images = 1'281'167;  // that the recipe was written for
-  int64_t local_views = 0;
-  bool is_frozen = false;  // the whole backbone
-  bool validates = false;
+  ModelFacts model;
+  Scale scale;
+  bool validates = false;  // whether the recipe has an EvaluateHook
 
  private:
   void set_yaml(const std::string& path, const std::string& yaml);
-  void add_departure(const std::string& text);
+  void record_departure(const std::string& text);
 
   std::string origin_;
   Setting ours_{Setting::map};
-  Setting later_{Setting::map};
+  Setting overridden_{Setting::map};
   std::vector<std::string> departures_;
 };
 
-/// The section `model`.
+/// Translates the section `model`. It must run first, since it fills in `out.model`.
 void translate_model(Options model, Translation& out);
-/// The transforms of `dataloader.train.dataset`, whose name is `kind`, and of `val`'s.
+/// Translates the transforms of `dataloader.train.dataset`. `kind` is that dataset's class name.
 void translate_views(Options& dataset, const std::string& kind, Translation& out);
+/// Translates the transforms of `dataloader.val.dataset`, after those of the training set.
 void translate_validation_views(Options& dataset, Translation& out);
-/// The sections `optimizer`, `optimizer_config`, `lr_scheduler` and `lr_config`.
+/// Translates the sections `optimizer`, `optimizer_config`, `lr_scheduler` and `lr_config`.
 void translate_optimization(Options& root, Translation& out);
 
-/// Accepts keys that change nothing here, and says so.
-void pass_over(Options& options, std::initializer_list<const char*> keys,
-               const std::string& reason);
-/// For a key that PASSL gives no default.
+/// Accepts keys that have no effect here. Those that the recipe sets are reported with `reason`.
+void ignore_keys(Options& options, std::initializer_list<const char*> keys,
+                 const std::string& reason);
+/// These read a key for which PASSL has no default, and refuse a recipe that lacks it.
 double required_number(Options& options, const char* key, Range range);
 int64_t required_count(Options& options, const char* key);
 

@@ -1,3 +1,6 @@
+// Translates PASSL's lists of transforms into our `data.augment` and `data.preprocess`, and into
+// the image size and normalisation that they imply.
+
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -18,12 +21,13 @@ std::string list_of(const std::vector<double>& numbers, double divisor = 1) {
   return fmt::format("[{}]", join(texts));
 }
 
-/// PASSL's lists of transforms, one after another, as items of ours without their braces.
+/// The transforms that make one view, collected from one or more of PASSL's lists.
 class Chain {
  public:
-  /// Resizes are `zoom` times what the recipe says.
+  /// Each Resize is scaled by `zoom`, so that it follows an override of `data.image_size`.
   explicit Chain(Translation& out, double zoom = 1) : out_(&out), zoom_(zoom) {}
 
+  /// Appends the list `key` of `owner`. `probability` is that of the RandomApply around it, if any.
   void read(Options& owner, const char* key, double probability = 1) {
     for (Options& item : owner.sections(key, {Setting{Setting::list}})) {
       const std::string name = item.choice("name",
@@ -56,7 +60,7 @@ class Chain {
         read_normalization(item, name);
       } else if (name == "RandomApply") {
         if (item.is_list("transforms") && item.length("transforms") > 1)
-          out_->depart("each transform in a RandomApply draws on its own");
+          out_->add_departure("each transform in a RandomApply draws on its own");
         read(item, "transforms", probability * item.number("p", kFraction, {0.5}));
       } else if (name != "Transpose" && name != "Clip") {
         read_effect(item, name, probability);
@@ -64,21 +68,24 @@ class Chain {
     }
   }
 
-  /// BYOL's models end their views themselves.
-  void finish_as_byol(bool blurs, int view) {
-    if (blurs) {
-      items.push_back(fmt::format("name: gaussian_blur, p: {}, kernel_size: {}",
-                                  view == 0 ? 1 : 0.1, static_cast<int>(side) / 20 * 2 + 1));
-      if (view == 1) items.emplace_back("name: solarize, p: 0.2");
-      out_->depart("a blur has one sigma, as in the paper, and mirrors the image's edges");
-    }
+  /// Appends the blur and solarisation that PASSL's BYOL model applies itself, after the loader.
+  void blur_as_byol(int view) {
+    items.push_back(fmt::format("name: gaussian_blur, p: {}, kernel_size: {}", view == 0 ? 1 : 0.1,
+                                static_cast<int>(side) / 20 * 2 + 1));
+    if (view == 1) items.emplace_back("name: solarize, p: 0.2");
+    out_->add_departure("a blur has one sigma, as in the paper, and mirrors the image's edges");
+  }
+
+  /// PASSL's BYOL models also normalise their input themselves, with ImageNet's statistics.
+  void normalize_as_byol() {
     mean = kImageNetMean;
     deviation = kImageNetDeviation;
   }
 
-  std::vector<std::string> items;
-  std::string size;
-  double side = 0;
+  std::vector<std::string> items;  // our transforms, each a YAML map without its braces
+  std::string size;                // of the view, as YAML
+  double side = 0;                 // the view's height
+  // Without a Normalize, PASSL's network sees values from 0 to 255.
   std::string mean = "0";
   std::string deviation = fmt::format("{}", 1.0 / 255);
 
@@ -89,11 +96,11 @@ class Chain {
     };
     if (name == "ByolRandomCrop") {
       awaits_size_ = true;
-      return out_->depart("ByolRandomCrop makes up to ten draws to fit its crop, not one");
+      return out_->add_departure("ByolRandomCrop makes up to ten draws to fit its crop, not one");
     }
     required_size(item);
     if (name == "RandomResizedCropCoord")
-      out_->depart(
+      out_->add_departure(
           "the two crops are random, as in the paper. PASSL gives both views the central one");
     if (name.starts_with("Random")) {
       items.push_back(fmt::format(
@@ -106,7 +113,7 @@ class Chain {
       items.insert(items.begin(), "name: random_resized_crop, interpolation: " + interpolation());
     } else {
       if (item.is_list("size"))
-        out_->depart("Resize keeps an image's shape, and covers the size given");
+        out_->add_departure("Resize keeps an image's shape, and covers the size given");
       items.push_back(fmt::format("name: resize, size: {}, interpolation: {}",
                                   zoom_ == 1 ? size : fmt::format("{}", std::ceil(side * zoom_)),
                                   interpolation()));
@@ -144,7 +151,8 @@ class Chain {
       for (const char* key : {"brightness", "contrast", "saturation", "hue"})
         text += fmt::format(", {}: {}", key, item.number(key, kNonNegative, {0}));
       if (name != "ColorJitter")
-        out_->depart("contrast pivots on each channel's mean, as in the paper, not on each row's");
+        out_->add_departure(
+            "contrast pivots on each channel's mean, as in the paper, not on each row's");
     } else if (name == "GaussianBlur") {
       text = "gaussian_blur, sigma: " + list_of(item.numbers("sigma", 2, kPositive, {{0.1, 2}}));
       if (!item.flag("_PIL", {false})) text += ", kernel_size: 23";
@@ -156,7 +164,7 @@ class Chain {
 
   Translation* out_;
   double zoom_;
-  bool awaits_size_ = false;  // after a crop that does not resize
+  bool awaits_size_ = false;  // after ByolRandomCrop, whose size comes from the next Resize
 };
 
 std::string yaml_of(const std::vector<std::string>& items) {
@@ -177,8 +185,8 @@ void translate_multi_crop(Options& dataset, Translation& out) {
   const std::vector<double> least = each("min_scale_crops", kFraction);
   const std::vector<double> most = each("max_scale_crops", kFraction);
   const double local = counts.size() > 1 ? counts[1] : 0;
-  if (local != static_cast<double>(out.local_views))
-    out.depart("the dataset's num_crops counts, not the head's");
+  if (local != static_cast<double>(out.model.local_views))
+    out.add_departure("the dataset's num_crops counts, not the head's");
   out.set("data", "{{image_size: {}, mean: {}, std: {}, local_crops: {{count: {}}}}}", sizes[0],
           kImageNetMean, kImageNetDeviation, local);
   if (local > 0)
@@ -194,7 +202,8 @@ void translate_multi_crop(Options& dataset, Translation& out) {
            "name: grayscale, p: 0.2", "name: gaussian_blur, p: 0.5"}));
 }
 
-/// What the two views share at either end stands once.
+/// Merges the two views' transforms into one list. Those that both share at the start and at the
+/// end are listed once, and each of the others is restricted to its own view.
 std::vector<std::string> merged(const std::vector<std::string>& first,
                                 const std::vector<std::string>& second) {
   const auto [a, b] = std::ranges::mismatch(first, second);
@@ -216,9 +225,13 @@ void translate_views(Options& dataset, const std::string& kind, Translation& out
   Chain second = first;
   first.read(dataset, "view_trans1");
   second.read(dataset, "view_trans2");
-  if (out.model == "BYOL" || out.model == "ByolClassification") {
-    first.finish_as_byol(out.model == "BYOL", 0);
-    second.finish_as_byol(out.model == "BYOL", 1);
+  if (out.model.name == "BYOL") {
+    first.blur_as_byol(0);
+    second.blur_as_byol(1);
+  }
+  if (out.model.name == "BYOL" || out.model.name == "ByolClassification") {
+    first.normalize_as_byol();
+    second.normalize_as_byol();
   }
   if (first.size.empty())
     dataset.refuse("transforms", "the views need a size. Begin with a RandomResizedCrop");
@@ -238,14 +251,14 @@ void translate_validation_views(Options& dataset, Translation& out) {
   const double written = std::strtod(out.ours().find("data.image_size")->value.c_str(), nullptr);
   Chain chain(out, written > 0 ? out.overridden_or("data.image_size", written) / written : 1);
   chain.read(dataset, "transforms");
-  if (out.model == "ByolClassification") chain.finish_as_byol(false, 0);
+  if (out.model.name == "ByolClassification") chain.normalize_as_byol();
   if (chain.items.empty()) return;
   if (chain.items.back().starts_with("name: resize")) chain.items.emplace_back("name: center_crop");
   out.set("data.preprocess", "{}", yaml_of(chain.items));
   const auto trained = [&](const char* key) { return to_string(*out.ours().find(key)); };
   if (chain.size != trained("data.image_size") || chain.mean != trained("data.mean") ||
       chain.deviation != trained("data.std")) {
-    out.depart("validation images get the size and normalisation of the training ones");
+    out.add_departure("validation images get the size and normalisation of the training ones");
   }
 }
 

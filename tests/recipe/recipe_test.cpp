@@ -1,6 +1,9 @@
+#include "core/graph/groups.h"
 #include "core/support/files.h"
+#include "models/backbones/resnet.h"
 #include "recipe/bundled.h"
 #include "recipe/continuation.h"
+#include "recipe/migration.h"
 #include "recipe/yaml.h"
 #include "tests/support/files.h"
 #include "tests/support/recipes.h"
@@ -25,7 +28,7 @@ TEST(Recipe, EveryBundledOneResolvesAndThenRepeatsItself) {
         recipe_of(load_recipe(std::string(file.name)),
                   {"data=synthetic", "optimizer.weight_decay=1e-6"}, {1'281'167, 375});
     const std::string saved = to_yaml(recipe.resolved);
-    // Other data and another processor: nothing may be left for them to decide.
+    // The saved recipe must leave nothing for other data or another processor to decide.
     const Recipe again = recipe_of(parse_yaml(saved, "saved"), {}, {100'000, 50, true, 8});
     EXPECT_EQ(to_yaml(again.resolved), saved) << file.name;
     EXPECT_THAT(saved, mentions("weight_decay: 1.0e-06", "device: auto", "threads: auto"));
@@ -60,7 +63,7 @@ TEST(Recipe, AutoGivesThePapersValuesOnImageNet) {
   const Recipe recipe = moco_with({"backbone=resnet50"}, {1'281'167, 375});
   const Recipe paper =
       recipe_of(load_recipe("imagenet/moco_v2_r50.yaml"), {"data=synthetic"}, {1'281'167, 375});
-  EXPECT_THAT(differences(recipe.resolved, parse_yaml(to_yaml(paper.resolved), "")),
+  EXPECT_THAT(differences(recipe, parse_yaml(to_yaml(paper.resolved), "")),
               testing::ElementsAre("schedule.warmup_epochs is 10, but was 0"));
   EXPECT_EQ(value(recipe, "data.preprocess.0.size"), "256");
   EXPECT_EQ(value(recipe, "data.augment.3.p"), "0.5");
@@ -132,7 +135,7 @@ TEST(Recipe, LayersApplyInOrder) {
 
 TEST(Recipe, AnEmptySectionKeepsItsBase) {
   const Recipe recipe = from_text("base: quickstart.yaml\nbackbone:\n  # width: 32\n");
-  EXPECT_EQ(recipe.training.backbone.width, 16);
+  EXPECT_EQ(resnet_config(recipe.training.backbone)->width, 16);
 }
 
 TEST(Recipe, ValuesAreReadAsPeopleWriteThem) {
@@ -142,11 +145,11 @@ TEST(Recipe, ValuesAreReadAsPeopleWriteThem) {
       "backbone: {zero_init_residual: Yes}\r\nmethod: {<<: {dim: 5, queue_size: 1_000}, dim: "
       "'64'}\r\n"
       "optimizer: {lr: 3.e-4, weight_decay: 1e-4, momentum: +.5}\r\n");
-  EXPECT_EQ(recipe.train_data, expand_home("~/my photos"));
+  EXPECT_EQ(recipe.data.train, expand_home("~/my photos"));
   EXPECT_EQ(recipe.clock.epochs, 10);
   EXPECT_EQ(recipe.seed, 9007199254740993);
   EXPECT_EQ(value(recipe, "max_steps"), "100");
-  EXPECT_TRUE(recipe.training.backbone.zero_init_residual);
+  EXPECT_TRUE(resnet_config(recipe.training.backbone)->zero_init_residual);
   EXPECT_EQ(value(recipe, "method.dim") + " " + value(recipe, "method.queue_size"), "64 1000");
   EXPECT_EQ(recipe.training.optimizer.rate, 3e-4);
   EXPECT_EQ(recipe.training.optimizer.weight_decay, 1e-4);
@@ -212,17 +215,37 @@ TEST(Continuation, KeepsWhatAutoChoseOnAnotherMachine) {
   const Setting given = complete(load_recipe("moco.yaml"), {});
   const Setting saved = parse_yaml(to_yaml(read_recipe(given, {1000, 32, true}).resolved), "saved");
   const Recipe here = read_recipe(given, {1000, 32, false});
-  EXPECT_THAT(differences(here.resolved, saved),
-              testing::ElementsAre("precision is fp32, but was bf16"));
+  EXPECT_THAT(differences(here, saved), testing::ElementsAre("precision is fp32, but was bf16"));
   const Recipe continued = read_recipe(with_saved_choices(given, here, saved), {1000, 32, false});
-  EXPECT_THAT(differences(continued.resolved, saved), testing::IsEmpty());
+  EXPECT_THAT(differences(continued, saved), testing::IsEmpty());
   EXPECT_EQ(continued.training.precision, Precision::bf16);
+}
+
+TEST(Continuation, OnlyTheLayoutKeysMayChange) {
+  for (const char* val : {"data.val=null", "data.val=synthetic"}) {
+    EXPECT_THAT(
+        moco_with({val}).layout_keys,
+        testing::UnorderedElementsAre(
+            "checkpoint_every", "cuda", "data.cache", "data.cache_gb", "data.color_on_device",
+            "data.max_unreadable", "data.threads", "data.val", "device", "keep_checkpoints",
+            "log_every", "max_steps", "memory_limit_gb", "micro_batch_size", "output_dir",
+            "parallel", "recompute", "report", "validate_every"));
+  }
+}
+
+TEST(Migration, KeepsTheDefaultsOfTheFirstRelease) {
+  const Recipe old =
+      recipe_of(migrate(parse_yaml("data: {train: synthetic}", "old")), {}, {1000, 32});
+  EXPECT_EQ(value(old, "data.reader_version"), "1");
+  EXPECT_EQ(value(old, "schedule.warmup_epochs"), "0");
+  const Setting current = moco_with({}).resolved;
+  EXPECT_EQ(to_yaml(migrate(current)), to_yaml(current));
 }
 
 TEST(Continuation, AllowsAnotherLayoutButNoOtherRecipe) {
   const Setting saved = parse_yaml(to_yaml(moco_with({}).resolved), "saved");
   const auto changes = [&](const std::vector<std::string>& overrides) {
-    return differences(moco_with(overrides).resolved, saved);
+    return differences(moco_with(overrides), saved);
   };
   EXPECT_THAT(changes({"data.threads=5", "device=cpu", "max_steps=9", "log_every=1", "data=moved",
                        "optimizer.lr=3e-2"}),

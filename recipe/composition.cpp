@@ -1,4 +1,4 @@
-#include "recipe/layers.h"
+#include "recipe/composition.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -20,6 +20,7 @@ namespace fs = std::filesystem;
 constexpr std::string_view kDefaultsFolder = "defaults/";
 constexpr std::string_view kPresetsFolder = "presets/";
 
+/// Writes `over` into `under`, so that `over` wins wherever both have a value.
 void merge(Setting& under, const Setting& over) {
   // A section whose keys are all commented out is null, and must not erase its base's.
   if (under.kind == Setting::map && over.kind == Setting::null) return;
@@ -32,7 +33,7 @@ void merge(Setting& under, const Setting& over) {
   under.key = key;
 }
 
-/// The reverse: fills what `recipe` leaves out or sets to null.
+/// Takes from `defaults` only the keys that `recipe` leaves out or sets to null.
 void fill_in(Setting& recipe, const Setting& defaults) {
   if (recipe.kind == Setting::null) merge(recipe, defaults);
   if (recipe.kind != Setting::map || defaults.kind != Setting::map) return;
@@ -43,8 +44,8 @@ bool has_value(const Setting* setting) {
   return setting != nullptr && setting->kind != Setting::null && setting->value != "auto";
 }
 
-/// `lr` and `base_lr` are two ways to give one rate, so a layer that sets either replaces both.
-void yield_rate(Setting& under, const Setting& over) {
+/// `lr` and `base_lr` are two ways to give one rate, so if `over` sets either, `under` loses both.
+void drop_replaced_rate(Setting& under, const Setting& over) {
   Setting* optimizer = under.child("optimizer");
   if (optimizer == nullptr ||
       !(has_value(over.find("optimizer.lr")) || has_value(over.find("optimizer.base_lr"))))
@@ -53,7 +54,8 @@ void yield_rate(Setting& under, const Setting& over) {
       [](const Setting& item) { return item.key == "lr" || item.key == "base_lr"; });
 }
 
-/// A recipe that a sweep wrote lists the method's `usual` base rate, whatever else it sets.
+/// Refuses a source that sets both `lr` and `base_lr`. The method's `usual` base rate is let
+/// through, because a recipe that a sweep wrote lists it whatever else it sets.
 void refuse_two_rates(const Setting& layer, const Setting* usual) {
   const Setting* base = layer.find("optimizer.base_lr");
   const Setting* rate = layer.find("optimizer.lr");
@@ -71,7 +73,7 @@ void expand_word(Setting& setting, const char* key = "name") {
   setting.kind = Setting::map;
 }
 
-/// `backbone: resnet50` is short for `backbone: {name: resnet50}`, and `data: x` for `{train: x}`.
+/// Expands `method: simclr` to `method: {name: simclr}`, and `data: x` to `data: {train: x}`.
 void expand_section(std::string_view key, Setting& section) {
   if (key == "data") expand_word(section, "train");
   if (key == "method" || key == "backbone" || key == "optimizer" || key == "schedule") {
@@ -79,6 +81,7 @@ void expand_section(std::string_view key, Setting& section) {
   }
 }
 
+/// Finds the item that one `part` of an override's path addresses, by its name or by its index.
 Setting& list_item(Setting& list, const std::string& part, const Override& change) {
   std::vector<std::string> names;
   for (Setting& item : list.children) {
@@ -90,6 +93,7 @@ Setting& list_item(Setting& list, const std::string& part, const Override& chang
          part, join(names));
 }
 
+/// A recipe's file, which is either on disk or, if `bundled`, a path within configs/.
 struct Source {
   fs::path path;
   bool bundled;
@@ -103,20 +107,21 @@ const BundledFile* find_bundled(const std::string& name) {
   return found == files.end() ? nullptr : &*found;
 }
 
-/// Looks beside the recipe that asks (or in the current folder), and then among the bundled ones. A
-/// file is never its own base, so a user's moco.yaml can start from the bundled moco.yaml.
+/// Finds the recipe `name`: first beside `asker`, the recipe that names it as its base (or in the
+/// current folder, if none does), and then among the bundled ones. A file is never its own base, so
+/// a user's moco.yaml can start from the bundled moco.yaml.
 Source locate(const std::string& name, const Source& asker, const std::string& origin) {
   const fs::path beside = asker.path.parent_path() / expand_home(name);
   std::error_code error;
   if (!asker.bundled && is_there(beside) && !fs::is_directory(beside, error) &&
       !is_same_file(beside, asker.path)) {
-    return {beside.lexically_normal(), false};
+    return {.path = beside.lexically_normal(), .bundled = false};
   }
   const std::string bare = name.starts_with("configs/") ? name.substr(name.find('/') + 1) : name;
   for (const fs::path& candidate :
        {asker.bundled ? beside : "", fs::path(bare), fs::path(bare + ".yaml")}) {
     if (find_bundled(candidate.lexically_normal()) != nullptr)
-      return {candidate.lexically_normal(), true};
+      return {.path = candidate.lexically_normal(), .bundled = true};
   }
   std::vector<std::string> names;
   for (const BundledFile& file : bundled_files()) {
@@ -146,12 +151,12 @@ Setting load(const Source& source, int depth) {
     reject("{}: the chain of bases is over 32 long, or goes round in a circle. Break it.",
            base.origin);
   Setting merged = load(locate(base.value, source, base.origin + ": "), depth + 1);
-  yield_rate(merged, recipe);
+  drop_replaced_rate(merged, recipe);
   merge(merged, recipe);
   return merged;
 }
 
-/// `augment: satellite` stands for a bundled list.
+/// Replaces a preset's name, as in `augment: satellite`, with its list from configs/presets/.
 void expand_preset(Setting& recipe) {
   Setting* data = recipe.child("data");
   Setting* augment = data != nullptr ? data->child("augment") : nullptr;
@@ -214,7 +219,9 @@ void apply(const Override& change, Setting& recipe) {
   merge(*place, change.value);
 }
 
-Setting load_recipe(const std::string& name) { return load(locate(name, {"", false}, ""), 0); }
+Setting load_recipe(const std::string& name) {
+  return load(locate(name, {.path = "", .bundled = false}, ""), 0);
+}
 
 bool is_set_by_user(const Setting& recipe, std::string_view path) {
   const Setting* setting = recipe.find(path);
@@ -222,6 +229,7 @@ bool is_set_by_user(const Setting& recipe, std::string_view path) {
 }
 
 Setting complete(Setting recipe, const std::vector<Override>& overrides) {
+  // A rate that an override gives replaces the file's, whichever of the two keys each one uses.
   Setting rates{Setting::map};
   for (const Override& change : overrides) {
     if (change.path == "optimizer" || change.path == "optimizer.lr" ||
@@ -229,7 +237,8 @@ Setting complete(Setting recipe, const std::vector<Override>& overrides) {
       apply(change, rates);
   }
   refuse_two_rates(rates, nullptr);
-  yield_rate(recipe, rates);
+  drop_replaced_rate(recipe, rates);
+  // The method and the optimiser decide which defaults apply, so their overrides go first.
   for (const Override& change : overrides) {
     const std::string section = change.path.ends_with(".name")
                                     ? change.path.substr(0, change.path.size() - 5)
@@ -241,7 +250,8 @@ Setting complete(Setting recipe, const std::vector<Override>& overrides) {
       name != nullptr && name->kind != Setting::null ? name->value : kDefaultMethod;
   const std::string file = std::string(kDefaultsFolder) + method + ".yaml";
   // An unknown method has no defaults; reading the recipe will refuse it by name.
-  Setting defaults = find_bundled(file) != nullptr ? load({file, true}, 0) : Setting{};
+  Setting defaults =
+      find_bundled(file) != nullptr ? load({.path = file, .bundled = true}, 0) : Setting{};
   refuse_two_rates(recipe, defaults.find("optimizer.base_lr"));
   // The paper's rate and decay suit only the paper's optimiser.
   const Setting* chosen = recipe.find("optimizer.name");
@@ -251,13 +261,14 @@ Setting complete(Setting recipe, const std::vector<Override>& overrides) {
     defaults.ensure("optimizer") = {.key = "optimizer"};
   }
 
-  fill_in(recipe, defaults);  // first, so that an override can reach into a default list
+  // The defaults go in before the overrides, so that an override can reach into a default list.
+  fill_in(recipe, defaults);
   expand_preset(recipe);
   for (const Override& change : overrides) {
     apply(change, recipe);
     expand_preset(recipe);
   }
-  fill_in(recipe, defaults);  // again, for what an override set to null
+  fill_in(recipe, defaults);  // a key that an override set to null returns to its default
   return recipe;
 }
 
