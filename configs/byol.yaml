@@ -1,4 +1,4 @@
-# BYOL, fitted to whatever --data names.
+# BYOL on the images that --data names. Each `auto` setting is fitted to them.
 base: moco.yaml
 method: {name: byol}
 output_dir: runs/byol

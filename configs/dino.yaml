@@ -1,4 +1,4 @@
-# DINO, fitted to whatever --data names.
+# DINO on the images that --data names. Each `auto` setting is fitted to them.
 base: moco.yaml
 method: {name: dino}
 output_dir: runs/dino

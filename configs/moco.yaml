@@ -3,7 +3,7 @@
 method: {name: moco_v2}
 backbone: {name: resnet18, stem: auto}
 data:
-  train: /usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz  # dataset-fashion-mnist
+  train: /usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz  # from Debian's dataset-fashion-mnist
   image_size: auto
 optimizer: {lr: auto}
 epochs: 200

@@ -1,4 +1,4 @@
-# MoCo v1, fitted to whatever --data names.
+# MoCo v1 on the images that --data names. Each `auto` setting is fitted to them.
 base: moco.yaml
 method: {name: moco_v1}
 output_dir: runs/moco_v1

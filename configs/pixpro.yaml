@@ -1,4 +1,4 @@
-# PixPro, fitted to whatever --data names.
+# PixPro on the images that --data names. Each `auto` setting is fitted to them.
 base: moco.yaml
 method: {name: pixpro}
 output_dir: runs/pixpro

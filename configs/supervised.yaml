@@ -1,5 +1,5 @@
-# Classification of whatever labelled images --data names. To fine-tune, add --pretrained FILE; to
-# train only the classifier, also -o backbone.frozen_stages=4.
+# Trains a classifier on the labelled images that --data names. To fine-tune, add --pretrained FILE.
+# To train only the classifier, also add -o backbone.frozen_stages=4.
 base: moco.yaml
 method: {name: supervised}
 epochs: 90

@@ -1,4 +1,4 @@
-# SwAV, fitted to whatever --data names.
+# SwAV on the images that --data names. Each `auto` setting is fitted to them.
 base: moco.yaml
 method: {name: swav}
 output_dir: runs/swav

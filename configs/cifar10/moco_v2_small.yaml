@@ -1,4 +1,4 @@
-# A short MoCo v2 run on CIFAR-10 that suits a CPU. docs/performance.md has its scores.
+# A short MoCo v2 run on CIFAR-10 that suits a CPU. docs/methods.md has its scores.
 # Pass the folder of training images with --data.
 method: {name: moco_v2, temperature: 0.2, momentum: 0.99, queue_size: 4096, hidden_dim: 512}
 backbone: {name: resnet18, width: 16, stem: small}

@@ -1,5 +1,5 @@
-# What the short CIFAR-10 recipes share: a narrow network with the ImageNet stem, so that a run takes
-# minutes on a CPU. docs/methods.md has their scores. Pass the training images with --data.
+# The base of the short CIFAR-10 recipes. Its narrow network and ImageNet stem let a run finish in
+# minutes on a CPU. docs/methods.md has the scores. Pass the training images with --data.
 backbone: {name: resnet18, width: 16, stem: imagenet}
 data:
   image_size: 32

@@ -1,4 +1,4 @@
-# What a byol recipe gets for the keys that it leaves out (Grill et al., 2020).
+# The defaults of `method: byol`, which follow Grill et al., 2020.
 data:
   augment:
     - {name: random_resized_crop, scale: [0.08, 1], interpolation: bicubic}

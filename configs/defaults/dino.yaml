@@ -1,4 +1,4 @@
-# What a dino recipe gets for the keys that it leaves out (Caron et al., 2021, for a ResNet).
+# The defaults of `method: dino`, which follow Caron et al., 2021, in its settings for a ResNet.
 data:
   local_crops: {count: 8}
   augment:

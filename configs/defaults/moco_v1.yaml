@@ -1,4 +1,4 @@
-# What a moco_v1 recipe gets for the keys that it leaves out (He et al., 2020).
+# The defaults of `method: moco_v1`, which follow He et al., 2020.
 method: {temperature: 0.07, hidden_dim: 0}
 data:
   augment:

@@ -1,4 +1,4 @@
-# What a moco_v2 recipe gets for the keys that it leaves out (Chen et al., 2020).
+# The defaults of `method: moco_v2`, which follow Chen et al., 2020.
 method: {temperature: 0.2}
 data:
   augment:

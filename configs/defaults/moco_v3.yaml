@@ -1,4 +1,4 @@
-# What a moco_v3 recipe gets for the keys that it leaves out (Chen, Xie and He, 2021).
+# The defaults of `method: moco_v3`, which follow Chen, Xie and He, 2021.
 data:
   augment:
     - {name: random_resized_crop, scale: [0.2, 1]}

@@ -1,4 +1,4 @@
-# What a pixpro recipe gets for the keys that it leaves out (Xie et al., 2021).
+# The defaults of `method: pixpro`, which follow Xie et al., 2021.
 data:
   augment:
     - {name: random_resized_crop, scale: [0.08, 1]}

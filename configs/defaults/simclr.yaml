@@ -1,4 +1,4 @@
-# What a simclr recipe gets for the keys that it leaves out (Chen et al., 2020).
+# The defaults of `method: simclr`, which follow Chen et al., 2020.
 method: {temperature: 0.1}
 data:
   augment:

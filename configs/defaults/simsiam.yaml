@@ -1,4 +1,4 @@
-# What a simsiam recipe gets for the keys that it leaves out (Chen and He, 2021).
+# The defaults of `method: simsiam`, which follow Chen and He, 2021.
 data: {augment: photos}
 optimizer:
   {name: sgd, weight_decay: 1e-4, base_lr: 0.05, groups: [{match: predictor.*, constant_lr: true}]}

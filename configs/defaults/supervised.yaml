@@ -1,4 +1,4 @@
-# What a supervised recipe gets for the keys that it leaves out (He et al., 2016, with a cosine schedule).
+# The defaults of `method: supervised`, which follow He et al., 2016. The schedule is a cosine.
 data:
   augment: [random_resized_crop, horizontal_flip]
 optimizer: {name: sgd, base_lr: 0.1, weight_decay: 1e-4}

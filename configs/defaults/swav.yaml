@@ -1,4 +1,4 @@
-# What a swav recipe gets for the keys that it leaves out (Caron et al., 2020).
+# The defaults of `method: swav`, which follow Caron et al., 2020.
 data:
   local_crops: {count: 6}
   augment:

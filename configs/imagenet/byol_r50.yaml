@@ -15,5 +15,5 @@ data:
 schedule: {warmup_epochs: 10}
 epochs: 1000
 batch_size: 4096
-bn_group_size: 64  # fits one card; the paper's is 4096, which needs the whole batch resident
+bn_group_size: 64  # fits one GPU; the paper uses 4096, which needs the whole batch in memory at once
 output_dir: runs/imagenet_byol_r50

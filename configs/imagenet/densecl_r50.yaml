@@ -7,5 +7,5 @@ data:
 schedule: {warmup_epochs: 0}
 epochs: 200
 batch_size: 256
-bn_group_size: 32  # the paper's 8 GPUs
+bn_group_size: 32  # the paper divides its batch among 8 GPUs
 output_dir: runs/imagenet_densecl_r50

@@ -17,5 +17,5 @@ data:
 schedule: {warmup_epochs: 10}
 epochs: 100
 batch_size: 512
-bn_group_size: 64  # fits one card; the paper's is the whole batch
+bn_group_size: 64  # fits one GPU; the paper normalises over the whole batch
 output_dir: runs/imagenet_dino_r50

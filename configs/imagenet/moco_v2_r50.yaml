@@ -7,5 +7,5 @@ optimizer: {lr: 0.03, weight_decay: 1e-4}
 schedule: {name: cosine, warmup_epochs: 0}
 epochs: 200
 batch_size: 256
-bn_group_size: 32  # the paper's 8 GPUs
+bn_group_size: 32  # the paper divides its batch among 8 GPUs
 output_dir: runs/imagenet_moco_v2_r50

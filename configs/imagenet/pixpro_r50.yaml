@@ -15,5 +15,5 @@ data:
 schedule: {warmup_epochs: 5, warmup_start: 0.01}
 epochs: 100
 batch_size: 1024
-bn_group_size: 64  # fits one card; the paper's is the whole batch
+bn_group_size: 64  # fits one GPU; the paper normalises over the whole batch
 output_dir: runs/imagenet_pixpro_r50

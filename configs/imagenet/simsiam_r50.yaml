@@ -7,5 +7,5 @@ data:
 schedule: {every: epoch}
 epochs: 100
 batch_size: 512
-bn_group_size: 64  # fits one card; the paper's is the whole batch
+bn_group_size: 64  # fits one GPU; the paper normalises over the whole batch
 output_dir: runs/imagenet_simsiam_r50

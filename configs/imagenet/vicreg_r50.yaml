@@ -15,5 +15,5 @@ data:
 schedule: {warmup_epochs: 10}
 epochs: 1000
 batch_size: 2048
-bn_group_size: 64  # fits one card; the paper's is the whole batch
+bn_group_size: 64  # fits one GPU; the paper normalises over the whole batch
 output_dir: runs/imagenet_vicreg_r50

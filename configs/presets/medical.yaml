@@ -1,4 +1,5 @@
-# data.augment: medical. For scans and radiographs: findings are small, and left differs from right.
+# The preset `data.augment: medical`, for scans and radiographs. Findings are small, so the crops
+# are large. Left differs from right, so nothing is flipped.
 - {name: random_resized_crop, scale: [0.5, 1]}
 - {name: rotation, p: 0.8, degrees: 15}
 - {name: color_jitter, p: 0.8, brightness: 0.3, contrast: 0.3}

@@ -1,4 +1,5 @@
-# data.augment: satellite. No way is up, and the ratios of the bands are what tell ground apart.
+# The preset `data.augment: satellite`. Images from above have no upright direction, so they may be
+# turned. The ratios between the bands tell kinds of ground apart, so they are preserved.
 - {name: random_resized_crop, scale: [0.2, 1]}
 - {name: quarter_turn}
 - {name: horizontal_flip}

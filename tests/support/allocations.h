@@ -3,10 +3,11 @@
 #include <cstddef>
 #include <functional>
 
+/// Measures heap allocations. Linking allocations.cpp replaces the program's operator new.
 namespace passl::test {
 
-/// The largest block that any thread asks `new` for while `action` runs; 0 if none does. What
-/// oneDNN's library asks for is left out, since it varies with the release and the processor.
+/// Returns the largest block that any thread asks `new` for while `action` runs, or 0 if none does.
+/// oneDNN's own allocations are left out, since they vary with the release and the processor.
 size_t largest_allocation_in(const std::function<void()>& action);
 
 }  // namespace passl::test

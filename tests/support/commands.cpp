@@ -133,7 +133,7 @@ Words CommandTest::on(const Words& data, const std::string& output) {
 }
 
 void CommandTest::expect_same_run(const std::string& a, const std::string& b) const {
-  // Not EXPECT_EQ, which would print both files.
+  // EXPECT_EQ would print both files on failure.
   EXPECT_TRUE(content(a + "/last.safetensors") == content(b + "/last.safetensors"));
   EXPECT_TRUE(content(a + "/backbone.safetensors") == content(b + "/backbone.safetensors"));
   for (const char* key : {"step", "epoch", "loss", "lr", "grad_norm"})

@@ -7,6 +7,7 @@
 
 #include "tests/support/files.h"
 
+/// Runs the built programs as a user would, and reads what they leave behind.
 namespace passl::test {
 
 using Words = std::vector<std::string>;
@@ -18,12 +19,12 @@ struct Exit {
   std::string out;
   std::string err;
 
-  /// A field of the one JSON object that `out` must be.
+  /// Parses `out` as one JSON object, and returns a numeric field of it.
   double number(const std::string& key) const;
 };
 
-/// One of the built programs, or any by its full path, started in `folder`. It is killed if it
-/// outlives this object.
+/// A running program: one of the built ones by its name, or any other by its full path. It starts
+/// in `folder`, and is killed if it outlives this object.
 class Process {
  public:
   Process(const Words& command, const std::string& folder);
@@ -31,7 +32,7 @@ class Process {
   Process& operator=(const Process&) = delete;
   ~Process();
 
-  /// Waits until standard error holds `text`; false if the program ends first.
+  /// Waits until standard error holds `text`. Returns false if the program ends first.
   bool wait_for(const std::string& text) const;
   void send(int signal) const;
   pid_t id() const { return id_; }
@@ -48,11 +49,12 @@ class CommandTest : public testing::Test {
   CommandTest();
 
   Exit run(const Words& command) const { return Process(command, scratch.path()).finish(); }
-  /// A tiny run with 6 steps an epoch. Further words continue its -o list.
+  /// Returns the command for a tiny run with 6 steps an epoch. Words added to it continue its -o
+  /// list.
   static Words training(const std::string& output);
-  /// Three steps of that on other data.
+  /// Returns the `training` command for three steps on other data.
   static Words on(const Words& data, const std::string& output);
-  /// A row for each image.
+  /// Runs passl_embed, and returns a row of features for each image.
   std::vector<Values> embeddings(const std::string& checkpoint, const std::string& data,
                                  const Words& more = {}) const;
   template <class... Parts>
@@ -62,10 +64,10 @@ class CommandTest : public testing::Test {
     EXPECT_THAT(exit.err, mentions(parts...));
   }
   std::string content(const std::string& name) const;
-  /// One field from each line of a run's metrics.jsonl, from step 1.
+  /// Returns one field from each line of a run's metrics.jsonl, from step 1.
   std::vector<double> metric(const std::string& output, const std::string& key) const;
 
-  /// Bit for bit, in the checkpoints and in every line of the metrics.
+  /// Expects two runs to agree bit for bit, in the checkpoints and in every line of the metrics.
   void expect_same_run(const std::string& a, const std::string& b) const;
 
   Scratch scratch;

@@ -10,9 +10,10 @@
 #include "tests/checks/numbers.h"
 #include "weights/safetensors.h"
 
+/// Scratch folders, fixtures, and matchers for error messages.
 namespace passl::test {
 
-/// A folder that lasts as long as the object.
+/// A temporary folder, which is deleted with the object.
 class Scratch {
  public:
   Scratch();
@@ -23,20 +24,20 @@ class Scratch {
   std::string path() const { return root_.string(); }
   std::string operator/(const std::string& name) const { return (root_ / name).string(); }
 
-  /// Makes any folders on the way, and returns the path.
+  /// Writes a file, creating any folders on the way, and returns its path.
   std::string write(const std::string& name, const std::string& content) const;
 
  private:
   std::filesystem::path root_;
 };
 
-/// A PPM file of noise around one colour.
+/// Returns the bytes of a PPM file of noise around one colour.
 std::string noisy_picture(int seed, int side = 12, std::vector<int> color = {128, 128, 128});
 
 SafetensorsFile fixture(const std::string& name);
 std::vector<double> values_of(const SafetensorsFile& file, const std::string& name);
 
-/// The message of the InputError that `action` throws.
+/// Returns the message of the InputError that `action` throws.
 template <class Action>
 std::string refusal(const Action& action) {
   try {

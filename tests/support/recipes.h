@@ -1,8 +1,9 @@
 #pragma once
 
-#include "recipe/layers.h"
+#include "recipe/composition.h"
 #include "recipe/recipe.h"
 
+/// Reads recipes in tests, with overrides written as on the command line.
 namespace passl::test {
 
 inline Recipe recipe_of(const Setting& file, const std::vector<std::string>& overrides,
@@ -13,9 +14,9 @@ inline Recipe recipe_of(const Setting& file, const std::vector<std::string>& ove
   return read_recipe(complete(file, parsed), circumstances);
 }
 
-/// The bundled moco.yaml with these overrides.
+/// Reads the bundled moco.yaml with these overrides.
 inline Recipe moco_with(const std::vector<std::string>& overrides,
-                        const Circumstances& circumstances = {1000, 32}) {
+                        const Circumstances& circumstances = {.images = 1000, .typical_side = 32}) {
   return recipe_of(load_recipe("moco.yaml"), overrides, circumstances);
 }
 
