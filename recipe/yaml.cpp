@@ -1,5 +1,6 @@
 #include "recipe/yaml.h"
 
+#include <algorithm>
 #include <fstream>
 #include <sstream>
 #include <utility>
@@ -10,57 +11,67 @@
 #include "core/support/error.h"
 #include "core/support/files.h"
 #include "core/support/text.h"
+#include "core/support/unicode.h"
 #include "data/codecs/decode.h"
-#include "data/sources/text_lines.h"
 
 namespace passl {
 namespace {
 
 constexpr size_t kMostBytes = 1'000'000;
 
-/// What editors and web pages do to a line's spacing, undone. Tabs stand for spaces only if no line
-/// is indented with those, since otherwise their width would be a guess.
-std::string with_plain_spacing(const std::string& text, const std::string& source) {
-  constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
-  std::vector<std::string> lines(1);
-  for (size_t i = 0; i < text.size(); ++i) {
-    std::string& line = lines.back();
-    const bool may_be_spacing =
-        line.empty() || std::string_view(" \t:-,").find(line.back()) != std::string::npos;
-    if (text[i] == '\n' || text[i] == '\r') {
-      if (text.compare(i, 2, "\r\n") != 0) lines.emplace_back();
-    } else if (may_be_spacing && text.compare(i, 2, kNoBreakSpace) == 0) {
-      line += ' ';
-      ++i;
-    } else {
-      line += text[i];
-    }
-  }
-  const auto indent = [](const std::string& line) {
-    const size_t start = line.find_first_not_of(" \t");
-    return start == std::string::npos || line[start] == '#' ? "" : line.substr(0, start);
-  };
-  const bool has_spaces = std::ranges::any_of(
-      lines, [&](const std::string& line) { return indent(line).starts_with(' '); });
-  int64_t open_brackets = 0;  // within which no indent counts
-  for (size_t i = 0; i < lines.size(); ++i) {
-    std::string& line = lines[i];
-    const std::string start = indent(line);
-    if (has_spaces && open_brackets <= 0 && start.find('\t') != std::string::npos) {
-      reject("{}:{}: this line is indented with a tab, and others with spaces. Use spaces for all.",
-             source, i + 1);
-    }
-    for (const char letter : line.substr(0, line.find('#')))
-      open_brackets +=
-          (letter == '[' || letter == '{' ? 1 : 0) - (letter == ']' || letter == '}' ? 1 : 0);
-    if (start.find('\t') != std::string::npos) line.replace(0, start.size(), 4 * start.size(), ' ');
-  }
-  return join(lines, "\n");
+/// Whether the text holds U+00A0, which web pages and word processors put in the place of spaces.
+/// In Windows-1252 and UTF-16 it is the byte A0 alone, which `as_valid_text` turns into an escape.
+bool holds_no_break_space(std::string_view text) {
+  const std::string valid = as_valid_text(text);
+  return valid.find("\u00A0") != std::string::npos || valid.find("\\xa0") != std::string::npos;
 }
 
+[[noreturn]] void refuse_no_break_space(const std::string& source, int line) {
+  reject(
+      "{}:{}: this line holds a no-break space (U+00A0), which looks like a space but is not one "
+      "in YAML. Replace it with a plain space, or if it belongs to a value, put that in quotes.",
+      source, line);
+}
+
+/// Names the cause of a syntax error if that is a common accident of typing or pasting: a tab in
+/// the indent of the line at fault, a Markdown fence, or a no-break space in that line or an
+/// earlier one.
+void refuse_known_cause(const std::string& text, const std::string& source, int error_line) {
+  std::istringstream lines(text);
+  int with_no_break_space = 0;
+  std::string line;
+  for (int number = 1; number <= error_line && std::getline(lines, line); ++number) {
+    if (holds_no_break_space(line.substr(0, line.find('#')))) with_no_break_space = number;
+    if (line.starts_with("```"))
+      reject("{}:{}: this line is a Markdown fence, which is not YAML. Remove it.", source, number);
+    const size_t indent = line.find_first_not_of(std::string_view(" \t-\0", 4));
+    if (number == error_line && line.find('\t') < indent) {
+      reject("{}:{}: this line is indented with a tab, which YAML does not allow. Use spaces.",
+             source, number);
+    }
+  }
+  if (with_no_break_space > 0) refuse_no_break_space(source, with_no_break_space);
+}
+
+/// Before version 0.8, yaml-cpp does not end a line at a carriage return alone, so that a comment
+/// would silently swallow what follows it. Text with zero bytes is UTF-16, where the byte 0D may be
+/// half of any letter.
+void refuse_lone_carriage_return(const std::string& text, const std::string& source) {
+  const auto found = std::ranges::adjacent_find(text, [](char first, char second) {
+    return first == '\r' && second != '\n' && second != '\r';
+  });
+  if (found == text.end() || text.find('\0') != std::string::npos) return;
+  reject(
+      "{}:{}: this line ends with a carriage return alone. Save the file with LF or CRLF line "
+      "endings.",
+      source, std::count(text.begin(), found, '\n') + 1);
+}
+
+/// Turns yaml-cpp's nodes into settings, within limits on their depth and size.
 class Converter {
  public:
-  /// Only aliases can make more values or letters than the text has `bytes`.
+  /// `bytes` is the length of the text. The limits follow from it, since only aliases can make
+  /// more values or letters than the text has bytes.
   Converter(std::string source, bool numbered, size_t bytes)
       : source_(std::move(source)),
         numbered_(numbered),
@@ -135,14 +146,19 @@ class Converter {
   size_t letters_ = 0;
 };
 
-/// At a comma outside any brackets, yaml-cpp makes empty documents for ever, all at one place.
-class StallCheck final : public YAML::EventHandler {
+/// A first pass over the text, which finds two things that yaml-cpp's loader does not report. At a
+/// comma outside any brackets, the loader would make empty documents for ever, so this throws a
+/// YAML::ParserException. A no-break space would silently become a part of a key or a value.
+class Precheck final : public YAML::EventHandler {
  public:
-  explicit StallCheck(const std::string& text) {
+  explicit Precheck(const std::string& text) {
     std::istringstream stream(text);
     for (YAML::Parser parser(stream); parser.HandleNextDocument(*this);) {
     }
   }
+
+  /// The first line, counted from 1, with a no-break space outside quotes and comments, or 0.
+  int no_break_space_line() const { return no_break_space_line_; }
 
  private:
   using Mark = const YAML::Mark&;
@@ -157,13 +173,22 @@ class StallCheck final : public YAML::EventHandler {
   void OnDocumentEnd() override {}
   void OnNull(Mark /*mark*/, Anchor /*anchor*/) override {}
   void OnAlias(Mark /*mark*/, Anchor /*anchor*/) override {}
-  void OnScalar(Mark /*mark*/, Text /*tag*/, Anchor /*anchor*/, Text /*value*/) override {}
+  void OnAnchor(Mark mark, Text name) override { note_unquoted(mark, name); }
+  void OnScalar(Mark mark, Text tag, Anchor /*anchor*/, Text value) override {
+    if (tag != "!") note_unquoted(mark, value);  // "!" is the tag of a quoted scalar
+  }
   void OnSequenceStart(Mark /*mark*/, Text /*tag*/, Anchor /*anchor*/, Style /*style*/) override {}
   void OnSequenceEnd() override {}
   void OnMapStart(Mark /*mark*/, Text /*tag*/, Anchor /*anchor*/, Style /*style*/) override {}
   void OnMapEnd() override {}
 
+  void note_unquoted(Mark mark, Text text) {
+    if (no_break_space_line_ == 0 && holds_no_break_space(text))
+      no_break_space_line_ = mark.line + 1;
+  }
+
   int last_start_ = -1;
+  int no_break_space_line_ = 0;
 };
 
 void emit(YAML::Emitter& out, const Setting& setting, bool in_list = false) {
@@ -177,7 +202,7 @@ void emit(YAML::Emitter& out, const Setting& setting, bool in_list = false) {
     out << YAML::EndMap;
   } else if (setting.kind == Setting::list) {
     const bool of_maps = !setting.children.empty() && setting.children.front().kind == Setting::map;
-    // yaml-cpp reads a long line in quadratic time.
+    // A long list gets a line for each item, because yaml-cpp reads a long line in quadratic time.
     out << (of_maps || (!in_list && setting.children.size() > kMostChannels) ? YAML::Block
                                                                              : YAML::Flow)
         << YAML::BeginSeq;
@@ -189,17 +214,26 @@ void emit(YAML::Emitter& out, const Setting& setting, bool in_list = false) {
              setting.value.find("e-") != std::string::npos) {
     // YAML 1.1 readers, PyYAML among them, take 1e-05 for text and 1.0e-05 for a number.
     out << std::string(setting.value).insert(setting.value.find('e'), ".0");
+  } else if (setting.value.find("\u00A0") != std::string::npos) {
+    out << YAML::DoubleQuoted << setting.value;  // read_yaml refuses it outside quotes
   } else {
     out << setting.value;
   }
 }
 
-}  // namespace
+/// Where YAML text comes from decides how it is checked and how its origins are written.
+enum class YamlOrigin : uint8_t {
+  fragment,  // text without lines of its own, such as an argument
+  document,  // text that the program holds or has stored
+  file,      // a file that a person may have typed or pasted
+};
 
-Setting parse_yaml(const std::string& text, const std::string& source, bool numbered) {
-  Converter converter(source, numbered, text.size());
+Setting parse_text(const std::string& text, const std::string& source, YamlOrigin origin) {
+  Converter converter(source, origin != YamlOrigin::fragment, text.size());
   try {
-    const StallCheck check(text);
+    const Precheck precheck(text);
+    if (origin == YamlOrigin::file && precheck.no_break_space_line() > 0)
+      refuse_no_break_space(source, precheck.no_break_space_line());
     std::vector<Setting> documents;
     for (const YAML::Node& document : YAML::LoadAll(text)) {
       if (!document.IsNull()) documents.push_back(converter.convert(document));
@@ -209,11 +243,18 @@ Setting parse_yaml(const std::string& text, const std::string& source, bool numb
     }
     return documents.empty() ? Setting{.origin = source} : documents.front();
   } catch (const YAML::Exception& error) {
+    if (origin != YamlOrigin::fragment) refuse_known_cause(text, source, error.mark.line + 1);
     reject(
         "{}: this is not valid YAML: {}. Check the brackets, quotes and indentation (spaces, not "
         "tabs).",
         converter.origin(error.mark), error.msg);
   }
+}
+
+}  // namespace
+
+Setting parse_yaml(const std::string& text, const std::string& source, bool numbered) {
+  return parse_text(text, source, numbered ? YamlOrigin::document : YamlOrigin::fragment);
 }
 
 Setting read_yaml(const std::filesystem::path& path, const std::string& source) {
@@ -224,7 +265,7 @@ Setting read_yaml(const std::filesystem::path& path, const std::string& source) 
     return part;
   };
   std::string text = read(kMostBytes + 1);
-  // A run's own config.yaml lists every path that it was given.
+  // A run's own config.yaml may be larger, because it lists every path that the run was given.
   const size_t most =
       text.size() > kMostBytes && text.starts_with(kConfigMark) ? 16 * kMostBytes : kMostBytes;
   text += read(most - kMostBytes);
@@ -233,13 +274,8 @@ Setting read_yaml(const std::filesystem::path& path, const std::string& source) 
   if (text.size() > most)
     reject("{} is over {}, so it is no recipe or sweep. Name the YAML file.", source,
            format_bytes(most));
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    if (std::string decoded = to_utf8(text, "UTF-16"); !decoded.empty() && decoded[0] != '\0')
-      text = std::move(decoded);
-  }
-  // yaml-cpp knows the other wide encodings.
-  return parse_yaml(text.find('\0') == std::string::npos ? with_plain_spacing(text, source) : text,
-                    source);
+  refuse_lone_carriage_return(text, source);
+  return parse_text(text, source, YamlOrigin::file);
 }
 
 std::string to_yaml(const Setting& setting) {

@@ -6,7 +6,7 @@
 #include "core/support/error.h"
 #include "core/support/files.h"
 #include "data/sources/sources.h"
-#include "data/sources/text_lines.h"
+#include "data/sources/table_rows.h"
 
 namespace passl {
 namespace {
@@ -49,8 +49,7 @@ class Cifar final : public Dataset {
     const fs::path list =
         path_.parent_path() / (label_bytes_ == 1 ? "batches.meta.txt" : "fine_label_names.txt");
     if (is_there(list)) {
-      TextLines lines(list);
-      for (std::string_view line; lines.next(line) && !line.empty();) names.emplace_back(line);
+      for (TableRows rows(list, TableRows::kWholeLine); rows.next();) names.emplace_back(rows[0]);
     }
     LabelMaker labels;
     for (int64_t i = 0; i < size(); ++i) {

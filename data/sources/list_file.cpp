@@ -1,16 +1,15 @@
-// A list does not say how it is laid out, so that is worked out from its first rows: the separator
-// and column that name the most files which are really there.
+// Reads a list of images, with their labels if it has any. The list's form comes from its text
+// (list_form.h). The disk is consulted only to find the files, and to explain why they are missing.
 
 #include <algorithm>
-#include <array>
 #include <optional>
-#include <tuple>
 #include <utility>
 
 #include "core/support/error.h"
 #include "core/support/files.h"
-#include "core/support/text.h"
+#include "core/support/unicode.h"
 #include "data/sources/file_set.h"
+#include "data/sources/list_form.h"
 #include "data/sources/table_rows.h"
 
 namespace passl {
@@ -18,174 +17,183 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int kRowsToJudgeBy = 50;
-constexpr size_t kMostColumns = 64;
+bool is_utf8(std::string_view text) {
+  return std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; }) ||
+         as_valid_text(text) == text;
+}
 
-/// Finds the files that cells name.
-struct Finder {
-  /// The cell as a path that exists, or as it is if no reading of it does. Only a cell that looks
-  /// as if it came from Windows costs a look at the disk.
-  std::string_view path_in(std::string_view cell) {
-    const bool has_backslash = cell.find('\\') != std::string_view::npos;
-    const bool is_ascii = std::ranges::all_of(cell, [](char c) { return (c & 0x80) == 0; });
-    if (cell.starts_with("~/")) return kept = expand_home(std::string(cell)).string();
-    if ((is_ascii && !has_backslash) || exists(cell)) return cell;
-    kept = cell;
-    std::ranges::replace(kept, '\\', '/');
-    if (!is_ascii && to_utf8(kept, "UTF-8").empty()) kept = to_utf8(kept, "WINDOWS-1252");
-    return kept.empty() ? cell : kept;
+bool leads_to_file(const fs::path& base, std::string_view cell) {
+  std::error_code ignored;
+  return !cell.empty() && fs::is_regular_file(base / expand_home(std::string(cell)), ignored);
+}
+
+/// Says why a path that was written on Windows may lead nowhere here. Returns null for any other.
+const char* foreign_spelling(std::string_view cell) {
+  if (cell.find('\\') != std::string_view::npos)
+    return "Its backslashes do not separate folders here. Replace them with slashes.";
+  return is_utf8(cell) ? nullptr
+                       : "Its name is not UTF-8, so the list is probably in another encoding, such "
+                         "as Windows-1252. Save it as UTF-8 (\"CSV UTF-8\" in Excel).";
+}
+
+/// Says how the list was read if its text allows another reading, and what settles the matter.
+std::string other_readings(const ListForm& form, std::string_view example) {
+  if (form.has_other_images) {
+    return fmt::format(
+        " Column {} was taken for the paths. To use another, head it with the word path.",
+        form.path_column + 1);
   }
-
-  bool exists(std::string_view path) const {
-    std::error_code ignored;
-    return !path.empty() && fs::is_regular_file(base / path, ignored);
+  if (form.path_column > 0) {
+    return fmt::format(
+        " The lines were split at '{}'. If that is a part of the paths, put them in quotes, or "
+        "make "
+        "the word path the first line.",
+        form.separator == '\t' ? "\\t" : std::string(1, form.separator));
   }
-  bool finds(std::string_view cell) { return exists(path_in(cell)); }
+  if (example.find_first_of(",; ") == std::string_view::npos) return "";
+  return " If the lines have a column before the path, add a header with the same separator, such "
+         "as label,path.";
+}
 
-  fs::path base;
-  std::string kept{};
-};
+/// Returns the folder that relative paths start from: the list's own, unless more of the first
+/// files are found from the current one. Refuses a list of which none is found.
+fs::path find_base(const fs::path& list, const ListForm& form) {
+  const auto found_from = [&](const fs::path& base) {
+    return std::ranges::count_if(
+        form.first_paths, [&](const std::string& cell) { return leads_to_file(base, cell); });
+  };
+  const auto beside_list = found_from(list.parent_path());
+  if (found_from(fs::current_path()) > beside_list) return fs::current_path();
+  if (beside_list > 0) return list.parent_path();
 
-struct Form {
-  char separator = TableRows::kWholeLine;
-  size_t column = 0;
-  fs::path base{};
-  int found = 0;        // of the first rows' files
-  int like_images = 0;  // of their names
-  std::string example{};
-  bool is_of_masks = false;  // by its heading
-};
-
-Form find_form(const fs::path& path) {
-  Form best;
-  for (const fs::path& base : {path.parent_path(), fs::current_path()}) {
-    Finder finder{base};
-    for (const char separator :
-         {TableRows::kWholeLine, '\t', ',', ';', '|', TableRows::kLastSpace}) {
-      std::vector<Form> columns;
-      TableRows rows(path, separator);
-      for (int row = 0; row < kRowsToJudgeBy && rows.next(); ++row) {
-        for (size_t i = 0; i < std::min(rows.size(), kMostColumns); ++i) {
-          if (i == columns.size()) columns.push_back({separator, i, base});
-          const std::string word = columns[i].like_images == 0 && !has_image_extension(rows[i])
-                                       ? lowercase(rows[i])
-                                       : "";
-          for (const char* sign : {"mask", "label", "seg", "annot"})
-            columns[i].is_of_masks |= word.starts_with(sign);
-          columns[i].found += finder.finds(rows[i]) ? 1 : 0;
-          if (has_image_extension(rows[i]) && columns[i].like_images++ == 0)
-            columns[i].example = rows[i];
-        }
-      }
-      for (const Form& form : columns) {
-        // Among columns of files, one of images beats one of their annotations.
-        const auto merit = [](const Form& f) {
-          return std::tuple(f.found + (f.found > 0 ? f.like_images : 0), f.like_images,
-                            f.found > 0 && !f.is_of_masks);
-        };
-        if (merit(form) > merit(best)) best = form;
-      }
-    }
+  if (std::ranges::all_of(form.first_paths, &std::string::empty)) {
+    reject("{} names no images: {}. A list needs a path on each line.", list.string(),
+           form.leading_rows > 0 ? "there are no paths below its header" : "it is empty");
   }
-  if (best.found > 0) return best;
-  if (best.like_images == 0) {
+  if (!form.has_image_endings) {
     reject(
         "{} is neither a folder nor a list of images, a tar shard, a pack, an IDX images file or "
-        "one "
-        "of CIFAR's binary files. A list needs a column of paths with their endings, set apart by "
-        "commas, semicolons or tabs.",
-        path.string());
+        "one of CIFAR's binary files. A list needs a column of paths with their endings, set apart "
+        "by commas, semicolons or tabs.",
+        list.string());
   }
-  reject(
-      "none of the first images in {} exists, such as {}. Give paths from the list's own folder, "
-      "from the current one, or in full.",
-      path.string(), best.example);
+  const auto image = std::ranges::find_if(form.first_paths, has_image_extension);
+  const std::string example = image != form.first_paths.end() ? *image : "";
+  const char* spelling = foreign_spelling(example);
+  reject("none of the first images in {} exists, such as {}. {}", list.string(),
+         as_valid_text(example),
+         spelling != nullptr
+             ? spelling
+             : "Give paths from the list's own folder, from the current one, or in full." +
+                   other_readings(form, example));
 }
 
-/// The column with a heading that says so; or else the only one beside the paths that does not
-/// number the rows.
-std::optional<size_t> label_column(const std::vector<std::string>& headings, const TableRows& first,
-                                   size_t paths) {
-  const auto heading = [&](size_t i) { return i < headings.size() ? lowercase(headings[i]) : ""; };
-  for (const char* name : {"label", "class", "category", "target", "labels", "class_name"}) {
-    for (size_t i = 0; i < headings.size(); ++i) {
-      if (i != paths && heading(i) == name) return i;
+/// Collects the paths and labels from the rows of a list.
+class ListReader {
+ public:
+  ListReader(const fs::path& list, const Decoding& decoding)
+      : list_(list.string()),
+        decoding_(decoding),
+        form_(find_list_form(list)),
+        base_(find_base(list, form_)),
+        labels_(decoding.version) {
+    if (!form_.label_column)
+      labels_.obstruct("it has no column of them; head one with the word label");
+  }
+
+  SourcePart read() && {
+    TableRows rows(list_, form_.separator);
+    for (int64_t i = 0; i < form_.leading_rows && rows.next(); ++i) check_leading_row(rows);
+    while (rows.next()) add_row(rows);
+    if (!spelling_error_.empty()) throw InputError(spelling_error_);
+
+    if (form_.has_other_images) {
+      omissions_.add({.kind = "images in other columns",
+                      .remedy = fmt::format("Only column {} is used. To use another, head it with "
+                                            "the word path.",
+                                            form_.path_column + 1),
+                      .example = "those of " + list_,
+                      .count = paths_.size()});
+    }
+    Labels labels = labels_.finish();
+    if (labels.classes.size() > 10 && std::ssize(labels.classes) == paths_.size()) {
+      labels = {.obstacle = fmt::format("every row has its own value in column {}",
+                                        form_.label_column.value_or(0) + 1)};
+    }
+    return NamedFiles::open(base_,
+                            {.paths = std::move(paths_),
+                             .labels = std::move(labels),
+                             .omissions = std::move(omissions_)},
+                            decoding_);
+  }
+
+ private:
+  /// A file without an ending looks like a title or a heading, and must not be dropped as one.
+  void check_leading_row(const TableRows& row) const {
+    if (!leads_to_file(base_, row[form_.path_column])) return;
+    reject(
+        "{}:{}: '{}' could be a heading, or the file of that name. If it is an image, put a header "
+        "above it, with the word path over that column. Otherwise reword it.",
+        list_, row.line(), row[form_.path_column]);
+  }
+
+  void add_row(const TableRows& row) {
+    const std::string_view cell = row[form_.path_column];
+    if (row.has_open_quote() || cell.find('\n') != std::string_view::npos)
+      reject("{}:{}: a quote is not closed. Close it or remove it.", list_, row.line());
+    if (!has_image_extension(cell) && !leads_to_file(base_, cell)) {
+      omissions_.add({.kind = "lines that name no image",
+                      .remedy = "A path needs its ending.",
+                      .example = fmt::format("line {} of {}", row.line(), list_)});
+      return;
+    }
+    check_spelling(cell, row.line());
+    if (cell.starts_with("~/")) {
+      paths_.add(expand_home(std::string(cell)).native());
+    } else {
+      paths_.add(cell);
+    }
+    if (form_.label_column) add_label(row[*form_.label_column], row.line());
+  }
+
+  /// A missing file is normally just an unreadable image. But if no path with a backslash or with
+  /// bytes that are not UTF-8 leads to a file, the fault is in how the list was saved.
+  void check_spelling(std::string_view cell, int64_t line) {
+    const char* spelling = has_foreign_files_ ? nullptr : foreign_spelling(cell);
+    if (spelling == nullptr) return;
+    has_foreign_files_ = leads_to_file(base_, cell);
+    if (has_foreign_files_) {
+      spelling_error_.clear();
+    } else if (spelling_error_.empty()) {
+      spelling_error_ =
+          fmt::format("{}:{}: {} does not exist. {}", list_, line, as_valid_text(cell), spelling);
     }
   }
-  constexpr std::array<std::string_view, 6> kCounters{"", "id", "index", "#", "no", "unnamed: 0"};
-  std::vector<size_t> others;
-  std::vector<size_t> blank;
-  for (size_t i = 0; i < first.size(); ++i) {
-    const bool counts = !headings.empty() && std::ranges::count(kCounters, heading(i)) > 0;
-    if (i == paths || counts || has_image_extension(first[i])) continue;
-    (first[i].empty() ? blank : others).push_back(i);
+
+  /// A class in another encoding would not match the same class in another list or in a model.
+  void add_label(std::string_view cell, int64_t line) {
+    if (decoding_.version > 1 && !has_foreign_files_ && !is_utf8(cell)) {
+      labels_.obstruct(fmt::format("the label '{}' on line {} is not UTF-8; save the list as UTF-8",
+                                   as_valid_text(cell), line));
+    }
+    labels_.add_cell(cell);
   }
-  if (others.empty() && !blank.empty()) return blank[0];  // the first image may just be unlabelled
-  return others.size() == 1 ? std::optional(others[0]) : std::nullopt;
-}
+
+  std::string list_;
+  Decoding decoding_;
+  ListForm form_;
+  fs::path base_;
+  NameTable paths_;
+  LabelMaker labels_;
+  Omissions omissions_;
+  bool has_foreign_files_ = false;  // whether a path with a foreign spelling has led to a file
+  std::string spelling_error_;      // the refusal to make if none does
+};
 
 }  // namespace
 
 SourcePart open_list(const fs::path& path, const Decoding& decoding) {
-  const Form form = find_form(path);
-  Finder finder{form.base};
-  TableRows rows(path, form.separator);
-  NameTable names;
-  LabelMaker labels(decoding.version);
-  std::vector<std::string> headings;
-  std::optional<size_t> labelled_by;
-  bool has_other_images = false;
-  int64_t strays = 0;
-  int64_t first_stray = 0;
-  while (rows.next()) {
-    const std::string_view cell = rows[form.column];
-    if (cell.find_first_of(std::string_view("\0\n", 2)) != std::string_view::npos) {
-      reject(
-          "{}:{}: a path holds a line break or a zero byte. Look for a quote that is not closed.",
-          path.string(), rows.line());
-    }
-    if (!has_image_extension(cell) && !finder.finds(cell)) {
-      const bool is_a_path =
-          cell.find('/') != std::string_view::npos && cell.find(' ') == std::string_view::npos;
-      if (names.size() > 0 || is_a_path) {
-        if (strays++ == 0) first_stray = rows.line();
-        continue;
-      }
-      headings.resize(rows.size());  // the last row before the images, after any titles
-      for (size_t i = 0; i < rows.size(); ++i) headings[i] = rows[i];
-      continue;
-    }
-    if (names.size() == 0) {
-      if (!headings.empty() && headings.size() + 1 == rows.size() && form.column > 0) {
-        headings.insert(headings.begin(), "");  // R puts no heading over its row names
-      }
-      if (headings.size() < 2) headings.clear();
-      for (size_t i = 0; i < rows.size(); ++i)
-        has_other_images |= i != form.column && has_image_extension(rows[i]);
-      labelled_by = label_column(headings, rows, form.column);
-      if (!labelled_by) labels.obstruct("it has no column of them; head one with the word label");
-    }
-    names.add(finder.path_in(cell));
-    if (!labelled_by) continue;
-    labels.add_cell(rows[*labelled_by]);
-  }
-  Omissions omissions;
-  if (strays > 0) {
-    omissions.add({"lines that name no image", "A path needs its ending.",
-                   fmt::format("line {} of {}", first_stray, path.string()), strays});
-  }
-  if (has_other_images) {
-    omissions.add({"images in other columns",
-                   fmt::format("Only column {} is used.", form.column + 1),
-                   fmt::format("those of {}", path.string()), names.size()});
-  }
-  Labels found = labels.finish();
-  if (found.classes.size() > 10 && std::ssize(found.classes) == names.size()) {
-    found = {.obstacle = fmt::format("every row has its own value in column {}",
-                                     labelled_by.value_or(0) + 1)};
-  }
-  return NamedFiles::open(form.base, {std::move(names), std::move(found), std::move(omissions)},
-                          decoding);
+  return ListReader(path, decoding).read();
 }
 
 }  // namespace passl

@@ -1,18 +1,38 @@
 #include "data/sources/table_rows.h"
 
 #include <algorithm>
+#include <array>
 #include <functional>
 
 namespace passl {
 namespace {
 
+/// The characters that show as nothing around a cell: the space, the tab, the no-break space and
+/// the zero-width no-break space, which is also what a UTF-8 byte-order mark is.
+constexpr std::array<std::string_view, 4> kBlanks{" ", "\t", "\u00A0", "\uFEFF"};
+
+/// Whether the byte is a printable ASCII character, and so not a part of any blank.
+bool is_printable(char byte) { return byte > ' ' && byte <= '~'; }
+
+/// Removes the blanks at the start of `text`, but not a tab that is the table's `separator`.
+std::string_view without_leading_blanks(std::string_view text, char separator = '\n') {
+  while (!text.empty() && !is_printable(text.front()) &&
+         (separator != '\t' || text.front() != '\t')) {
+    const auto* blank = std::ranges::find_if(
+        kBlanks, [&](std::string_view each) { return text.starts_with(each); });
+    if (blank == kBlanks.end()) break;
+    text.remove_prefix(blank->size());
+  }
+  return text;
+}
+
 std::string_view trimmed(std::string_view text) {
-  for (size_t before = 0; before != text.size();) {
-    before = text.size();
-    for (const std::string_view space : {" ", "\t", "\xC2\xA0"}) {
-      if (text.starts_with(space)) text.remove_prefix(space.size());
-      if (text.ends_with(space)) text.remove_suffix(space.size());
-    }
+  text = without_leading_blanks(text);
+  while (!text.empty() && !is_printable(text.back())) {
+    const auto* blank =
+        std::ranges::find_if(kBlanks, [&](std::string_view each) { return text.ends_with(each); });
+    if (blank == kBlanks.end()) break;
+    text.remove_suffix(blank->size());
   }
   return text;
 }
@@ -25,7 +45,8 @@ std::string& TableRows::new_cell() {
   return cells_[count_++];
 }
 
-/// A doubled quote stands for one, and the cell may go on over several lines.
+/// Moves a quoted cell from the front of `line` into `cell`. A doubled quote stands for one quote,
+/// and the cell may continue over several lines.
 void TableRows::take_quoted(std::string_view& line, std::string& cell) {
   line.remove_prefix(1);
   for (;;) {
@@ -33,7 +54,9 @@ void TableRows::take_quoted(std::string_view& line, std::string& cell) {
     cell += line.substr(0, quote);
     if (quote == std::string_view::npos) {
       line = {};
-      if (separator_ == kWholeLine || !lines_.next(line)) return;
+      if (separator_ == kWholeLine) return;
+      has_open_quote_ = !lines_.next(line);
+      if (has_open_quote_) return;
       cell += '\n';
       continue;
     }
@@ -49,12 +72,12 @@ void TableRows::split(std::string_view line) {
     line = trimmed(line);
     const size_t space = std::min(line.rfind(' '), line.size());
     new_cell() = trimmed(line.substr(0, space));
-    new_cell() = trimmed(line.substr(space));
+    if (space < line.size()) new_cell() = trimmed(line.substr(space));
     return;
   }
   for (;;) {
     std::string& cell = new_cell();
-    while (line.starts_with(' ')) line.remove_prefix(1);
+    line = without_leading_blanks(line, separator_);
     if (line.starts_with('"')) take_quoted(line, cell);
     const size_t end = line.find(separator_);
     cell += line.substr(0, end);
@@ -68,7 +91,8 @@ void TableRows::split(std::string_view line) {
 
 bool TableRows::next() {
   for (std::string_view line; lines_.next(line);) {
-    if (line.starts_with("# ")) continue;
+    if (without_leading_blanks(line, '\t').starts_with("# ")) continue;
+    first_line_ = lines_.number();
     count_ = 0;
     split(line);
     if (!std::all_of(cells_.begin(), cells_.begin() + count_, std::mem_fn(&std::string::empty))) {

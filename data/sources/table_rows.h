@@ -4,26 +4,32 @@
 
 #include "data/sources/text_lines.h"
 
+/// Splits the lines of a delimited text file, such as CSV, into cells.
 namespace passl {
 
-/// The rows of a table in a text file, as cells without their quotes and outer spaces.
+/// Reads a table one row at a time. Cells come without their quotes and the blanks around them.
 class TableRows {
  public:
-  /// Separators beside the usual: a line is one cell, or is cut at its last space.
+  /// With this separator, each line is a single cell.
   static constexpr char kWholeLine = '\n';
+  /// With this separator, a line is split only at its last space, as in "a b.jpg 3".
   static constexpr char kLastSpace = ' ';
 
   TableRows(const std::filesystem::path& path, char separator)
       : lines_(path), separator_(separator) {}
 
-  /// Skips rows that are empty or begin with "# ". False at the end.
+  /// Moves to the next row, skipping those that are empty or begin with "# ". Returns false at the
+  /// end of the file.
   bool next();
-  /// Empty past the end of the row.
+  /// Returns an empty cell for a column past the end of the row.
   std::string_view operator[](size_t column) const {
     return column < count_ ? std::string_view(cells_[column]) : "";
   }
   size_t size() const { return count_; }
-  int64_t line() const { return lines_.number(); }
+  /// The line on which the row starts, counted from 1.
+  int64_t line() const { return first_line_; }
+  /// Whether the file ended inside a quoted cell of this row.
+  bool has_open_quote() const { return has_open_quote_; }
 
  private:
   void split(std::string_view line);
@@ -32,8 +38,10 @@ class TableRows {
 
   TextLines lines_;
   char separator_;
-  std::vector<std::string> cells_;  // kept, with their memory, from row to row
-  size_t count_ = 0;
+  std::vector<std::string> cells_;  // reused from row to row, so that reading does not allocate
+  size_t count_ = 0;                // how many of `cells_` belong to this row
+  int64_t first_line_ = 0;
+  bool has_open_quote_ = false;
 };
 
 }  // namespace passl

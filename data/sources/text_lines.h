@@ -5,31 +5,27 @@
 #include <string>
 #include <string_view>
 
+/// Splits a text file into lines. The bytes are not decoded, because paths on Linux are bytes too.
 namespace passl {
 
-/// A text file a line at a time, however it was saved: with any line ending, with a byte-order
-/// mark, or in UTF-16, which becomes UTF-8.
+/// Reads a file one line at a time. A line may end with LF, CRLF or CR.
 class TextLines {
  public:
+  /// Throws InputError if the file cannot be opened.
   explicit TextLines(const std::filesystem::path& path);
 
-  /// False at the end. The line lasts until the next call.
+  /// Returns false at the end of the file. `line` stays valid until the next call. Throws
+  /// InputError at a line that holds a zero byte, as UTF-16 does, or is too long to be text.
   bool next(std::string_view& line);
-  /// Of the last line, from 1.
+  /// The number of the line that `next` gave last, counted from 1.
   int64_t number() const { return number_; }
 
  private:
-  bool refill();
-
   std::filesystem::path path_;
   std::ifstream file_;
-  std::string buffer_;
-  size_t start_ = 0;
+  std::string chunk_;  // the text up to the next LF, which is several lines if CR ends them
+  size_t start_ = 0;   // where the next line starts in `chunk_`
   int64_t number_ = 0;
-  bool after_return_ = false;
 };
-
-/// `text` from the encoding that iconv knows by this name; empty if it is not in that encoding.
-std::string to_utf8(std::string_view text, const char* encoding);
 
 }  // namespace passl

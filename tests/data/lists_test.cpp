@@ -1,3 +1,5 @@
+// Lists of images, in the forms in which people save and type them.
+
 #include "tests/support/files.h"
 #include "tests/support/images.h"
 
@@ -35,9 +37,9 @@ TEST_F(Lists, OfPathsAloneAreReadHoweverTheyWereSaved) {
   for (const std::string& text :
        {"in/a b.png\nin/é,ü.jpg"s, "\xEF\xBB\xBFin/a b.png\r\nin/é,ü.jpg\r\n"s,
         "in/a b.png\rin/é,ü.jpg\r"s, "# my files\n\n  in/a b.png  \n\n\"in/é,ü.jpg\"\n\n"s,
-        "path\nin\\a b.png\nin\\\xE9,\xFC.jpg\n"s,
-        scratch / "in/a b.png\n" + scratch / "in/é,ü.jpg\n",
-        utf16(u"in/a b.png\r\nin/é,ü.jpg\r\n")}) {
+        "path\nin/a b.png\nin/é,ü.jpg\n"s, "\uFEFF# my files\nin/a b.png\nin/é,ü.jpg\n"s,
+        "\uFEFF\"in/a b.png\"\n\uFEFFin/é,ü.jpg\n"s, "Scans, March\n\nin/a b.png\nin/é,ü.jpg\n"s,
+        scratch / "in/a b.png\n" + scratch / "in/é,ü.jpg\n"}) {
     const auto dataset = open(text);
     expect_both_images(*dataset, text);
     EXPECT_THAT(dataset->labels().obstacle, mentions("label")) << text;
@@ -52,7 +54,11 @@ TEST_F(Lists, WithLabelsAreReadHoweverTheyWereSaved) {
        "sep=;\r\nLabel;File\r\n3;in/a b.png\r\n14;in/é,ü.jpg\r\n;\r\n;\r\n"s,
        "My scans,,\n,,\n,file,grade\n0,in/a b.png,3.0\n1,\"in/é,ü.jpg\",14.0\n"s,
        "id, path, notes, class\n7, in/a b.png, \"two\nlines, \"\"quoted\"\"\", 3\n8, \"in/é,ü.jpg\", , 14\n"s,
-       utf16(u"file\tlabel\r\nin/a b.png\t3\r\nin/é,ü.jpg\t14\r\n")}) {
+       "\uFEFFlabel\tfile\r\n3\tin/a b.png\r\n14\tin/é,ü.jpg\r\n"s,
+       "My scans,\nin/a b.png,3\n\"in/é,ü.jpg\",14\n"s, "3;in/a b.png\n14;in/é,ü.jpg\n"s,
+       "3,in/a b.png\n14,\"in/é,ü.jpg\"\n"s, "in/a b.png | 3\nin/é,ü.jpg | 14\n"s,
+       "url;file;label\nhttp://x/a.png;in/a b.png;3\nhttp://x/b.png;in/é,ü.jpg;14\n"s,
+       "in/a b.png\u00A0;\u00A03\nin/é,ü.jpg\u00A0;\u00A014\n"s}) {
     const auto dataset = open(text);
     expect_both_images(*dataset, text);
     EXPECT_THAT(classes_of(*dataset), ElementsAre("3", "14")) << text;
@@ -67,9 +73,61 @@ TEST_F(Lists, SayWhatTheyCannotMakeSenseOf) {
       << "a missing file is a bad image, not a bad list";
   EXPECT_THAT(refusal([&] { open("out/c.png\n"); }), mentions("list.csv", "out/c.png"));
   EXPECT_THAT(refusal([&] { open("Dear reader,\n"); }), mentions("list.csv", "neither"));
+  EXPECT_THAT(refusal([&] { open("\r\n"); }), mentions("list.csv", "empty"));
+  EXPECT_THAT(refusal([&] { open("path,label\n"); }), mentions("list.csv", "below its header"));
+}
+
+TEST_F(Lists, InOtherEncodingsAreRefusedWithTheCause) {
+  const auto refused = [&](const std::string& text) { return refusal([&] { open(text); }); };
+  EXPECT_THAT(refused(utf16(u"in/c.png\r\n")),
+              mentions("list.csv:1", "UTF-16", "save it as UTF-8"));
+  EXPECT_THAT(refused("in/c.png\nin/\xE9,\xFC.jpg\n"), mentions("list.csv:2", "Windows-1252"));
+  EXPECT_THAT(refused("in/\xE9,\xFC.jpg\n"), mentions("list.csv", "Windows-1252"));
+  EXPECT_THAT(refused("in\\c.png\n"), mentions("in\\c.png", "backslashes"));
+  EXPECT_THAT(refused("in/c.png\nin\\c.png\n"), mentions("list.csv:2", "backslashes"));
+  EXPECT_THAT(open("in/c.png,caf\xE9\n")->labels().obstacle, mentions("line 1", "UTF-8"));
+}
+
+TEST_F(Lists, TakePathsAsTheBytesThatTheyAre) {
+  for (const std::string& name : {"in/caf\xE9.png"s, "in/back\\slash.png"s}) {
+    const std::string path = scratch.write(name, "");
+    EXPECT_EQ(open(name + "\n")->name(0), path);
+  }
+}
+
+TEST_F(Lists, HaveOneFormWhicheverFilesExist) {
+  scratch.write("x,y.png", "");
+  EXPECT_THAT(refusal([&] { open("x,y.png\n"); }), mentions("split at ','", "quotes", "word path"));
+  for (const char* settled : {"\"x,y.png\"\n", "path\nx,y.png\n"})
+    EXPECT_EQ(open(settled)->name(0), scratch / "x,y.png") << settled;
+
+  EXPECT_THAT(refusal([&] { open("3 in/c.png\n"); }), mentions("3 in/c.png", "add a header"));
+  EXPECT_THAT(classes_of(*open("label path\n3 in/c.png\n")), ElementsAre("3"));
+
+  EXPECT_THAT(refusal([&] { open("name,file\nc.png,in/c.png\n"); }),
+              mentions("Column 1", "word path"));
+  EXPECT_EQ(open("name,path\nc.png,in/c.png\n")->name(0), scratch / "in/c.png");
+}
+
+TEST_F(Lists, MayNameFilesWithoutImageEndings) {
+  scratch.write("in/IM1", "");
+  scratch.write("IM2", "");
+  for (const char* text :
+       {"in/IM1,3\nIM2,14\n", "in/IM1 3\nIM2 14\n", "My scans\nlabel;file\n3;in/IM1\n14;IM2\n",
+        "in/IM1,3\nin/c.png,14\n", "path,label\nIM2,3\nin/c.png,14\n"}) {
+    EXPECT_THAT(classes_of(*open(text)), ElementsAre("3", "14")) << text;
+  }
+  EXPECT_EQ(open("IM2\nin/IM1\n")->size(), 2);
+  EXPECT_THAT(refusal([&] { open("IM2\nin/c.png\n"); }), mentions("list.csv:1", "heading"));
+}
+
+TEST_F(Lists, LoseNoRowsToAnOpenQuote) {
+  EXPECT_THAT(refusal([&] { open("in/c.png,a\nin/c.png,\"b\nin/c.png,c\n"); }),
+              mentions("list.csv:2", "quote"));
 }
 
 TEST_F(Lists, AreNotMisledByOtherColumns) {
+  EXPECT_THAT(open("in/c.png,,5\nin/c.png,cat,6\n")->labels().obstacle, mentions("the word label"));
   const auto masked = open("mask,image\nin/c.png,in/a b.png\n");
   EXPECT_EQ(masked->name(0), scratch / "in/a b.png");
   EXPECT_THAT(omitted_from(*masked), mentions("column 2 is used"));
@@ -98,7 +156,7 @@ TEST_F(Lists, SpellingsOfAClassAreOneUnlessOnlyTheirCaseDiffers) {
   EXPECT_THAT(classes_of(*open("in/c.png,a\nin/c.png,A\n")), ElementsAre("a", "A"));
 }
 
-TEST_F(Lists, MayBeLongerThanTheBuffer) {
+TEST_F(Lists, MayBeLong) {
   std::string text;
   for (int i = 0; i < 200'000; ++i) text += fmt::format("in/c.png,{}\r\n", i % 1000);
   const std::vector<std::string> classes = classes_of(*open(text));

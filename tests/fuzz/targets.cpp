@@ -6,9 +6,10 @@
 
 #include "core/support/error.h"
 #include "core/support/files.h"
+#include "data/codecs/pixels.h"
 #include "data/sources/pack.h"
 #include "data/sources/sources.h"
-#include "recipe/layers.h"
+#include "recipe/composition.h"
 #include "recipe/recipe.h"
 #include "recipe/yaml.h"
 #include "tests/support/tar.h"
@@ -49,11 +50,12 @@ void read_weights(const std::string& content) {
 void read_images(const Dataset& dataset, bool fetches = true) {
   dataset.labels();
   dataset.fingerprint();
-  Image image;
+  Image stored;
+  Image converted;
   for (int64_t i = 0; i < std::min<int64_t>(dataset.size(), 4); ++i) {
     dataset.name(i);
     try {
-      if (fetches) dataset.read(i, image);
+      if (fetches) conform(dataset.fetch(i, {}, stored).pixels, {}, converted);
     } catch (const BadImage& fault) {
       require(*fault.what() != '\0', "an image is refused for no reason");
     }
@@ -113,13 +115,13 @@ std::vector<FuzzTarget> make_targets() {
          read_images(*open_list(as_file(content, "list.csv"), {}).images, false);
        },
        {"a.pgm 1\r\na.pgm 2\r\n", "path;label\n\"a.pgm\";\"x;\"\"y\"\n",
-        "\xFF\xFE"s + "a\0.\0p\0g\0m\0\n\0"s}},
+        "\uFEFFMy scans,\nlabel,file\ncat,a.pgm\n"}},
       {"overrides",
        read_overrides,
        {"data: {train: x, local_crops: {count: 2}}\nmethod: &m {name: "
         "swav}\n===\ndata.augment.0.scale=[0.2, 1]\noptimizer={name: lars, groups: [{match: "
         "backbone.*}]}\n",
-        "data:\n\ttrain: x\n===\nparallel={pipeline_stages: 2, pipeline_cuts: "
+        "data:\n  train: x\n===\nparallel={pipeline_stages: 2, pipeline_cuts: "
         "[layer3.0]}\nschedule.warmup_epochs=1e-1\ndata.image_size=[32, 48]\n"}},
   };
 }
