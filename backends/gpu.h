@@ -1,5 +1,7 @@
 #pragma once
 
+// The CUDA back end and NCCL, behind declarations that need none of NVIDIA's headers.
+
 #include <memory>
 #include <string>
 #include <vector>
@@ -9,27 +11,29 @@
 
 namespace passl {
 
-/// The cards that this build can use. Having no driver, cuDNN or cuBLAS is an obstacle, not an
-/// error. The libraries are loaded only once a card has been found.
+/// Finds the GPUs that this build can use. A missing driver, cuDNN or cuBLAS is reported in the
+/// result, not thrown. The libraries are loaded only once a GPU has been found.
 GpuSearch find_gpus();
 
-/// cuDNN, cuBLAS and our own kernels, in fp32, bf16 and fp16. Use it from one thread at a time. It
-/// leaves that thread's current device as it was.
+/// Makes a back end that runs cuDNN, cuBLAS and our own kernels, in fp32, bf16 and fp16. Only one
+/// thread at a time may use it. It leaves that thread's current CUDA device unchanged.
 std::unique_ptr<Backend> make_cuda_backend(const Gpu& gpu, const GpuSettings& settings = {});
 
-/// `backend` is from make_cuda_backend, on a different card for each rank, and must outlive it.
+/// `backend` must come from make_cuda_backend, be on a different GPU for each rank, and outlive the
+/// communicator.
 std::unique_ptr<Communicator> make_nccl_communicator(ProcessGroup& process_group, Backend& backend);
 
-/// What this build was made with, as in "CUDA 13.0, cuDNN 9.1.0"; empty without them.
+/// These two name the versions that this build was made with, as in "CUDA 13.0, cuDNN 9.1.0". They
+/// are empty in a build without those libraries.
 std::string gpu_library_versions();
 std::string nccl_version();
 
-/// Loads each of NVIDIA's libraries, with or without a card, and returns its path or else why it
-/// could not be loaded. Empty in a build without CUDA.
+/// Loads each of NVIDIA's libraries, with or without a GPU. For each, it returns the path or the
+/// reason why loading failed. The list is empty in a build without CUDA.
 std::vector<std::string> locate_gpu_libraries();
 
-/// For a process that is a Python: its sys.path, in which pip's packages are then looked for. Other
-/// processes ask the python3 on the PATH. Call it before anything else here.
+/// Tells the search for pip's copies of NVIDIA's libraries where to look. The Python package passes
+/// its sys.path, before it calls anything else here. Other processes ask the python3 on the PATH.
 void set_python_path(const std::vector<std::string>& folders);
 
 }  // namespace passl

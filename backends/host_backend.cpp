@@ -21,16 +21,17 @@ size_t HostBackend::memory_limit() const {
 size_t cgroup_memory_limit(const std::filesystem::path& membership,
                            const std::filesystem::path& mount) {
   size_t limit = SIZE_MAX;
-  // A limit on any group above ours binds too. A container sees its own group as the top one.
+  // A limit on any ancestor of our control group applies too. A container sees its own group as the
+  // root.
   const auto walk = [&](const std::filesystem::path& top, std::filesystem::path group,
                         const char* file) {
     for (;; group = group.parent_path()) {
-      size_t bytes = 0;  // having no limit reads as "max"
+      size_t bytes = 0;  // a group without a limit has "max", which fails to parse
       if (std::ifstream(top / group / file) >> bytes) limit = std::min(limit, bytes);
       if (group.empty()) return;
     }
   };
-  std::string unified;  // cgroups v2
+  std::string unified;  // our path in cgroups v2; `legacy` is the path in v1
   std::string legacy;
   std::ifstream lines(membership);
   for (std::string line; std::getline(lines, line);) {

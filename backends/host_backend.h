@@ -1,17 +1,20 @@
 #pragma once
 
+// Memory management that the reference and CPU back ends share.
+
 #include <filesystem>
 
 #include "core/runtime/backend.h"
 
 namespace passl {
 
-/// What a container or a Slurm job allows, given the process's `membership` file and where control
-/// groups are mounted. SIZE_MAX if there is no limit.
+/// Returns the memory that a container or a Slurm job allows, or SIZE_MAX if there is no limit.
+/// `membership` is the process's /proc/self/cgroup, and `mount` is where control groups are
+/// mounted.
 size_t cgroup_memory_limit(const std::filesystem::path& membership,
                            const std::filesystem::path& mount);
 
-/// The memory of back ends that compute on the host.
+/// A back end whose device memory is ordinary host memory.
 class HostBackend : public Backend {
  public:
   size_t memory_limit() const final;

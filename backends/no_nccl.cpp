@@ -5,7 +5,7 @@
 
 namespace passl {
 
-std::unique_ptr<Communicator> make_nccl_communicator(ProcessGroup& /*process group*/,
+std::unique_ptr<Communicator> make_nccl_communicator(ProcessGroup& /*process_group*/,
                                                      Backend& /*backend*/) {
   reject("several GPUs need NCCL, which this program was built without. Install it, and rebuild.");
 }

@@ -1,3 +1,5 @@
+// The CPU back end, which dispatches each operation to its kernel in this folder.
+
 #include <array>
 
 #include <omp.h>
@@ -6,8 +8,8 @@
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/parallel.h"
 #include "backends/host_backend.h"
-#include "core/support/text.h"
 #include "core/operations/visit.h"
+#include "core/support/text.h"
 
 namespace passl {
 namespace {
@@ -28,7 +30,7 @@ class CpuBackend : public HostBackend {
   }
 };
 
-/// While it lives, the calling thread's kernels start no other.
+/// While this lives, the kernels that the calling thread prepares or launches use no other thread.
 struct OneThread {
   OneThread() { omp_set_num_threads(1); }
   OneThread(const OneThread&) = delete;

@@ -1,18 +1,20 @@
-// The loader's own colour work is faster on a CPU. This is here so that a recipe runs anywhere.
-#include "backends/color_augment.h"
+// The CPU kernel of op::ColorAugment. On a CPU the loader's own colour augmentation is faster; this
+// kernel exists so that every recipe runs on every device.
+
+#include "backends/arithmetic/color_augment.h"
 
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/parallel.h"
-#include "core/operations/color_augment.h"
 #include "core/graph/extents.h"
+#include "core/operations/color_augment.h"
 
 namespace passl::cpu {
 namespace {
 
-using color_augmenting::load;
-using color_augmenting::store;
+using color_augment::load;
+using color_augment::store;
 
-void recolor(const uint8_t* x, int64_t pixels, color_augmenting::Edits edits, uint8_t* y) {
+void recolor(const uint8_t* x, int64_t pixels, color_augment::Edits edits, uint8_t* y) {
   double total = 0;
   if (const int64_t before = edits.contrast_at(); before < op::ColorAugment::kEdits) {
     for (int64_t i = 0; i < pixels; ++i) total += color::luma(edits.apply(load(x, i), before, 0));
@@ -24,9 +26,9 @@ void recolor(const uint8_t* x, int64_t pixels, color_augmenting::Edits edits, ui
 
 void blur(const uint8_t* x, int height, int width, const float* gaussian, float* half, uint8_t* y) {
   for (int i = 0; i < height * width; ++i)
-    store(half, i, color_augmenting::blurred(x, i, i % width, width, 1, gaussian));
+    store(half, i, color_augment::blurred(x, i, i % width, width, 1, gaussian));
   for (int i = 0; i < height * width; ++i)
-    store(y, i, color_augmenting::blurred(half, i, i / width, height, width, gaussian));
+    store(y, i, color_augment::blurred(half, i, i / width, height, width, gaussian));
 }
 
 }  // namespace

@@ -1,25 +1,30 @@
+// The CPU kernels of op::Standardize and of the element-wise operations.
+
+#include "backends/arithmetic/elementwise.h"
+
 #include <algorithm>
 #include <vector>
 
-#include "backends/arithmetic.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/parallel.h"
-#include "core/operations/standardize.h"
 #include "core/operations/elementwise.h"
+#include "core/operations/standardize.h"
 
 namespace passl::cpu {
 namespace {
 
-/// How an operand is stepped through as the output is, with 0 where it repeats.
+/// Says how to step through an operand while stepping through the output. A repeated row or column
+/// does not advance.
 struct Strides {
   explicit Strides(const TensorType& type)
       : row(type.rows() == 1 ? 0 : type.columns()), moves(type.columns() != 1) {}
 
   int64_t row;
-  bool moves;  // along a row
+  bool moves;  // whether it advances along a row
 };
 
-/// y = formula(a, b), where either operand may repeat.
+/// Makes a kernel for y = formula(a, b), where either operand may be repeated. `a` is input 0, and
+/// `b` is input `b_slot`.
 template <class T, class Formula>
 Kernel broadcasting(const TensorType& a, const TensorType& b, const TensorType& y, size_t b_slot,
                     Formula formula) {
@@ -54,7 +59,8 @@ Kernel broadcasting(const TensorType& a, const TensorType& b, const TensorType& 
 }  // namespace
 
 Kernel prepare(const op::Standardize& op, const Operation& operation) {
-  // Repeating the channels' coefficients over a strip of pixels makes the loop a plain one.
+  // The channels' coefficients are repeated over a strip of 64 pixels, so that the inner loop is a
+  // plain walk along arrays.
   const auto strip = static_cast<int64_t>(64 * op.mean.size());
   const bool is_bytes = operation.inputs[0].dtype == DType::u8;
   std::vector<float> gains;

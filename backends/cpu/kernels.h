@@ -1,23 +1,25 @@
 #pragma once
 
+// Declares the CPU kernel of every operation, by source file, and a few helpers for writing them.
+
 #include <type_traits>
 
 #include "core/graph/bfloat16.h"
+#include "core/operations/list.h"
 #include "core/runtime/backend.h"
 #include "core/support/error.h"
-#include "core/operations/list.h"
 
 namespace passl::cpu {
 
-// convolution.cpp
+// convolution/convolution.cpp
 Kernel prepare(const op::Conv& op, const Operation& operation);
 Kernel prepare(const op::ConvInputGrad& op, const Operation& operation);
 Kernel prepare(const op::ConvWeightGrad& op, const Operation& operation);
 
-// onednn.cpp
+// convolution/onednn.cpp
 Kernel prepare(const op::MatMul& op, const Operation& operation);
 
-// norm.cpp
+// norm.cpp and norm_gradient.cpp
 Kernel prepare(const op::BatchNorm& op, const Operation& operation);
 Kernel prepare(const op::BatchNormGrad& op, const Operation& operation);
 Kernel prepare(const op::FrozenNorm& op, const Operation& operation);
@@ -37,7 +39,7 @@ Kernel prepare(const op::Binary& op, const Operation& operation);
 Kernel prepare(const op::Broadcast& op, const Operation& operation);
 Kernel prepare(const op::Mask& op, const Operation& operation);
 
-// retouch.cpp
+// color_augment.cpp
 Kernel prepare(const op::ColorAugment& op, const Operation& operation);
 
 // rows.cpp
@@ -55,7 +57,7 @@ Kernel prepare(const op::SegmentUpdate& op, const Operation& operation);
 Kernel prepare(const op::MovingAverage& op, const Operation& operation);
 Kernel prepare(const op::Enqueue& op, const Operation& operation);
 
-/// Calls `make` with a zero of the C++ type of an activation.
+/// Calls `make` with a zero of the C++ type that `dtype` names, which must be f32 or bf16.
 template <class Make>
 Kernel for_type(DType dtype, const Make& make) {
   require(dtype == DType::f32 || dtype == DType::bf16, "the CPU back end has no {} kernels",
@@ -63,13 +65,14 @@ Kernel for_type(DType dtype, const Make& make) {
   return dtype == DType::f32 ? make(float{}) : make(BFloat16{});
 }
 
+/// Wraps a function object that also knows its `workspace_bytes()`.
 template <class Pass>
 Kernel as_kernel(const Pass& pass) {
   return {pass, pass.workspace_bytes()};
 }
 
-/// Calls `action` with `value`, which is at most Last, as a compile-time constant, so that a loop
-/// inside it is compiled once for each case and tests nothing.
+/// Calls `action` with `value` as a compile-time constant. `value` must be at most Last. A loop
+/// inside `action` is thus compiled once for each value, and has no branch on it.
 template <auto Last, class Action>
 decltype(auto) with_constant(decltype(Last) value, const Action& action) {
   using T = decltype(Last);

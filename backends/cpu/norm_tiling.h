@@ -1,22 +1,27 @@
 #pragma once
 
+// What the forward and backward CPU kernels of batch-norm share: the order in which they walk a
+// tensor, and the layout of their workspace.
+
 #include <algorithm>
+#include <array>
 #include <cstdint>
 
+#include "backends/arithmetic/norm.h"
 #include "backends/backends.h"
 #include "backends/cpu/parallel.h"
-#include "core/runtime/backend.h"
 #include "core/graph/extents.h"
 #include "core/graph/groups.h"
+#include "core/runtime/backend.h"
 
 namespace passl::cpu {
 
-/// How the batch-norm kernels walk a tensor.
+/// Says how the batch-norm kernels walk a tensor.
 ///
 /// Each group is cut into chunks, which are the threads' tasks, and each chunk into strips of whole
-/// pixels. Coefficients are repeated to the length of a strip, so the inner loop is a plain walk
-/// along arrays however few channels there are. Groups go through all phases of a kernel in small
-/// waves, so that the second reading of the data comes from cache.
+/// pixels. Per-channel coefficients are repeated to the length of a strip, so the inner loop is a
+/// plain walk along arrays however few channels there are. A few groups at a time (a wave) go
+/// through all passes of a kernel, so that the second pass finds their data in cache.
 class NormTiling {
  public:
   struct Chunk {
@@ -39,7 +44,7 @@ class NormTiling {
   int64_t strip() const { return strip_; }
   int64_t chunk_count() const { return groups() * chunks_per_group_; }
   int64_t chunks_per_group() const { return chunks_per_group_; }
-  /// The values of one channel in one group.
+  /// Counts the values of one channel in one group.
   double population(int64_t group) const {
     return static_cast<double>(groups_.size(group) * sizes_.pixels());
   }
@@ -52,14 +57,16 @@ class NormTiling {
     return {index, group, begin, std::min(begin + chunk_, limit)};
   }
 
-  /// Runs `gather(chunk)`, then `combine(group, first channel, end channel)`, then `apply(chunk)`.
-  template <class Gather, class Combine, class Apply>
-  void run(const Gather& gather, const Combine& combine, const Apply& apply) const {
+  /// For each wave, calls `sum_chunk(chunk)` on all its chunks, then `combine(group, first channel,
+  /// end channel)` on all its groups, and then `apply(chunk)`.
+  template <class SumChunk, class Combine, class Apply>
+  void run(const SumChunk& sum_chunk, const Combine& combine, const Apply& apply) const {
     const int64_t blocks = ceil_div(channels(), kChannelBlock);
     for (int64_t first = 0; first < groups(); first += wave_) {
       const int64_t count = std::min(wave_, groups() - first);
       const int64_t first_chunk = first * chunks_per_group_;
-      parallel_for(count * chunks_per_group_, [&](int64_t i) { gather(chunk(first_chunk + i)); });
+      parallel_for(count * chunks_per_group_,
+                   [&](int64_t i) { sum_chunk(chunk(first_chunk + i)); });
       parallel_for(count * blocks, [&](int64_t i) {
         const int64_t channel = i % blocks * kChannelBlock;
         combine(first + i / blocks, channel, std::min(channel + kChannelBlock, channels()));
@@ -78,11 +85,11 @@ class NormTiling {
   }
 
   /// Writes one channel's coefficient to all its lanes.
-  void spread(float* lanes, int64_t channel, double value) const {
+  void fill_lanes(float* lanes, int64_t channel, double value) const {
     for (int64_t i = channel; i < strip_; i += channels()) lanes[i] = static_cast<float>(value);
   }
 
-  /// Adds each channel's lanes into its first.
+  /// Sums all the lanes of each channel into that channel's first lane.
   void fold(float* lanes) const {
     for (int64_t start = channels(); start < strip_; start += channels()) {
       vector_for(channels(), [=](int64_t c) { lanes[c] += lanes[start + c]; });
@@ -107,7 +114,8 @@ class NormTiling {
   int64_t wave_;
 };
 
-/// A part of a workspace: `count` sets of `fields` float arrays, each a strip long.
+/// A part of a workspace that holds `count` sets of `fields` float arrays. Each array is one strip
+/// long.
 class Strips {
  public:
   Strips(const NormTiling& tiling, int64_t count, int64_t fields, size_t offset = 0)
@@ -127,5 +135,24 @@ class Strips {
   size_t offset_;
   size_t end_;
 };
+
+/// One sum for each channel of a call to `combine`.
+using ChannelSums = std::array<double, NormTiling::kChannelBlock>;
+
+/// The fields of the Strips in which each group keeps its per-channel coefficients.
+enum Coefficient : uint8_t { kMean, kGain, kShift, kDzMean, kSlope };
+
+/// Sets the mean, gain and shift of channel `c` of a group. It serves op::BatchNorm,
+/// op::BatchNormGrad and op::FrozenNorm, whose inputs all begin with x, scale and shift.
+inline void set_coefficients(const NormTiling& tiling, const Strips& coefficients,
+                             const Arguments& args, int64_t group, int64_t c, float mean,
+                             float variance) {
+  const float gain =
+      args.in<float>(op::BatchNorm::scale)[c] * arithmetic::inverse_deviation(variance);
+  tiling.fill_lanes(coefficients.at(args, group, kMean), c, mean);
+  tiling.fill_lanes(coefficients.at(args, group, kGain), c, gain);
+  tiling.fill_lanes(coefficients.at(args, group, kShift), c,
+                    args.in<float>(op::BatchNorm::shift)[c]);
+}
 
 }  // namespace passl::cpu

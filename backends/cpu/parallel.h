@@ -1,25 +1,27 @@
 #pragma once
 
+// Loops that use every core, and the widest vectors of the processor that they run on.
+
 #include <algorithm>
 #include <cstdint>
 #include <type_traits>
 
 #include "core/graph/tensor_type.h"
 
-/// Loops that use every core and the widest vectors of the machine they run on.
 namespace passl::cpu {
 
 enum class Isa : uint8_t { baseline, avx2, avx512, avx512_bf16, amx };
 
-/// Follows oneDNN, so that ONEDNN_MAX_CPU_ISA limits its kernels and ours alike.
+/// Returns the instruction set to use. It follows oneDNN's choice, so that ONEDNN_MAX_CPU_ISA
+/// limits our kernels too.
 Isa isa();
 
-/// Splits [0, count) into one run for each thread, and calls `run(context, begin, end)` on each.
-/// Within another such call, the calling thread does it all.
+/// Splits [0, count) into one range for each thread, and calls `run(context, begin, end)` on each.
+/// If it is called inside a parallel region, the calling thread does all the work.
 void split_among_threads(int64_t count, void (*run)(const void*, int64_t, int64_t),
                          const void* context);
 
-/// The floats in one vector register.
+/// The number of floats in one vector register, as a type.
 template <int N>
 using Lanes = std::integral_constant<int, N>;
 
@@ -30,8 +32,9 @@ void run_tasks(const void* body, int64_t begin, int64_t end) {
   for (int64_t i = begin; i < end; ++i) (*static_cast<const Body*>(body))(Lanes<N>{}, i);
 }
 
-// `flatten` inlines the body and all that it calls, so each of these holds a whole copy of the loop
-// compiled for its own instructions, while every shared function stays at the baseline.
+// `flatten` inlines the body and everything it calls. Each function below therefore holds a whole
+// copy of the loop, compiled for its own instruction set, while shared functions stay compiled for
+// the baseline.
 template <class Body>
 [[gnu::flatten]] void run_baseline(const void* body, int64_t begin, int64_t end) {
   run_tasks<4, Body>(body, begin, end);
@@ -64,16 +67,18 @@ void parallel_for_lanes(int64_t tasks, const Body& body) {
   split_among_threads(tasks, run, &body);
 }
 
-/// The same for a `body(task)` that leaves vectors to the compiler.
+/// Calls `body(task)` for each task in [0, tasks), and leaves vectorisation to the compiler.
 template <class Body>
 void parallel_for(int64_t tasks, const Body& body) {
   parallel_for_lanes(tasks, [&](auto /*lanes*/, int64_t task) { body(task); });
 }
 
-/// About this many elements make a task: enough to hide its overhead, few enough to stay in cache.
+/// A task covers about this many elements: enough to hide its overhead, and few enough to stay in
+/// cache.
 constexpr int64_t kTaskElements = 16384;
 
-/// Calls `body(begin, end)` on runs that cover [0, count), where each item has `weight` elements.
+/// Calls `body(begin, end)` in parallel on ranges that cover [0, count). Each item stands for
+/// `weight` elements, which decides the length of a range.
 template <class Body>
 void parallel_runs(int64_t count, int64_t weight, const Body& body) {
   const int64_t run = ceil_div(kTaskElements, weight);
@@ -88,7 +93,8 @@ void vector_for(int64_t count, Body body) {
   for (int64_t i = 0; i < count; ++i) body(i);
 }
 
-/// The same, on all cores. `body` should capture by value, so that stores cannot alias its state.
+/// Acts like vector_for, but on all cores. `body` should capture by value, so that the compiler
+/// knows that stores cannot change what it captured.
 template <class Body>
 void for_each_element(int64_t count, const Body& body) {
   parallel_runs(count, 1, [&](int64_t begin, int64_t end) {

@@ -1,15 +1,18 @@
+// The CPU kernels of max pooling, average pooling and their gradients.
+
+#include "core/operations/pooling.h"
+
 #include <array>
 #include <cmath>
 
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/parallel.h"
-#include "core/operations/pooling.h"
 #include "core/graph/extents.h"
 
 namespace passl::cpu {
 namespace {
 
-/// Channels are worked on in blocks this long, in fp32 arrays on the stack.
+/// Channels are processed in blocks of this many, in fp32 arrays on the stack.
 constexpr int64_t kBlock = 64;
 
 /// Calls `body(image, row, column, first channel, channel count)` over all of a tensor.
@@ -62,7 +65,8 @@ void max_pool(op::MaxPool pool, const Extents& in, const Extents& out, const Arg
   });
 }
 
-/// Each input pixel collects from the windows that cover it, so no two threads write to one place.
+/// Each input pixel gathers from the windows that cover it, so no two threads write to the same
+/// element.
 template <class T>
 void max_pool_grad(op::MaxPool pool, const Extents& in, const Extents& out, const Arguments& args) {
   const auto windows_over = [&](int64_t position, int64_t count) -> Span {

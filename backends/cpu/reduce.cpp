@@ -1,9 +1,12 @@
+// The CPU kernel of op::Reduce. The order of its sums depends on the shapes alone, not on the
+// threads or the instruction set.
+
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <numeric>
 
-#include "backends/arithmetic.h"
+#include "backends/arithmetic/scalar.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/parallel.h"
 #include "core/operations/matrices.h"
@@ -13,7 +16,8 @@ namespace {
 
 using Function = op::Reduce::Function;
 
-/// Partial results are kept in this many lanes on every instruction set, which fixes their order.
+/// Partial results are kept in this many lanes on every instruction set, which fixes the order of
+/// the sums.
 constexpr int64_t kLanes = 32;
 
 template <Function F>
@@ -50,11 +54,12 @@ void reduce_columns(const float* x, int64_t rows, int64_t stride, int64_t count,
   for (int64_t i = 0; i < count; ++i) y[i] = finish<F>(totals[i], peaks[i]);
 }
 
-/// What combines partial results of F.
+/// The reduction that combines partial results of F.
 template <Function F>
 constexpr Function kCombiner = F == op::Reduce::sum_of_squares ? op::Reduce::sum : F;
 
-/// Reduces a contiguous run, as a matrix of kLanes columns and a remainder.
+/// Reduces contiguous values, by treating them as a matrix of kLanes columns followed by a
+/// remainder.
 template <Function F>
 float reduce_run(const float* x, int64_t count) {
   float result = 0;

@@ -1,17 +1,19 @@
-// Operations that move whole rows, whatever their type.
+// The CPU kernels of the operations that copy whole rows, of any element type.
+
+#include "core/operations/rows.h"
 
 #include <algorithm>
 #include <utility>
 
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/parallel.h"
-#include "core/operations/rows.h"
 #include "core/graph/groups.h"
 
 namespace passl::cpu {
 namespace {
 
-/// Copies each row of a tensor like `moved` between the two places that `route(args, row)` gives.
+/// Makes a kernel that copies as many rows as `moved` has. `route(args, row)` returns the source
+/// row and the destination row of each copy.
 template <class Route>
 Kernel move_rows(const TensorType& moved, Route route) {
   return {[route, rows = moved.shape[0],

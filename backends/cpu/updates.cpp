@@ -1,10 +1,13 @@
+// The CPU kernels of the optimisers, the moving average and the queue.
+
+#include "backends/arithmetic/updates.h"
+
 #include <algorithm>
 #include <array>
 
-#include "backends/arithmetic.h"
+#include "backends/arithmetic/segment_chunks.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/parallel.h"
-#include "backends/segment_chunks.h"
 #include "core/operations/updates.h"
 
 namespace passl::cpu {
@@ -13,8 +16,10 @@ Kernel prepare(const op::SgdUpdate& op, const Operation& operation) {
   using Slot = op::SgdUpdate;
   return {[op, count = operation.outputs[Slot::weights].elements()](const Arguments& args) {
     if (*args.in<float>(Slot::commit) == 0) return;
-    const arithmetic::Sgd sgd{static_cast<float>(op.momentum), static_cast<float>(op.weight_decay),
-                              *args.in<float>(Slot::gradient_scale), *args.in<float>(Slot::rate)};
+    const arithmetic::Sgd sgd{.momentum = static_cast<float>(op.momentum),
+                              .weight_decay = static_cast<float>(op.weight_decay),
+                              .gradient_scale = *args.in<float>(Slot::gradient_scale),
+                              .rate = *args.in<float>(Slot::rate)};
     const auto* gradient = args.in<float>(Slot::gradient);
     auto* weights = args.out<float>(Slot::weights);
     auto* velocity = args.out<float>(Slot::velocity);

@@ -1,12 +1,13 @@
 #pragma once
 
+// Vector registers of N lanes, written with the portable vector extensions of GCC and Clang.
+
 #include <bit>
 #include <cstdint>
 #include <cstring>
 
 #include "core/graph/bfloat16.h"
 
-/// Vector registers of N lanes, in the compilers' portable notation.
 namespace passl::cpu {
 
 template <class T, int N>
@@ -35,7 +36,7 @@ Vector<N> load(const BFloat16* from) {
   return reinterpret_cast<Vector<N>>(__builtin_convertvector(halves, Words<N>) << 16U);
 }
 
-/// The nearest values of T, as from_float gives them.
+/// Rounds each lane to the nearest value of T, as from_float does, but keeps it a float.
 template <class T, class V>
 V rounded(const V& vector) {
   if constexpr (sizeof(T) == sizeof(float)) {
@@ -61,7 +62,7 @@ void store(BFloat16* to, const V& vector) {
   std::memcpy(to, &halves, sizeof(halves));
 }
 
-/// How many values of T a lane holds as a factor of multiply_add.
+/// The number of values of T that one lane of a factor of multiply_add holds.
 template <class T>
 constexpr int64_t kPerLane = sizeof(T) == sizeof(BFloat16) ? 2 : 1;
 
@@ -73,7 +74,8 @@ V paired(const V& first, const V& second) {
 }
 
 #ifdef __x86_64__
-/// The intrinsic would need a fourth copy of every loop, compiled for this one instruction.
+/// This uses assembly because the intrinsic would need a fourth copy of every loop, compiled for
+/// this one instruction.
 [[gnu::target("avx512f")]] inline void add_pair_products(Vector<16>& sum, uint32_t a,
                                                          const Words<16>& b) {
   Vector<16> result = sum;
@@ -88,8 +90,8 @@ void add_pair_products(V& sum, uint32_t a, const W& b) {
   sum += std::bit_cast<float>(a & 0xFFFF0000U) * reinterpret_cast<V>(b & 0xFFFF0000U);
 }
 
-/// Adds the products of the lane at `a` with each lane of `b`. Pairs of bf16 in 16 lanes need
-/// Isa::avx512_bf16.
+/// Multiplies the one lane at `a` with each lane of `b`, and adds the products to `sum`. With 16
+/// lanes of bf16 pairs, it needs Isa::avx512_bf16.
 template <class T, class V>
 void multiply_add(V& sum, const float* a, const V& b) {
   if constexpr (kPerLane<T> == 1) {

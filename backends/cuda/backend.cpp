@@ -8,43 +8,46 @@
 #include "backends/cuda/replay.h"
 #include "backends/cuda/transfers.h"
 #include "backends/gpu.h"
-#include "core/support/error.h"
-#include "core/support/text.h"
 #include "core/operations/matrices.h"
 #include "core/operations/visit.h"
+#include "core/support/error.h"
+#include "core/support/text.h"
 
 namespace passl {
 namespace cuda {
 namespace {
 
-/// Refuses a card that cannot be made current, or that cannot run our kernels.
-cudaDeviceProp select_card(int index) {
-  cudaDeviceProp card{};
-  PASSL_CUDA(cudaGetDeviceProperties, &card, index);
+/// Makes a GPU current and returns its properties. It refuses a GPU that is unavailable, or cannot
+/// run our kernels.
+cudaDeviceProp select_gpu(int index) {
+  cudaDeviceProp properties{};
+  PASSL_CUDA(cudaGetDeviceProperties, &properties, index);
   cudaError_t status = cudaSetDevice(index);
   if (status == cudaSuccess) status = load_kernels();
   if (status != cudaSuccess) {
     reject(
         "GPU {} ({}) cannot be used: {}. See whether nvidia-smi shows it free, update the driver, "
         "or rebuild with -DCMAKE_CUDA_ARCHITECTURES={}{}; or set device to cpu.",
-        index, card.name, cudaGetErrorString(status), card.major, card.minor);
+        index, properties.name, cudaGetErrorString(status), properties.major, properties.minor);
   }
-  return card;
+  return properties;
 }
 
-/// What a plan leaves to our context and to the kernels that the libraries load.
-size_t reserve_of(const cudaDeviceProp& card) {
-  return std::min(size_t{1536} << 20U, card.totalGlobalMem / 3);
+/// Returns the memory that a plan leaves free for our CUDA context and for the kernels that the
+/// libraries load.
+size_t reserve_of(const cudaDeviceProp& properties) {
+  return std::min(size_t{1536} << 20U, properties.totalGlobalMem / 3);
 }
 
-/// CUDA tells only what is free, so up to two thirds of the reserve count as our own context's. An
-/// idle card then gives 0, and always gets the same plan. The rest is rounded up to coarse steps,
-/// so that a display's small changes seldom change it.
-size_t held_by_others(const cudaDeviceProp& card) {
+/// Estimates the memory that other programs hold. CUDA reports only the free memory, so usage up to
+/// two thirds of the reserve is attributed to our own context. An idle GPU then gives 0, and always
+/// gets the same plan. The rest is rounded up to coarse steps, so that small changes, such as a
+/// display's, seldom alter the plan.
+size_t held_by_others(const cudaDeviceProp& properties) {
   size_t free = 0;
   size_t total = 0;
   PASSL_CUDA(cudaMemGetInfo, &free, &total);
-  const size_t step = reserve_of(card) / 6;
+  const size_t step = reserve_of(properties) / 6;
   const size_t used = total - free;
   return ceil_div(used - std::min(used, 4 * step), step) * step;
 }
@@ -56,21 +59,22 @@ CudaBackend::CudaBackend(const Gpu& gpu, const GpuSettings& settings)
 
 CudaBackend::CudaBackend(const Gpu& gpu, const GpuSettings& settings, const DeviceGuard& /*guard*/)
     : settings_(settings),
-      card_(select_card(gpu.index)),
+      properties_(select_gpu(gpu.index)),
       compute_(make_stream()),
       copies_(make_stream()),
-      device_{gpu.index, compute_.get(), card_.multiProcessorCount},
-      planner_(device_, card_, settings),
+      device_{gpu.index, compute_.get(), properties_.multiProcessorCount},
+      planner_(device_, properties_, settings),
       blas_(compute_.get(), settings.tf32),
-      memory_in_use_(held_by_others(card_)) {}
+      memory_in_use_(held_by_others(properties_)) {}
 
 std::string CudaBackend::description() const {
-  return fmt::format("cuda:{} ({}, {})", device_.index, card_.name,
-                     format_bytes(card_.totalGlobalMem));
+  return fmt::format("cuda:{} ({}, {})", device_.index, properties_.name,
+                     format_bytes(properties_.totalGlobalMem));
 }
 
 size_t CudaBackend::memory_limit() const {
-  return card_.totalGlobalMem - std::min(card_.totalGlobalMem, reserve_of(card_) + memory_in_use_);
+  return properties_.totalGlobalMem -
+         std::min(properties_.totalGlobalMem, reserve_of(properties_) + memory_in_use_);
 }
 
 Buffer CudaBackend::allocate(size_t bytes) {

@@ -1,5 +1,8 @@
 #pragma once
 
+// The CUDA back end. It launches everything on one compute stream, and uploads batches on a second
+// stream.
+
 #include "backends/cuda/blas.h"
 #include "backends/cuda/cudnn/conv_planner.h"
 
@@ -29,10 +32,12 @@ class CudaBackend final : public Backend {
   const ConvPlanner& planner() const { return planner_; }
 
  private:
+  /// The public constructor delegates to this one, so that the GPU is current while the members are
+  /// initialised.
   CudaBackend(const Gpu& gpu, const GpuSettings& settings, const DeviceGuard& guard);
 
   GpuSettings settings_;
-  cudaDeviceProp card_;
+  cudaDeviceProp properties_;
   Owned<cudaStream_t> compute_;
   Owned<cudaStream_t> copies_;
   Device device_;

@@ -3,8 +3,8 @@
 #include <cublas_v2.h>
 
 #include "backends/cuda/library.h"
-#include "core/support/error.h"
 #include "core/operations/matrices.h"
+#include "core/support/error.h"
 
 #define PASSL_CUBLAS(function, ...) \
   check_cublas(PASSL_FUNCTION(cublas(), function)(__VA_ARGS__), #function)
@@ -12,7 +12,8 @@
 namespace passl::cuda {
 namespace {
 
-/// What NVIDIA recommends for Hopper. Without one of ours, cuBLAS would allocate inside the graph.
+/// This is the size that NVIDIA recommends for Hopper. Without a workspace from us, cuBLAS would
+/// allocate one inside a captured graph.
 constexpr size_t kWorkspaceBytes = size_t{32} << 20U;
 
 const char* text_of(cublasStatus_t status) {
@@ -41,7 +42,8 @@ Blas::Blas(cudaStream_t stream, bool tf32) : workspace_(device_memory(kWorkspace
   PASSL_CUBLAS(cublasSetMathMode, handle, tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH);
 }
 
-// cuBLAS is column-major, so it sees each of our matrices transposed: it is asked for b' a' = y'.
+// cuBLAS is column-major, so it sees each of our matrices transposed. To get y = a b, we therefore
+// ask it for y' = b' a'.
 Kernel Blas::prepare(const op::MatMul& op, const Operation& operation) const {
   return {[op, handle = handle_.get(), sizes = op::MatMulSizes(op, operation),
            a_stride = operation.inputs[0].columns(),

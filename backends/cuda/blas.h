@@ -1,5 +1,7 @@
 #pragma once
 
+// The CUDA kernel of op::MatMul.
+
 #include "backends/cuda/runtime.h"
 #include "core/operations/list.h"
 
@@ -7,12 +9,12 @@ struct cublasContext;
 
 namespace passl::cuda {
 
-/// Matrix products in fp32, through cuBLAS.
+/// Computes matrix products in fp32, through cuBLAS.
 class Blas {
  public:
   Blas(cudaStream_t stream, bool tf32);
 
-  /// The kernel lasts as long as this object.
+  /// The kernel may be launched for as long as this object lives.
   Kernel prepare(const op::MatMul& op, const Operation& operation) const;
 
  private:

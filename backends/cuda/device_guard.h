@@ -1,17 +1,21 @@
 #pragma once
 
+// Scoped selection of the current CUDA device.
+
 struct CUctx_st;
 
 namespace passl::cuda {
 
-/// While it lives, a card is the calling thread's current device. Every way into the back end holds
-/// one, so that a caller such as PyTorch finds its own device as it left it.
+/// Makes a GPU the calling thread's current device for as long as the guard lives. Every entry
+/// point of the back end holds one, so that a caller such as PyTorch finds its own device
+/// unchanged.
 ///
-/// It restores the driver's context, and not the runtime's device number. cudaSetDevice would
-/// create a context on card 0 for a thread that had none, and that takes half a gigabyte there.
+/// The guard restores the driver's context, not the runtime's device number. For a thread that had
+/// no context, cudaSetDevice would create one on GPU 0, which takes half a gigabyte there.
 class DeviceGuard {
  public:
-  /// It never throws, since destructors use it. If the card has failed, the next call says so.
+  /// This never throws, because destructors use it. If the GPU has failed, the next CUDA call
+  /// reports that.
   explicit DeviceGuard(int index);
   DeviceGuard(const DeviceGuard&) = delete;
   DeviceGuard& operator=(const DeviceGuard&) = delete;

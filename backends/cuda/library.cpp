@@ -28,7 +28,8 @@ bool is_on_library_path(const std::string& file) {
   return false;
 }
 
-/// What to give dlopen. A bare name has it search LD_LIBRARY_PATH and then the system.
+/// Returns the name to pass to dlopen. A bare file name makes it search LD_LIBRARY_PATH and then
+/// the system's folders.
 std::string first_choice(const Library::Names& names) {
   const bool is_loaded = dlopen(names.file.c_str(), kFlags | RTLD_NOLOAD) != nullptr;
   if (is_loaded || names.package.empty() || is_on_library_path(names.file)) return names.file;

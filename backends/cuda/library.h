@@ -1,8 +1,10 @@
 #pragma once
 
+// Loading of NVIDIA's shared libraries at run time.
+
 #include <string>
 
-/// The typed address of a function of a Library, looked up once.
+/// Gives a typed pointer to a function of a Library. The function is looked up only once.
 #define PASSL_FUNCTION(library, function)                                                         \
   ([] {                                                                                           \
     static const auto found = reinterpret_cast<decltype(&(function))>((library).find(#function)); \
@@ -17,20 +19,22 @@ class Library {
  public:
   struct Names {
     std::string file;          // as in "libcudnn.so.9"
-    std::string package{};     // pip's, if it has one
+    std::string package{};     // the name of its pip package, if it has one
     std::string built_with{};  // the path at which the build found it
   };
 
-  /// Takes the first of: a copy that the process has loaded, one on LD_LIBRARY_PATH, pip's, the
-  /// system's, and the one that it was built with. pip's comes before the system's because its
-  /// package tells that it is for our CUDA release, and because PyTorch will want the same copy.
+  /// Loads the first copy that it finds, in this order: one that the process has loaded already,
+  /// one on LD_LIBRARY_PATH, pip's, the system's, and the one that the build found. pip's comes
+  /// before the system's because the package's name shows that it is for our CUDA release, and
+  /// because PyTorch will want the same copy.
   explicit Library(const Names& names);
 
-  /// Empty if it was loaded.
+  /// Returns why the library could not be loaded, or an empty string if it was loaded.
   const std::string& obstacle() const { return obstacle_; }
-  /// The file that was loaded.
+  /// Returns the path of the file that was loaded.
   const std::string& path() const { return path_; }
-  /// Follows the linker's order, so that a preloaded profiler sees the calls.
+  /// Looks a function up in the dynamic linker's order, so that a preloaded profiler can intercept
+  /// the calls.
   void* find(const char* function) const;
 
  private:
@@ -38,13 +42,13 @@ class Library {
   std::string obstacle_;
 };
 
-/// The name of a pip package that has a build for each CUDA release, as in "nvidia-cudnn-cu13".
+/// Appends our CUDA release to the name of a pip package, as in "nvidia-cudnn-cu13".
 std::string for_this_cuda(const char* package);
 
 const Library& driver();
 const Library& cudnn();
 const Library& cublas();
-/// Only in a build with NCCL.
+/// This one is defined only in a build with NCCL.
 const Library& nccl();
 
 }  // namespace passl::cuda

@@ -1,3 +1,5 @@
+// Collectives and point-to-point transfers between GPUs, over NCCL.
+
 #include <algorithm>
 #include <cstring>
 #include <map>
@@ -6,8 +8,8 @@
 
 #include "backends/cuda/backend.h"
 #include "backends/gpu.h"
-#include "core/support/error.h"
 #include "core/operations/collective.h"
+#include "core/support/error.h"
 
 #define PASSL_NCCL(function, ...) check(PASSL_FUNCTION(nccl(), function)(__VA_ARGS__), #function)
 
@@ -35,7 +37,7 @@ void check(ncclResult_t status, const char* call) {
 
 ncclDataType_t type_of(DType dtype) {
   if (dtype == DType::f32) return ncclFloat32;
-  return size_of(dtype) == 2 ? ncclFloat16 : ncclUint8;  // these are only ever moved
+  return size_of(dtype) == 2 ? ncclFloat16 : ncclUint8;  // these types are never summed
 }
 
 ncclComm_t connect(ProcessGroup& process_group) {
@@ -50,18 +52,18 @@ ncclComm_t connect(ProcessGroup& process_group) {
   return communicator;
 }
 
-/// Every collective goes to one stream, so their order is the same on every card. Events tie that
-/// stream to the kernels', and draw it into a graph that is being captured.
+/// All collectives go to one stream, so they run in the same order on every GPU. Events order that
+/// stream against the compute stream, and make it part of any graph that is being captured.
 ///
-/// A failure ends the process, and not through ncclCommAbort: that never returns while a graph
-/// holds a collective, and lets the other ranks finish the step on stale numbers.
+/// A failure ends the process without calling ncclCommAbort. That call never returns while a graph
+/// holds a collective, and it lets the other ranks finish the step on stale numbers.
 class NcclCommunicator final : public Communicator {
  public:
   NcclCommunicator(ProcessGroup& process_group, const Device& device)
       : Communicator(process_group),
         index_(device.index),
         compute_(device.stream),
-        stream_(make_stream(true)),
+        stream_(make_stream(/*high_priority=*/true)),
         ranks_(connect(process_group)) {
     watch_ = process_group.watch([this] { return problem(); });
   }
@@ -119,7 +121,8 @@ class NcclCommunicator final : public Communicator {
   }
 
  private:
-  /// NCCL has no collectives with unequal parts. A group of calls runs as one.
+  /// NCCL has no collectives with unequal parts, so this makes one call for each rank. The caller
+  /// groups the calls, which makes them run as one.
   void rank_by_rank(const op::Collective& op, DType dtype, const std::byte* in, std::byte* out) {
     const ncclDataType_t type = type_of(dtype);
     cudaStream_t stream = stream_.get();

@@ -15,7 +15,8 @@ namespace fs = std::filesystem;
 
 std::optional<std::vector<std::string>> given_path;
 
-/// Only Python knows its own path, with virtual environments, conda, pyenv and --user in it.
+/// Asks python3 for its sys.path. Only Python can work that out, given virtual environments, conda,
+/// pyenv and --user.
 std::vector<std::string> ask_python() {
   constexpr const char* kCommand =
       R"(python3 -c 'import sys; print(*sys.path, sep="\n")' 2>/dev/null </dev/null)";
@@ -55,7 +56,7 @@ void set_python_path(const std::vector<std::string>& folders) { given_path = fol
 std::optional<fs::path> cuda::find_in_pip_package(const std::string& package,
                                                   const std::string& file) {
   for (const fs::path folder : python_path()) {
-    // A relative one stands for the current folder, which may be anybody's.
+    // A relative entry refers to the current folder, whose contents cannot be trusted.
     if (!folder.is_absolute() || !has_package(folder, package)) continue;
     for (const fs::path& part : entries_of(folder / "nvidia")) {
       std::error_code none;

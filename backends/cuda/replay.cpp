@@ -18,7 +18,8 @@ void destroy_executable(cudaGraphExec_t graph) {
 }
 
 Owned<cudaGraphExec_t> capture(const std::function<void()>& launches, cudaStream_t stream) {
-  // Thread-local, so that calls from NCCL's threads, or another rank's, cannot spoil it.
+  // The capture is thread-local, so that CUDA calls from NCCL's threads, or from another rank's
+  // thread, cannot invalidate it.
   PASSL_CUDA(cudaStreamBeginCapture, stream, cudaStreamCaptureModeThreadLocal);
   std::string problem;
   try {

@@ -10,7 +10,7 @@
 namespace passl::cuda {
 namespace {
 
-void released(cudaError_t status, const char* what) {
+void check_release(cudaError_t status, const char* what) {
   if (status != cudaSuccess && status != cudaErrorCudartUnloading) {
     report_failed_release(what, cudaGetErrorString(status));
   }
@@ -33,27 +33,28 @@ int current_device() {
   return index;
 }
 
-Owned<cudaStream_t> make_stream(bool urgent) {
+Owned<cudaStream_t> make_stream(bool high_priority) {
   int least = 0;
   int greatest = 0;
   PASSL_CUDA(cudaDeviceGetStreamPriorityRange, &least, &greatest);
   cudaStream_t stream = nullptr;
   PASSL_CUDA(cudaStreamCreateWithPriority, &stream, cudaStreamNonBlocking,
-             urgent ? greatest : least);
-  return own(stream, [](cudaStream_t owned) { released(cudaStreamDestroy(owned), "a stream"); });
+             high_priority ? greatest : least);
+  return own(stream,
+             [](cudaStream_t owned) { check_release(cudaStreamDestroy(owned), "a stream"); });
 }
 
 Buffer try_device_memory(size_t bytes) {
   void* memory = nullptr;
   const cudaError_t status = cudaMalloc(&memory, std::max<size_t>(bytes, 1));
   if (status == cudaErrorMemoryAllocation) {
-    cudaGetLastError();  // clears it, so that no library mistakes it for its own
+    cudaGetLastError();  // clears the error, so that no library takes it for its own
     memory = nullptr;
   } else {
     check(status, "cudaMalloc");
   }
   return own(static_cast<std::byte*>(memory),
-             [](std::byte* owned) { released(cudaFree(owned), "GPU memory"); });
+             [](std::byte* owned) { check_release(cudaFree(owned), "GPU memory"); });
 }
 
 Buffer device_memory(size_t bytes) {
@@ -62,7 +63,7 @@ Buffer device_memory(size_t bytes) {
   size_t total = 0;
   PASSL_CUDA(cudaMemGetInfo, &free, &total);
   fail(
-      "out of GPU memory: cannot allocate {}, with {} of {} free. Stop other programs on the card, "
+      "out of GPU memory: cannot allocate {}, with {} of {} free. Stop other programs on the GPU, "
       "or lower memory_limit_gb.",
       format_bytes(bytes), format_bytes(free), format_bytes(total));
 }
@@ -71,7 +72,7 @@ Buffer pinned_memory(size_t bytes) {
   void* memory = nullptr;
   PASSL_CUDA(cudaHostAlloc, &memory, std::max<size_t>(bytes, 1), cudaHostAllocDefault);
   return own(static_cast<std::byte*>(memory),
-             [](std::byte* owned) { released(cudaFreeHost(owned), "pinned memory"); });
+             [](std::byte* owned) { check_release(cudaFreeHost(owned), "pinned memory"); });
 }
 
 void copy(void* to, const void* from, size_t bytes, cudaStream_t stream) {
@@ -79,11 +80,12 @@ void copy(void* to, const void* from, size_t bytes, cudaStream_t stream) {
 }
 
 Event::Event(Kind kind) {
-  // A thread that spun while it waited would take a core from the loader.
+  // Waits block instead of spinning, because a spinning thread would take a core from the loader.
   const unsigned flags = cudaEventBlockingSync | (kind == timing ? 0U : cudaEventDisableTiming);
   cudaEvent_t event = nullptr;
   PASSL_CUDA(cudaEventCreateWithFlags, &event, flags);
-  event_ = own(event, [](cudaEvent_t owned) { released(cudaEventDestroy(owned), "an event"); });
+  event_ =
+      own(event, [](cudaEvent_t owned) { check_release(cudaEventDestroy(owned), "an event"); });
 }
 
 void Event::set(cudaStream_t stream) { PASSL_CUDA(cudaEventRecord, event_.get(), stream); }

@@ -1,5 +1,8 @@
 #pragma once
 
+// RAII wrappers for the resources of the CUDA runtime. A resource is created on the current device,
+// so the caller must hold a DeviceGuard. Releasing a resource needs no guard.
+
 #include <cstddef>
 #include <functional>
 #include <memory>
@@ -15,12 +18,11 @@
 /// Calls a function of the CUDA runtime, and throws if it fails.
 #define PASSL_CUDA(function, ...) ::passl::cuda::check(function(__VA_ARGS__), #function)
 
-/// The CUDA runtime's resources, as objects that release them. They are made on the current device,
-/// so the caller holds a DeviceGuard. Releasing one needs none.
 namespace passl::cuda {
 
 void check(cudaError_t status, const char* call);
-/// For destructors: reports a failure on standard error, unless it follows from an earlier one.
+/// Reports a failure in a destructor on standard error. It stays silent while an exception is in
+/// flight, since that is probably the cause.
 void report_failed_release(const char* what, const char* reason);
 
 template <class Pointer>
@@ -28,7 +30,8 @@ using Owned = std::unique_ptr<std::remove_pointer_t<Pointer>, std::function<void
 
 int current_device();
 
-/// Takes charge of a resource of the current device. `release` runs with that device current.
+/// Takes ownership of a resource of the current device. `release` will run with that device
+/// current.
 template <class Pointer, class Release>
 Owned<Pointer> own(Pointer resource, Release release) {
   return {resource, [index = current_device(), release](Pointer owned) {
@@ -37,28 +40,28 @@ Owned<Pointer> own(Pointer resource, Release release) {
           }};
 }
 
-/// One that does not synchronise with the legacy default stream.
-Owned<cudaStream_t> make_stream(bool urgent = false);
+/// Creates a stream that does not synchronise with the legacy default stream.
+Owned<cudaStream_t> make_stream(bool high_priority = false);
 
-/// Not zeroed. Empty if the card has no room.
+/// Allocates device memory without zeroing it. The buffer is null if the GPU is out of memory.
 Buffer try_device_memory(size_t bytes);
-/// Not zeroed.
+/// Allocates device memory without zeroing it, and throws if the GPU is out of memory.
 Buffer device_memory(size_t bytes);
 Buffer pinned_memory(size_t bytes);
 
 /// Copies between any two kinds of memory, in the stream's order.
 void copy(void* to, const void* from, size_t bytes, cudaStream_t stream);
 
-/// A point in a stream. Until it is first set, it counts as passed.
+/// Marks a point in a stream. An event that has never been set counts as complete.
 class Event {
  public:
   enum Kind : uint8_t { ordering, timing };
   explicit Event(Kind kind = ordering);
 
   void set(cudaStream_t stream);
-  /// Makes later work in `stream` wait for it.
+  /// Makes later work in `stream` wait for the event.
   void hold(cudaStream_t stream) const;
-  /// Makes this thread wait for it.
+  /// Makes this thread wait for the event.
   void wait() const;
   double seconds_since(const Event& start) const;
 
@@ -66,7 +69,7 @@ class Event {
   Owned<cudaEvent_t> event_;
 };
 
-/// What our own kernels need to know of the card.
+/// The facts about a GPU that our own kernels need for a launch.
 struct Device {
   int index;
   cudaStream_t stream;
@@ -76,7 +79,8 @@ struct Device {
 std::shared_ptr<const std::byte> upload_bytes(const Device& device,
                                               std::span<const std::byte> host);
 
-/// Numbers that a kernel needs at every launch, kept on the card for as long as any copy lives.
+/// Constants that a kernel needs at every launch. They stay on the GPU for as long as any copy of
+/// the Table lives.
 template <class T>
 class Table {
  public:

@@ -32,25 +32,27 @@ std::string library_obstacle() {
   for (const cuda::Library* library : {&cuda::driver(), &cuda::cublas(), &cuda::cudnn()}) {
     if (!library->obstacle().empty()) return library->obstacle();
   }
-  // cuDNN's file has one name for every CUDA release.
-  const auto theirs = static_cast<int>(PASSL_FUNCTION(cuda::cudnn(), cudnnGetCudartVersion)());
-  if (theirs / 1000 == CUDART_VERSION / 1000) return "";
+  // cuDNN's file has the same name for every CUDA release, so it must be asked which release it is
+  // for.
+  const auto cudnn_cuda_version =
+      static_cast<int>(PASSL_FUNCTION(cuda::cudnn(), cudnnGetCudartVersion)());
+  if (cudnn_cuda_version / 1000 == CUDART_VERSION / 1000) return "";
   return fmt::format("{} is for CUDA {}, and this program for CUDA {}; pip install {}",
-                     cuda::cudnn().path(), version_text(theirs), version_text(CUDART_VERSION),
-                     cuda::for_this_cuda("nvidia-cudnn"));
+                     cuda::cudnn().path(), version_text(cudnn_cuda_version),
+                     version_text(CUDART_VERSION), cuda::for_this_cuda("nvidia-cudnn"));
 }
 
 }  // namespace
 
-std::string cuda::card_obstacle(const std::string& name, int capability, int built_for,
-                                size_t cudnn_version) {
-  const std::string card =
+std::string cuda::gpu_obstacle(const std::string& name, int capability, int built_for,
+                               size_t cudnn_version) {
+  const std::string description =
       fmt::format("the {} has compute capability {:.1f}", name, capability / 10.0);
   if (capability < built_for)
-    return fmt::format("{}, and this program was built for {:.1f} and later", card,
+    return fmt::format("{}, and this program was built for {:.1f} and later", description,
                        built_for / 10.0);
   if (capability < 75 && cudnn_version >= 91100)
-    return fmt::format("{}, which cuDNN has dropped since 9.11; pip install '{}<9.11'", card,
+    return fmt::format("{}, which cuDNN has dropped since 9.11; pip install '{}<9.11'", description,
                        for_this_cuda("nvidia-cudnn"));
   return "";
 }
@@ -80,20 +82,20 @@ GpuSearch find_gpus() {
   GpuSearch search{{}, library_obstacle()};
   if (!search.obstacle.empty()) return search;
   for (int index = 0; index < count; ++index) {
-    cudaDeviceProp card{};
-    PASSL_CUDA(cudaGetDeviceProperties, &card, index);
-    const std::string obstacle =
-        cuda::card_obstacle(card.name, 10 * card.major + card.minor, PASSL_OLDEST_ARCHITECTURE,
-                            PASSL_FUNCTION(cuda::cudnn(), cudnnGetVersion)());
+    cudaDeviceProp properties{};
+    PASSL_CUDA(cudaGetDeviceProperties, &properties, index);
+    const std::string obstacle = cuda::gpu_obstacle(
+        properties.name, 10 * properties.major + properties.minor, PASSL_OLDEST_ARCHITECTURE,
+        PASSL_FUNCTION(cuda::cudnn(), cudnnGetVersion)());
     if (!obstacle.empty()) {
       search.obstacle = obstacle;
       continue;
     }
     search.gpus.push_back({.index = index,
-                           .name = card.name,
-                           .has_bf16 = card.major >= 8,
-                           .id = std::string(card.uuid.bytes, sizeof card.uuid.bytes),
-                           .has_fp16 = card.major >= 7});
+                           .name = properties.name,
+                           .has_bf16 = properties.major >= 8,
+                           .id = std::string(properties.uuid.bytes, sizeof properties.uuid.bytes),
+                           .has_fp16 = properties.major >= 7});
   }
   if (!search.gpus.empty()) search.obstacle.clear();
   return search;

@@ -8,15 +8,17 @@
 namespace passl::cuda {
 namespace {
 
-/// Memory must not be freed under a copy that is still queued.
+/// Waits for the device's stream, because memory must not be freed while a copy of it is still
+/// queued.
 void drain(const Device& device) {
   const DeviceGuard guard(device.index);
   const cudaError_t status = cudaStreamSynchronize(device.stream);
   if (status != cudaSuccess) report_failed_release("a transfer", cudaGetErrorString(status));
 }
 
-/// Host -> pinned -> staging -> destination. The last, short hop lets a CUDA graph, whose addresses
-/// are fixed, read one place while the next batch arrives in another.
+/// Copies from the host to pinned memory, from there to a staging buffer on the GPU, and from there
+/// to the destination. A CUDA graph reads fixed addresses, so the staging buffer is what lets the
+/// next batch arrive while the graph is still reading this one.
 class StagedUploadQueue final : public UploadQueue {
  public:
   StagedUploadQueue(size_t bytes, const Device& device, cudaStream_t copies)
@@ -24,12 +26,13 @@ class StagedUploadQueue final : public UploadQueue {
   ~StagedUploadQueue() override { drain(device_); }
 
   void send(std::byte* device, std::span<const std::byte> host) override {
-    require(host.size() <= bytes_, "{} bytes do not fit an inlet of {}", host.size(), bytes_);
+    require(host.size() <= bytes_, "{} bytes do not fit an upload queue of {}", host.size(),
+            bytes_);
     const DeviceGuard guard(device_.index);
     Slot& slot = slots_[sent_++ % slots_.size()];
-    slot.arrived.wait();  // the pinned memory's last content has left it
+    slot.arrived.wait();  // until the slot's previous bytes have left pinned memory
     std::memcpy(slot.pinned.get(), host.data(), host.size());
-    slot.delivered.hold(copies_);  // and likewise the staging memory's
+    slot.delivered.hold(copies_);  // until they have left the staging buffer
     copy(slot.staging.get(), slot.pinned.get(), host.size(), copies_);
     slot.arrived.set(copies_);
     slot.arrived.hold(device_.stream);

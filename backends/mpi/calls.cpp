@@ -20,7 +20,7 @@ Channel::Channel(MPI_Comm among, int group) {
   PASSL_MPI(MPI_Comm_split, among, group, 0, &communicator_);
 }
 
-void Channel::meet() const {
+void Channel::barrier() const {
   MPI_Request request{};
   PASSL_MPI(MPI_Ibarrier, communicator_, &request);
   wait_for(request);
@@ -29,9 +29,9 @@ void Channel::meet() const {
 void wait_for(MPI_Request& request, const std::function<void()>& meanwhile) {
   constexpr double kSpinSeconds = 100e-6;
   const Stopwatch watch;
-  for (int met = 0;;) {
-    PASSL_MPI(MPI_Test, &request, &met, MPI_STATUS_IGNORE);
-    if (met != 0) return;
+  for (int done = 0;;) {
+    PASSL_MPI(MPI_Test, &request, &done, MPI_STATUS_IGNORE);
+    if (done != 0) return;
     const double waited = watch.seconds();
     if (waited < kSpinSeconds) continue;
     if (meanwhile) meanwhile();

@@ -1,5 +1,7 @@
 #pragma once
 
+// Thin wrappers around MPI, for error checking, waits that sleep, and private communicators.
+
 #include <algorithm>
 #include <functional>
 
@@ -14,11 +16,12 @@ namespace passl::mpi {
 
 void check(int status, const char* call);
 
-/// Waits for a request. MPI's own waits spin, and would take the core from the thread that is
-/// computing, so this one sleeps. `meanwhile` is called between sleeps.
+/// Waits for a request, and sleeps between polls. MPI's own waits spin, which would take a core
+/// from a thread that is computing. `meanwhile` is called before each sleep.
 void wait_for(MPI_Request& request, const std::function<void()>& meanwhile = {});
 
-/// Calls `use(start, count)` along bytes that may be too many for MPI's counts; once if none.
+/// Calls `use(start, count)` on consecutive pieces of `bytes`, each short enough for MPI's int
+/// counts. An empty span gets one call.
 template <class Byte, class Use>
 void in_pieces(std::span<Byte> bytes, const Use& use) {
   do {
@@ -28,24 +31,27 @@ void in_pieces(std::span<Byte> bytes, const Use& use) {
   } while (!bytes.empty());
 }
 
-/// A channel among some ranks, which no other thread's messages can mix with.
+/// An MPI communicator of its own among some ranks, so that its messages cannot mix with those of
+/// other threads.
 class Channel {
  public:
-  /// Among those of `among` that give the same `group`.
+  /// Joins the ranks of `among` that pass the same `group`.
   explicit Channel(MPI_Comm among = MPI_COMM_WORLD, int group = 0);
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
 
   MPI_Comm get() const { return communicator_; }
 
-  /// Returns once all ranks have called it. Every collective is preceded by this one, which sleeps.
-  void meet() const;
+  /// Returns once all ranks have called it, and sleeps until then. It precedes each blocking
+  /// collective, so that ranks spin only once all are present.
+  void barrier() const;
 
  private:
   MPI_Comm communicator_{};  // MPI_Finalize frees it
 };
 
-/// The ranks of a process group from join_process_group, or of one split from that.
+/// Returns the MPI communicator of a process group that came from join_process_group, or was split
+/// from one.
 MPI_Comm ranks_of(const ProcessGroup& process_group);
 
 }  // namespace passl::mpi

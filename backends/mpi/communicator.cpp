@@ -1,3 +1,5 @@
+// Collectives and point-to-point transfers over MPI, for tensors in host memory.
+
 #include <algorithm>
 #include <climits>
 #include <condition_variable>
@@ -7,13 +9,13 @@
 
 #include "backends/mpi/calls.h"
 #include "backends/ranks.h"
-#include "core/support/error.h"
 #include "core/operations/collective.h"
+#include "core/support/error.h"
 
 namespace passl {
 namespace {
 
-/// Lengths and starts, as MPI wants them.
+/// The lengths and offsets of each rank's part of a buffer, as the ints that MPI takes.
 struct Pieces {
   explicit Pieces(const std::vector<int64_t>& counts) {
     int64_t total = 0;
@@ -32,11 +34,11 @@ struct Pieces {
 MPI_Datatype type_of(DType dtype) {
   if (dtype == DType::f64) return MPI_DOUBLE;
   if (dtype == DType::f32) return MPI_FLOAT;
-  return size_of(dtype) == 2 ? MPI_UINT16_T : MPI_UINT8_T;  // these are only ever moved
+  return size_of(dtype) == 2 ? MPI_UINT16_T : MPI_UINT8_T;  // these types are never summed
 }
 
-/// MPI's non-blocking collectives barely advance unless they are called, and are slower than its
-/// blocking ones. So those in the background are blocking calls on a thread of their own.
+/// MPI's non-blocking collectives barely advance unless they are polled, and are slower than its
+/// blocking ones. Background collectives are therefore blocking calls on a thread of their own.
 class MpiCommunicator final : public Communicator {
  public:
   explicit MpiCommunicator(ProcessGroup& process_group)
@@ -47,13 +49,17 @@ class MpiCommunicator final : public Communicator {
   void start(const op::Collective& op, DType dtype, const std::byte* in, std::byte* out) override {
     if (!op.in_background) {
       finish();
-      return run({&op, dtype, in, out});
+      return run({.op = &op, .dtype = dtype, .in = in, .out = out});
     }
-    queue({&op, dtype, in, out});
+    queue({.op = &op, .dtype = dtype, .in = in, .out = out});
   }
 
   void start_transfer(const Transfer& transfer) override {
-    queue({nullptr, DType::u8, nullptr, transfer.memory, transfer});
+    queue({.op = nullptr,
+           .dtype = DType::u8,
+           .in = nullptr,
+           .out = transfer.memory,
+           .transfer = transfer});
   }
 
   void finish_transfer(const std::byte* memory) override {
@@ -68,7 +74,7 @@ class MpiCommunicator final : public Communicator {
 
  private:
   struct Job {
-    const op::Collective* op;  // or none, for a transfer
+    const op::Collective* op;  // null for a transfer
     DType dtype;
     const std::byte* in;
     std::byte* out;
@@ -101,17 +107,17 @@ class MpiCommunicator final : public Communicator {
                           job.transfer.way == Transfer::send ? "to" : "from", job.transfer.peer);
     const auto wait = process_group().waiting(name);
     try {
-      if (job.op == nullptr) return carry(job.transfer);
-      channel_.meet();
-      combine(job);
+      if (job.op == nullptr) return run_transfer(job.transfer);
+      channel_.barrier();
+      run_collective(job);
     } catch (const std::runtime_error& error) {
       process_group().abandon(fmt::format("in {}: {}", name, error.what()));
     }
   }
 
-  /// The receiver first says that it is ready, so that the blocking calls spin only while they
-  /// copy.
-  void carry(const Transfer& transfer) {
+  /// The receiver first sends an empty message to say that it is ready. Both ends sleep until then,
+  /// so the blocking calls spin only while they copy.
+  void run_transfer(const Transfer& transfer) {
     const int peer = transfer.peer;
     const bool sends = transfer.way == Transfer::send;
     MPI_Request ready{};
@@ -127,13 +133,13 @@ class MpiCommunicator final : public Communicator {
     });
   }
 
-  void combine(const Job& job) {
+  void run_collective(const Job& job) {
     const auto [op, dtype, in, out, unused] = job;
     MPI_Datatype type = type_of(dtype);
     MPI_Comm all = channel_.get();
     const Pieces pieces(op->counts);
     const int rank = process_group().rank();
-    const auto offset = [&](int holder) { return pieces.starts[holder] * size_of(job.dtype); };
+    const auto offset = [&](int root) { return pieces.starts[root] * size_of(job.dtype); };
     const auto unless_at = [&](const std::byte* source, const std::byte* place) -> const void* {
       return source == place ? MPI_IN_PLACE : source;
     };
@@ -148,13 +154,13 @@ class MpiCommunicator final : public Communicator {
       PASSL_MPI(MPI_Alltoallv, in, pieces.lengths.data(), pieces.starts.data(), type, out,
                 received.lengths.data(), received.starts.data(), type, all);
     } else {
-      // In place, MPI_Reduce_scatter would leave each rank's part at the start of its buffer.
-      for (int holder = 0; holder < process_group().size(); ++holder) {
-        if (pieces.lengths[holder] == 0) continue;
-        const std::byte* piece = in + offset(holder);
-        PASSL_MPI(MPI_Reduce, holder == rank ? unless_at(piece, out) : piece,
-                  holder == rank ? out : nullptr, pieces.lengths[holder], type, MPI_SUM, holder,
-                  all);
+      // Each rank's part is reduced separately, because MPI_Reduce_scatter in place would leave the
+      // result at the start of the buffer.
+      for (int root = 0; root < process_group().size(); ++root) {
+        if (pieces.lengths[root] == 0) continue;
+        const std::byte* piece = in + offset(root);
+        PASSL_MPI(MPI_Reduce, root == rank ? unless_at(piece, out) : piece,
+                  root == rank ? out : nullptr, pieces.lengths[root], type, MPI_SUM, root, all);
       }
     }
   }
@@ -162,7 +168,7 @@ class MpiCommunicator final : public Communicator {
   mpi::Channel channel_;
   std::mutex mutex_;
   std::condition_variable_any changed_;
-  std::deque<Job> jobs_;  // the first is under way
+  std::deque<Job> jobs_;  // the first one is running
   std::jthread thread_;   // last, so that it stops before the rest is destroyed
 };
 

@@ -1,3 +1,6 @@
+// Reads how many ranks there are from the environment that mpirun or srun sets, without starting
+// MPI.
+
 #include <array>
 #include <charconv>
 #include <cstdlib>
@@ -24,11 +27,12 @@ std::optional<int> number_in(const char* variable) {
 }  // namespace
 
 int launched_ranks() {
-  // These come first, because mpirun inside a Slurm job uses a step of its own to reach the nodes.
+  // These variables take precedence over Slurm's, because mpirun inside a Slurm job starts a Slurm
+  // step of its own to reach the nodes.
   for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}) {
     if (const auto size = number_in(variable)) return std::max(*size, 1);
   }
-  // SLURM_NTASKS would not do: a batch script has it too, and is one process.
+  // SLURM_NTASKS would be wrong here: it is also set for the batch script, which is one process.
   const int tasks = number_in("SLURM_STEP_NUM_TASKS").value_or(1);
   if (tasks <= 1) return 1;
   if (const int rank = number_in("SLURM_PROCID").value_or(0); rank >= tasks) {

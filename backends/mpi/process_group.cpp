@@ -1,3 +1,5 @@
+// The ProcessGroup of a job that an MPI launcher has started.
+
 #include <array>
 #include <cstdlib>
 #include <future>
@@ -10,7 +12,8 @@
 namespace passl {
 namespace {
 
-/// MPI_Init waits for ever for a process that never starts, and no recipe has been read by then.
+/// Starts MPI under a time limit, because MPI_Init waits for ever for a process that never starts.
+/// The limit comes from the environment, since no recipe has been read yet.
 void start_mpi(int expected, const ProcessGroupHooks& hooks) {
   const char* setting = std::getenv("PASSL_START_TIMEOUT_S");
   const double given = setting != nullptr ? std::strtod(setting, nullptr) : 0;
@@ -55,7 +58,7 @@ struct HasChannel {
   mpi::Channel channel;
 };
 
-/// What a process group does through a channel of its own.
+/// Implements the collectives of a process group on an MPI communicator of its own.
 template <class Base>
 class OnChannel : public Base, public HasChannel {
  public:
@@ -68,7 +71,7 @@ class OnChannel : public Base, public HasChannel {
     const auto wait = this->waiting(purpose);
     std::vector<std::byte> all(own.size() * this->size());
     const auto count = static_cast<int>(own.size());
-    channel.meet();
+    channel.barrier();
     PASSL_MPI(MPI_Allgather, own.data(), count, MPI_BYTE, all.data(), count, MPI_BYTE,
               channel.get());
     return all;
@@ -76,7 +79,7 @@ class OnChannel : public Base, public HasChannel {
 
   void broadcast(std::span<std::byte> bytes, int from, std::string_view purpose) override {
     const auto wait = this->waiting(purpose);
-    channel.meet();
+    channel.barrier();
     mpi::in_pieces(bytes, [&](std::byte* piece, int count) {
       PASSL_MPI(MPI_Bcast, piece, count, MPI_BYTE, from, channel.get());
     });
@@ -97,7 +100,7 @@ class MpiProcessGroup final : public OnChannel<ProcessGroup> {
   /// One rank's exit can end them all, so none leaves before every one has finished.
   ~MpiProcessGroup() override {
     try {
-      channel.meet();
+      channel.barrier();
     } catch (const std::runtime_error& error) {
       watchdog_->end_job(error.what());
     }
@@ -108,8 +111,8 @@ class MpiProcessGroup final : public OnChannel<ProcessGroup> {
   std::shared_ptr<void> waiting(std::string_view purpose) override {
     return watchdog_->waiting(purpose);
   }
-  std::shared_ptr<void> watch(const FailureCheck& hazard) override {
-    return watchdog_->watch(hazard);
+  std::shared_ptr<void> watch(const FailureCheck& failure_check) override {
+    return watchdog_->watch(failure_check);
   }
   void set_timeout(double seconds) override { watchdog_->timeout = seconds; }
   void set_step(int64_t step) override { watchdog_->step = step; }

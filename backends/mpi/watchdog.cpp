@@ -11,29 +11,32 @@ namespace passl::mpi {
 namespace {
 
 using namespace std::chrono_literals;
-using Answers = std::vector<RollCall::Answer>;
+using Statuses = std::vector<LivenessProbe::Status>;
 
-constexpr double kPatience = 0.5;
+constexpr double kProbeSeconds = 0.5;
 #if defined(OMPI_MAJOR_VERSION) && OMPI_MAJOR_VERSION >= 5
-constexpr double kPatienceWhenStopped = 0.15;  // SIGKILL follows SIGTERM by a quarter of a second
+constexpr double kProbeSecondsWhenStopped =
+    0.15;  // SIGKILL follows SIGTERM by a quarter of a second
 #else
-constexpr double kPatienceWhenStopped = kPatience;  // and here by a second
+constexpr double kProbeSecondsWhenStopped = kProbeSeconds;  // older launchers leave a whole second
 #endif
 
-/// For instance "; ranks 2, 5 <what>", or nothing if no rank gave that answer.
-std::string those(const Answers& answers, RollCall::Answer wanted, std::string_view what) {
+/// Returns "; ranks 2, 5 <what>" for the ranks that have the `wanted` status, or an empty string if
+/// none has.
+std::string ranks_with(const Statuses& statuses, LivenessProbe::Status wanted,
+                       std::string_view what) {
   constexpr size_t kMostNamed = 16;
   std::vector<std::string> ranks;
-  for (size_t rank = 0; rank < answers.size() && ranks.size() <= kMostNamed; ++rank) {
-    if (answers[rank] != wanted) continue;
+  for (size_t rank = 0; rank < statuses.size() && ranks.size() <= kMostNamed; ++rank) {
+    if (statuses[rank] != wanted) continue;
     ranks.push_back(ranks.size() < kMostNamed ? std::to_string(rank) : "...");
   }
   if (ranks.empty()) return "";
   return fmt::format("; rank{} {} {}", ranks.size() > 1 ? "s" : "", join(ranks), what);
 }
 
-std::string the_silent(const Answers& answers) {
-  return those(answers, RollCall::silent, "did not answer (dead, paused or cut off)");
+std::string silent_ranks(const Statuses& statuses) {
+  return ranks_with(statuses, LivenessProbe::silent, "did not answer (dead, paused or cut off)");
 }
 
 }  // namespace
@@ -41,8 +44,8 @@ std::string the_silent(const Answers& answers) {
 Watchdog::Watchdog(int rank, int size, ProcessGroupHooks hooks)
     : rank_(rank),
       hooks_(std::move(hooks)),
-      roll_call_(rank, size),
-      thread_([this](const std::stop_token& stop) { patrol(stop); }) {}
+      probe_(rank, size),
+      thread_([this](const std::stop_token& stop) { monitor(stop); }) {}
 
 template <class T>
 std::shared_ptr<void> Watchdog::enter(std::list<T>& list, T item) {
@@ -60,31 +63,31 @@ std::shared_ptr<void> Watchdog::waiting(std::string_view purpose) {
   return entry;
 }
 
-std::shared_ptr<void> Watchdog::watch(const ProcessGroup::FailureCheck& hazard) {
-  return enter(hazards_, hazard);
+std::shared_ptr<void> Watchdog::watch(const ProcessGroup::FailureCheck& failure_check) {
+  return enter(failure_checks_, failure_check);
 }
 
-std::string Watchdog::whereabouts() const {
+std::string Watchdog::location() const {
   return step > 0 ? fmt::format("rank {}, step {}", rank_, step.load())
                   : fmt::format("rank {}, before its first step", rank_);
 }
 
 void Watchdog::end_job(const std::string& reason) {
-  hooks_.say(fmt::format("error: {}: {}", whereabouts(), reason));
+  hooks_.say(fmt::format("error: {}: {}", location(), reason));
   MPI_Abort(MPI_COMM_WORLD, 1);
   std::_Exit(1);
 }
 
 std::string Watchdog::problem() {
   const std::lock_guard lock(mutex_);
-  for (const ProcessGroup::FailureCheck& hazard : hazards_) {
-    if (std::string found = hazard(); !found.empty()) return found;
+  for (const ProcessGroup::FailureCheck& failure_check : failure_checks_) {
+    if (std::string found = failure_check(); !found.empty()) return found;
   }
   return "";
 }
 
-void Watchdog::patrol(const std::stop_token& stop) {
-  bool has_looked_for_the_dead = false;
+void Watchdog::monitor(const std::stop_token& stop) {
+  bool has_probed_after_stop = false;
   for (;;) {
     std::unique_lock lock(mutex_);
     pause_.wait_for(lock, stop, 25ms, [] { return false; });
@@ -93,30 +96,31 @@ void Watchdog::patrol(const std::stop_token& stop) {
     const Wait wait = is_waiting ? waits_.front() : Wait{last_purpose_, {}};
     lock.unlock();
 
-    const RollCall::Answer own = is_waiting ? RollCall::waiting : RollCall::busy;
-    roll_call_.listen(own);
+    const LivenessProbe::Status own = is_waiting ? LivenessProbe::waiting : LivenessProbe::busy;
+    probe_.respond(own);
     if (const std::string found = problem(); !found.empty()) end_job(found);
     if (wait.since.seconds() > timeout) {
-      const Answers answers = roll_call_.call(own, kPatience);
-      // One report is enough, so the first of the waiting gets the time to make it.
-      if (std::ranges::find(answers, RollCall::waiting) - answers.begin() < rank_) {
+      const Statuses statuses = probe_.poll(own, kProbeSeconds);
+      // One report is enough, so the other ranks give the lowest waiting rank time to make it.
+      if (std::ranges::find(statuses, LivenessProbe::waiting) - statuses.begin() < rank_) {
         for (const Stopwatch watch; watch.seconds() < 3; std::this_thread::sleep_for(20ms)) {
-          roll_call_.listen(own);
+          probe_.respond(own);
         }
       }
       end_job(fmt::format(
           "waited more than {} s in {}{}{}. If that is only slow, raise parallel.timeout_s. "
           "--resume continues from the last checkpoint.",
-          timeout.load(), wait.purpose, the_silent(answers),
-          those(answers, RollCall::busy, "had not reached it")));
+          timeout.load(), wait.purpose, silent_ranks(statuses),
+          ranks_with(statuses, LivenessProbe::busy, "had not reached it")));
     }
-    // Two callers are enough for one to have survived.
-    if (rank_ < 2 && hooks_.was_told_to_stop() && !std::exchange(has_looked_for_the_dead, true)) {
-      const Answers answers = roll_call_.call(own, kPatienceWhenStopped);
-      const bool is_first = rank_ == 0 || answers[0] == RollCall::silent;
-      if (!is_first || the_silent(answers).empty() || stop.stop_requested()) continue;
-      hooks_.say(fmt::format("warning: {}: told to stop {} {}{}.", whereabouts(),
-                             is_waiting ? "in" : "after", wait.purpose, the_silent(answers)));
+    // After a stop signal, ranks 0 and 1 both look for dead ranks, in case one of those two is the
+    // one that died.
+    if (rank_ < 2 && hooks_.was_told_to_stop() && !std::exchange(has_probed_after_stop, true)) {
+      const Statuses statuses = probe_.poll(own, kProbeSecondsWhenStopped);
+      const bool is_first = rank_ == 0 || statuses[0] == LivenessProbe::silent;
+      if (!is_first || silent_ranks(statuses).empty() || stop.stop_requested()) continue;
+      hooks_.say(fmt::format("warning: {}: told to stop {} {}{}.", location(),
+                             is_waiting ? "in" : "after", wait.purpose, silent_ranks(statuses)));
     }
   }
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+// Timeouts and failure detection for a job of several ranks.
+
 #include <atomic>
 #include <condition_variable>
 #include <list>
@@ -7,20 +9,20 @@
 #include <optional>
 #include <thread>
 
-#include "backends/mpi/roll_call.h"
+#include "backends/mpi/liveness_probe.h"
 #include "backends/ranks.h"
 #include "core/support/stopwatch.h"
 
 namespace passl::mpi {
 
-/// A thread that ends the job if this rank waits too long for the others. With it, every other wait
-/// can be a plain blocking call.
+/// A thread that ends the job if this rank waits too long for the others, or if a FailureCheck
+/// reports a failure. Because of it, every other wait can be a plain blocking call.
 class Watchdog {
  public:
   Watchdog(int rank, int size, ProcessGroupHooks hooks);
 
   std::shared_ptr<void> waiting(std::string_view purpose);
-  std::shared_ptr<void> watch(const ProcessGroup::FailureCheck& hazard);
+  std::shared_ptr<void> watch(const ProcessGroup::FailureCheck& failure_check);
   [[noreturn]] void end_job(const std::string& reason);
 
   std::atomic<double> timeout{600};  // seconds
@@ -32,20 +34,21 @@ class Watchdog {
     Stopwatch since;
   };
 
+  /// Adds an item to a list, and returns a token whose destruction removes it again.
   template <class T>
   std::shared_ptr<void> enter(std::list<T>& list, T item);
-  void patrol(const std::stop_token& stop);
+  void monitor(const std::stop_token& stop);
   std::string problem();
-  std::string whereabouts() const;
+  std::string location() const;
 
   int rank_;
   ProcessGroupHooks hooks_;
-  RollCall roll_call_;
+  LivenessProbe probe_;
   std::mutex mutex_;
   std::condition_variable_any pause_;
   std::list<Wait> waits_;
   std::string last_purpose_;
-  std::list<ProcessGroup::FailureCheck> hazards_;
+  std::list<ProcessGroup::FailureCheck> failure_checks_;
   std::jthread thread_;  // last, so that it stops before the rest is destroyed
 };
 

@@ -1,8 +1,10 @@
+// The reference back end, which runs the definitions in operations.h on one thread.
+
 #include "backends/backends.h"
 #include "backends/host_backend.h"
 #include "backends/reference/operations.h"
-#include "core/support/error.h"
 #include "core/operations/visit.h"
+#include "core/support/error.h"
 
 namespace passl {
 namespace {

@@ -1,9 +1,12 @@
+// The reference definition of op::ColorAugment.
+
+#include "core/operations/color_augment.h"
+
 #include <algorithm>
 #include <array>
 #include <cmath>
 
 #include "backends/reference/operations.h"
-#include "core/operations/color_augment.h"
 #include "core/graph/extents.h"
 
 namespace passl::reference {
@@ -14,7 +17,7 @@ using Picture = std::vector<Pixel>;
 
 double luma(const Pixel& c) { return 0.299 * c[0] + 0.587 * c[1] + 0.114 * c[2]; }
 
-/// Through HSV, with the hue in sixths of a turn.
+/// Rotates the hue by converting to HSV and back. Inside, the hue is measured in sixths of a turn.
 Pixel turned(const Pixel& c, double turns) {
   const double value = std::ranges::max(c);
   const double chroma = value - std::ranges::min(c);

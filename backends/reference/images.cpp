@@ -1,13 +1,16 @@
+// The reference definitions of the operations on batches of images: standardising, convolution,
+// pooling and regrouping.
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
 #include "backends/reference/operations.h"
-#include "core/operations/standardize.h"
+#include "core/graph/extents.h"
 #include "core/operations/convolution.h"
 #include "core/operations/pooling.h"
 #include "core/operations/rows.h"
-#include "core/graph/extents.h"
+#include "core/operations/standardize.h"
 
 namespace passl::reference {
 namespace {
@@ -53,7 +56,8 @@ void for_each_product(op::Conv conv, const TensorType& x, const TensorType& weig
 
 Window window_of(op::MaxPool pool) { return {pool.size, pool.size, pool.stride, pool.padding}; }
 
-/// Where element `i` of a batch of images lands when each image is pooled to one pixel.
+/// Returns the index that element `i` of a batch of images has after each image is pooled to one
+/// pixel.
 int64_t pooled_index(const Extents& images, int64_t i) {
   return i / (images.pixels() * images.channels) * images.channels + i % images.channels;
 }

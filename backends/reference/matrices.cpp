@@ -1,3 +1,7 @@
+// The reference definitions of the element-wise operations, reductions and matrix products.
+
+#include "core/operations/matrices.h"
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -5,12 +9,12 @@
 
 #include "backends/reference/operations.h"
 #include "core/operations/elementwise.h"
-#include "core/operations/matrices.h"
 
 namespace passl::reference {
 namespace {
 
-/// A matrix whose single row or column, if it has one, repeats for ever.
+/// Views a tensor as a matrix in which a single row or a single column is repeated as often as
+/// needed.
 class Repeating {
  public:
   Repeating(const Call& call, size_t slot)

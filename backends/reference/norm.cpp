@@ -1,8 +1,11 @@
+// The reference definitions of batch-norm and its gradient.
+
+#include "core/operations/norm.h"
+
 #include <algorithm>
 #include <cmath>
 
 #include "backends/reference/operations.h"
-#include "core/operations/norm.h"
 #include "core/graph/extents.h"
 #include "core/graph/groups.h"
 
@@ -104,29 +107,29 @@ void run(const op::BatchNormGrad& op, const Call& call) {
   for_each_population(call.in_type(Slot::x), op.norm.groups, [&](const Population& p) {
     const int64_t c = p.channel;
     const double variance = moments[p.variance_index];
-    const auto unit = [&](int64_t i) { return normalized(x[i], moments[p.mean_index], variance); };
+    const auto x_hat = [&](int64_t i) { return normalized(x[i], moments[p.mean_index], variance); };
     const auto before_relu = [&](int64_t i) {
-      const double output = y.empty() ? unit(i) * scale[c] + shift[c] : y[i];
+      const double output = y.empty() ? x_hat(i) * scale[c] + shift[c] : y[i];
       return op.norm.relu && output <= 0 ? 0 : dy[i] + or_zero(more_dy, i);
     };
     double mean = p.sum(before_relu) / p.count;
-    double along_unit = p.sum([&](int64_t i) { return before_relu(i) * unit(i); }) / p.count;
-    if (op.stage == Slot::apply) {
+    double along_x_hat = p.sum([&](int64_t i) { return before_relu(i) * x_hat(i); }) / p.count;
+    if (op.mode == Slot::apply) {
       mean = call.in(Slot::averages)[p.mean_index];
-      along_unit = call.in(Slot::averages)[p.variance_index];
+      along_x_hat = call.in(Slot::averages)[p.variance_index];
     } else {
       dshift[c] += mean * p.count;
-      dscale[c] += along_unit * p.count;
+      dscale[c] += along_x_hat * p.count;
     }
-    if (op.stage == Slot::measure) {
+    if (op.mode == Slot::measure) {
       dx[p.mean_index] = mean;
-      dx[p.variance_index] = along_unit;
+      dx[p.variance_index] = along_x_hat;
     }
     for (int64_t i = p.first; i < p.end; i += p.stride) {
       const double dz = before_relu(i);
-      if (op.stage != Slot::measure) {
-        dx[i] =
-            (dz - mean - unit(i) * along_unit) * scale[c] / std::sqrt(variance + op::kNormEpsilon);
+      if (op.mode != Slot::measure) {
+        dx[i] = (dz - mean - x_hat(i) * along_x_hat) * scale[c] /
+                std::sqrt(variance + op::kNormEpsilon);
       }
       if (!dresidual.empty()) dresidual[i] = dz;
     }
@@ -144,10 +147,11 @@ void run(const op::FrozenNorm& op, const Call& call) {
   const auto y = call.out();
   for_each_population(
       call.in_type(Slot::x), std::max<int64_t>(1, op.groups), [&](const Population& p) {
-        const double spread = op.groups > 0 ? mean[p.variance_index] : variance[p.channel];
+        const double given_variance = op.groups > 0 ? mean[p.variance_index] : variance[p.channel];
         for (int64_t i = p.first; i < p.end; i += p.stride) {
           const double value =
-              normalized(x[i], mean[p.mean_index], spread) * scale[p.channel] + shift[p.channel];
+              normalized(x[i], mean[p.mean_index], given_variance) * scale[p.channel] +
+              shift[p.channel];
           y[i] = activated(value + or_zero(residual, i), op.relu);
         }
       });

@@ -1,15 +1,16 @@
 #pragma once
 
+// The definition of each operation, as plain float64 loops that are written to be read. They share
+// no arithmetic with the fast back ends, so that they can check those.
+
 #include <span>
 
-#include "core/runtime/backend.h"
 #include "core/operations/list.h"
+#include "core/runtime/backend.h"
 
-/// The definition of each operation, written to be read. It shares no arithmetic with the fast back
-/// ends, so that it can check them.
 namespace passl::reference {
 
-/// One launch: an operation's types together with its memory.
+/// One launch of an operation: the types of its operands together with their memory.
 struct Call {
   const Operation& operation;
   const Arguments& arguments;
@@ -17,7 +18,7 @@ struct Call {
   const TensorType& in_type(size_t slot) const { return operation.inputs[slot]; }
   const TensorType& out_type(size_t slot = 0) const { return operation.outputs[slot]; }
 
-  /// Empty for an absent operand.
+  /// These two return an empty span for an absent operand.
   template <class T = double>
   std::span<const T> in(size_t slot) const {
     return {arguments.in<T>(slot), in_type(slot).bytes() / sizeof(T)};
@@ -45,7 +46,7 @@ void run(const op::BatchNormGrad& op, const Call& call);
 void run(const op::FrozenNorm& op, const Call& call);
 void run(const op::MergeGroups& op, const Call& call);
 
-// retouch.cpp
+// color_augment.cpp
 void run(const op::ColorAugment& op, const Call& call);
 
 // rows.cpp

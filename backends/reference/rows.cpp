@@ -1,7 +1,10 @@
+// The reference definitions of op::GatherRows and op::MoveRows.
+
+#include "core/operations/rows.h"
+
 #include <algorithm>
 
 #include "backends/reference/operations.h"
-#include "core/operations/rows.h"
 
 namespace passl::reference {
 

@@ -1,8 +1,11 @@
+// The reference definitions of the optimisers, the moving average and the queue.
+
+#include "core/operations/updates.h"
+
 #include <algorithm>
 #include <cmath>
 
 #include "backends/reference/operations.h"
-#include "core/operations/updates.h"
 
 namespace passl::reference {
 
@@ -37,7 +40,7 @@ void run(const op::SegmentProducts& op, const Call& call) {
 
 namespace {
 
-/// `products` is the segment's.
+/// Returns LARS's trust ratio for a segment. `products` holds that segment's g.g, g.w and w.w.
 double lars_ratio(const op::SegmentUpdate& op, std::span<const double> products, double scale,
                   double decay) {
   const double weight = std::sqrt(products[2]);

@@ -14,51 +14,51 @@ BatchSlice whole_groups(const Groups& batch, int64_t first, int64_t count) {
 
 }  // namespace
 
-int64_t BatchPartition::group_of(int holder) const {
-  const EvenSplit holders{ranks, batch.count};
+int64_t BatchPartition::group_of(int of_rank) const {
+  const EvenSplit ranks_by_group{ranks, batch.count};
   int64_t group = 0;
-  while (holders.begin(group + 1) <= holder) ++group;
+  while (ranks_by_group.begin(group + 1) <= of_rank) ++group;
   return group;
 }
 
-BatchSlice BatchPartition::part_of(int holder) const {
+BatchSlice BatchPartition::part_of(int of_rank) const {
   if (!groups_span_ranks()) {
-    const EvenSplit dealt{batch.count, ranks};
-    return whole_groups(batch, dealt.begin(holder), dealt.size(holder));
+    const EvenSplit split{batch.count, ranks};
+    return whole_groups(batch, split.begin(of_rank), split.size(of_rank));
   }
-  const int64_t group = group_of(holder);
-  const EvenSplit holders{ranks, batch.count};
-  const EvenSplit pieces{batch.size(group), holders.size(group)};
-  const int64_t piece = holder - holders.begin(group);
+  const int64_t group = group_of(of_rank);
+  const EvenSplit ranks_by_group{ranks, batch.count};
+  const EvenSplit pieces{batch.size(group), ranks_by_group.size(group)};
+  const int64_t piece = of_rank - ranks_by_group.begin(group);
   return {batch.begin(group) + pieces.begin(piece), pieces.size(piece), 1};
 }
 
 int64_t BatchPartition::smallest_micro_batch() const {
   if (!groups_span_ranks()) return batch.size(0);
   int64_t largest = 0;
-  for (int holder = 0; holder < ranks; ++holder)
-    largest = std::max(largest, part_of(holder).images);
+  for (int of_rank = 0; of_rank < ranks; ++of_rank)
+    largest = std::max(largest, part_of(of_rank).images);
   return largest;
 }
 
 int64_t BatchPartition::smallest_part() const {
   int64_t smallest = batch.images;
-  for (int holder = 0; holder < ranks; ++holder) {
-    smallest = std::min(smallest, part_of(holder).images);
+  for (int of_rank = 0; of_rank < ranks; ++of_rank) {
+    smallest = std::min(smallest, part_of(of_rank).images);
   }
   return smallest;
 }
 
-std::vector<BatchSlice> BatchPartition::micro_batches_of(int holder) const {
-  const BatchSlice held = part_of(holder);
+std::vector<BatchSlice> BatchPartition::micro_batches_of(int of_rank) const {
+  const BatchSlice held = part_of(of_rank);
   if (groups_span_ranks() || micro_batch_size == 0 || held.images <= micro_batch_size)
     return {held};
   const int64_t at_once = std::max<int64_t>(1, micro_batch_size / batch.size(0));
-  const EvenSplit dealt{held.groups, ceil_div(held.groups, at_once)};
-  const int64_t first = EvenSplit{batch.count, ranks}.begin(holder);
-  std::vector<BatchSlice> parts(dealt.parts);
-  for (int64_t i = 0; i < dealt.parts; ++i) {
-    parts[i] = whole_groups(batch, first + dealt.begin(i), dealt.size(i));
+  const EvenSplit split{held.groups, ceil_div(held.groups, at_once)};
+  const int64_t first = EvenSplit{batch.count, ranks}.begin(of_rank);
+  std::vector<BatchSlice> parts(split.parts);
+  for (int64_t i = 0; i < split.parts; ++i) {
+    parts[i] = whole_groups(batch, first + split.begin(i), split.size(i));
   }
   return parts;
 }

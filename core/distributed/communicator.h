@@ -1,5 +1,8 @@
 #pragma once
 
+// Communication of tensors between the devices of several ranks. backends/ implements it with MPI
+// and with NCCL.
+
 #include "core/distributed/process_group.h"
 #include "core/runtime/backend.h"
 
@@ -9,7 +12,7 @@ namespace op {
 struct Collective;
 }
 
-/// One end of a message between two ranks.
+/// One end of a point-to-point transfer between two ranks.
 struct Transfer {
   enum Way : uint8_t { send, receive };
 
@@ -28,15 +31,17 @@ class Communicator {
 
   ProcessGroup& process_group() const { return process_group_; }
 
-  /// Begins after the kernels launched so far and the collectives started so far, and goes on
-  /// beside later kernels. `op` must last until it has finished.
+  /// Starts a collective. It runs after the kernels launched and the collectives started so far,
+  /// and may overlap later kernels. The communicator keeps a reference to `op`, which must
+  /// therefore live until the collective has finished.
   virtual void start(const op::Collective& op, DType dtype, const std::byte* in,
                      std::byte* out) = 0;
-  /// Makes later kernels wait for all that has been started.
+  /// Makes later kernels wait for everything that has been started.
   virtual void finish() = 0;
 
-  /// Joins the same queue as the collectives, and holds it up until the peer's end reaches the head
-  /// of its own. So all ranks must start their transfers in one order.
+  /// Starts a send or a receive. It joins the same queue as the collectives, and blocks that queue
+  /// until the matching transfer reaches the head of the peer's. All ranks must therefore start
+  /// their transfers in one global order.
   virtual void start_transfer(const Transfer& transfer);
   /// Makes later kernels wait for the last transfer that used this memory, and for no later one.
   virtual void finish_transfer(const std::byte* /*memory*/) { finish(); }

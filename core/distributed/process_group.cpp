@@ -59,11 +59,11 @@ std::unique_ptr<ProcessGroup> ProcessGroup::split(int group) {
   return std::make_unique<Subgroup>(*this, group);
 }
 
-Subgroup::Subgroup(ProcessGroup& whole, int group) : whole_(whole) {
-  place_ = whole.place();
-  const std::vector<int64_t> groups = whole.all_gather(group, "the division of the ranks");
-  for (int rank = 0; rank < whole.size(); ++rank) {
-    if (rank == whole.rank()) place_.rank = static_cast<int>(members_.size());
+Subgroup::Subgroup(ProcessGroup& parent, int group) : parent_(parent) {
+  place_ = parent.place();
+  const std::vector<int64_t> groups = parent.all_gather(group, "the division of the ranks");
+  for (int rank = 0; rank < parent.size(); ++rank) {
+    if (rank == parent.rank()) place_.rank = static_cast<int>(members_.size());
     if (groups[rank] == group) members_.push_back(rank);
   }
   place_.size = static_cast<int>(members_.size());
@@ -72,8 +72,8 @@ Subgroup::Subgroup(ProcessGroup& whole, int group) : whole_(whole) {
 std::vector<std::byte> Subgroup::all_gather_bytes(std::span<const std::byte> own,
                                                   std::string_view purpose) {
   std::vector<std::byte> padded(own.begin(), own.end());
-  padded.resize(whole_.all_reduce_max(std::ssize(own), purpose));
-  const std::vector<std::byte> all = whole_.all_gather_bytes(padded, purpose);
+  padded.resize(parent_.all_reduce_max(std::ssize(own), purpose));
+  const std::vector<std::byte> all = parent_.all_gather_bytes(padded, purpose);
   std::vector<std::byte> ours;
   for (const int member : members_) {
     std::copy_n(all.data() + member * padded.size(), own.size(), std::back_inserter(ours));

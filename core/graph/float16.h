@@ -1,5 +1,7 @@
 #pragma once
 
+// The float16 number format, and conversions that work on the host and on GPUs.
+
 #include "core/graph/bfloat16.h"
 
 namespace passl {
@@ -7,7 +9,7 @@ namespace passl {
 /// IEEE 754's half precision: 5 bits of exponent and 10 of fraction. The largest value is 65504.
 enum class Float16 : uint16_t {};
 
-PASSL_EVERYWHERE inline float to_float(Float16 value) {
+PASSL_HOST_DEVICE inline float to_float(Float16 value) {
   const auto bits = static_cast<uint16_t>(value);
 #ifdef __CUDA_ARCH__
   float wide = 0;
@@ -25,7 +27,7 @@ PASSL_EVERYWHERE inline float to_float(Float16 value) {
 
 /// Values from 65520 up become infinite.
 template <>
-PASSL_EVERYWHERE inline Float16 from_float<Float16>(float value) {
+PASSL_HOST_DEVICE inline Float16 from_float<Float16>(float value) {
 #ifdef __CUDA_ARCH__
   uint16_t bits = 0;
   asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
@@ -36,7 +38,7 @@ PASSL_EVERYWHERE inline Float16 from_float<Float16>(float value) {
   const auto magnitude = std::bit_cast<float>(rest);
   if (rest > 0x7F800000U) return static_cast<Float16>(sign | 0x7E00U);
   if (magnitude >= 65520) return static_cast<Float16>(sign | 0x7C00U);
-  // Floats near 0.5 are 2^-24 apart, as fp16's subnormals are, so this sum does the rounding.
+  // Floats just above 0.5 are 2^-24 apart, like fp16's subnormals, so adding 0.5 does the rounding.
   if (magnitude < 0x1p-14F)
     return static_cast<Float16>(sign | (std::bit_cast<uint32_t>(magnitude + 0.5F) & 0x7FFU));
   const uint32_t rounded = rest + 0xFFFU + (rest >> 13U & 1U);

@@ -4,12 +4,6 @@
 #include <cmath>
 #include <numbers>
 
-#include "core/operations/convolution.h"
-#include "core/operations/elementwise.h"
-#include "core/operations/matrices.h"
-#include "core/operations/norm.h"
-#include "core/operations/pooling.h"
-#include "core/operations/rows.h"
 #include "core/operations/visit.h"
 #include "core/ops.h"
 #include "core/support/error.h"
@@ -17,12 +11,13 @@
 namespace passl {
 namespace {
 
-/// Reverse-mode differentiation. Each `rule` hands a node's inputs their share of the gradient that
-/// has reached its first output; further outputs are by-products that carry none.
+/// Reverse-mode differentiation. A value's gradient is kept as a list of terms, one for each use of
+/// the value. Each `rule` takes the gradient of a node's first output and adds a term to each of
+/// its inputs. Further outputs, such as batch-norm's statistics, carry no gradient.
 class Backward {
  public:
   Backward(Graph& graph, std::span<const Tensor> sources)
-      : graph_(graph), wanted_(graph.values().size()), shares_(graph.values().size()) {
+      : graph_(graph), wanted_(graph.values().size()), terms_(graph.values().size()) {
     for (const Tensor source : sources) wanted_[source.id] = true;
     for (const Node& node : graph.nodes()) {
       const auto* copy = node.op.as<op::Cast>();
@@ -34,53 +29,55 @@ class Backward {
   }
 
   void run(Tensor loss, Tensor scale) {
-    const std::vector<Node> forward = graph_.nodes();  // a copy, since the rules append
-    // It does not depend on the loss, so that no part of the batch has to wait for the whole
-    // batch's loss.
-    give(loss, [&] { return scale ? scale : graph_.constant(loss.type(), {1}); });
+    const std::vector<Node> forward = graph_.nodes();  // a copy, because the rules append nodes
+    // The starting gradient does not depend on the loss's value, so no micro-batch has to wait for
+    // the loss of the whole batch.
+    add_term(loss, [&] { return scale ? scale : graph_.constant(loss.type(), {1}); });
     for (size_t i = forward.size(); i-- > 0;) {
       const Node& node = forward[i];
-      if (shares_[node.outputs.front().id].empty()) continue;
-      graph_.enter({node.section.block, true});
+      if (terms_[node.outputs.front().id].empty()) continue;
+      graph_.enter({.block = node.section.block, .is_backward = true});
       visit(node.op, [&](const auto& op) { rule(op, node); });
     }
     graph_.enter({.is_backward = true});
   }
 
   Tensor total(Tensor tensor) {
-    require(!shares_[tensor.id].empty(), "the loss does not depend on a {} that it should",
+    require(!terms_[tensor.id].empty(), "the loss does not depend on a {} that it should",
             to_string(tensor.type()));
-    return merged_shares(tensor, 1).front();
+    return merged_terms(tensor, 1).front();
   }
 
  private:
   bool wants(Tensor tensor) const { return tensor && wanted_[tensor.id]; }
 
-  /// `share` is called, and so adds nodes, only if the gradient of `tensor` is needed.
-  template <class Share>
-  void give(Tensor tensor, const Share& share) {
-    if (wants(tensor)) graph_.mark_as_gradient(shares_[tensor.id].emplace_back(share()), tensor);
+  /// Adds a term to the gradient of `tensor`. `make_term` appends nodes, so it is called only if
+  /// that gradient is needed.
+  template <class MakeTerm>
+  void add_term(Tensor tensor, const MakeTerm& make_term) {
+    if (wants(tensor)) graph_.mark_as_gradient(terms_[tensor.id].emplace_back(make_term()), tensor);
   }
 
-  const std::vector<Tensor>& merged_shares(Tensor tensor, size_t at_most) {
-    std::vector<Tensor>& shares = shares_[tensor.id];
-    while (shares.size() > at_most) {
-      const Tensor last = shares.back();
-      shares.pop_back();
-      shares.back() = shares.back() + last;
+  /// Adds up the last terms of a gradient until no more than `at_most` remain.
+  const std::vector<Tensor>& merged_terms(Tensor tensor, size_t at_most) {
+    std::vector<Tensor>& terms = terms_[tensor.id];
+    while (terms.size() > at_most) {
+      const Tensor last = terms.back();
+      terms.pop_back();
+      terms.back() = terms.back() + last;
     }
-    return shares;
+    return terms;
   }
 
   Tensor incoming(const Node& node) { return total(node.outputs.front()); }
 
-  /// Gives `input` the result of one dedicated operation.
-  void give_result(Tensor input, const Op& op, const std::vector<Tensor>& operands) {
-    give(input, [&] { return graph_.add(op, operands, {input.type()}).front(); });
+  /// Adds a term that one dedicated gradient operation computes from `operands`.
+  void add_term_from(Tensor input, const Op& op, const std::vector<Tensor>& operands) {
+    add_term(input, [&] { return graph_.add(op, operands, {input.type()}).front(); });
   }
 
-  /// Undoes broadcasting.
-  static Tensor fit(Tensor gradient, Tensor operand) {
+  /// Sums a gradient over the rows or columns along which `operand` was repeated.
+  static Tensor sum_to_shape_of(Tensor gradient, Tensor operand) {
     if (gradient.shape() == operand.shape()) return gradient;
     return reduce(gradient, {op::Reduce::sum}, operand.shape());
   }
@@ -90,8 +87,8 @@ class Backward {
     const Tensor weight = node.inputs[1];
     const Tensor dy = incoming(node);
     // The weight goes first, so that x can be freed before dx is made.
-    give_result(weight, op::ConvWeightGrad{conv}, {x, dy});
-    give_result(x, op::ConvInputGrad{conv}, {dy, weight});
+    add_term_from(weight, op::ConvWeightGrad{conv}, {x, dy});
+    add_term_from(x, op::ConvInputGrad{conv}, {dy, weight});
   }
 
   void rule(const op::BatchNorm& norm, const Node& node) {
@@ -101,40 +98,41 @@ class Backward {
     const Tensor shift = node.inputs[Forward::shift];
     const Tensor residual = node.inputs[Forward::residual];
     const Tensor y = node.outputs[Forward::y];
-    std::vector<Tensor> dy = merged_shares(y, 2);
+    std::vector<Tensor> dy = merged_terms(y, 2);
     dy.resize(2);
     const auto results = graph_.add(
         op::BatchNormGrad{norm},
         {x, scale, shift, node.outputs[Forward::moments], residual ? y : Tensor{}, dy[0], dy[1]},
         {x.type(), scale.type(), shift.type(), residual.type()});
-    for (size_t i = 0; i < results.size(); ++i) give(node.inputs[i], [&] { return results[i]; });
+    for (size_t i = 0; i < results.size(); ++i)
+      add_term(node.inputs[i], [&] { return results[i]; });
   }
 
   void rule(const op::MaxPool& pool, const Node& node) {
-    give_result(node.inputs[0], op::MaxPoolGrad{pool}, {incoming(node), node.outputs[1]});
+    add_term_from(node.inputs[0], op::MaxPoolGrad{pool}, {incoming(node), node.outputs[1]});
   }
 
   void rule(const op::AveragePool& /*op*/, const Node& node) {
-    give_result(node.inputs[0], op::AveragePoolGrad{}, {incoming(node)});
+    add_term_from(node.inputs[0], op::AveragePoolGrad{}, {incoming(node)});
   }
 
   void rule(const op::Cast& cast, const Node& node) {
-    give_result(node.inputs[0], cast, {incoming(node)});
+    add_term_from(node.inputs[0], cast, {incoming(node)});
   }
 
   void rule(const op::Regroup& how, const Node& node) {
-    give_result(node.inputs[0], op::Regroup{how.groups, !how.inverse}, {incoming(node)});
+    add_term_from(node.inputs[0], op::Regroup{how.groups, !how.inverse}, {incoming(node)});
   }
 
   void rule(const op::Mask& /*op*/, const Node& node) {
-    give(node.inputs[0], [&] { return mask(incoming(node), node.inputs[1], 0); });
+    add_term(node.inputs[0], [&] { return mask(incoming(node), node.inputs[1], 0); });
   }
 
   void rule(const op::Unary& unary, const Node& node) {
     const Tensor x = node.inputs[0];
     const Tensor y = node.outputs[0];
     const Tensor dy = incoming(node);
-    give(x, [&] {
+    add_term(x, [&] {
       switch (unary.function) {
         case op::Unary::affine: return dy * unary.a;
         case op::Unary::power: return dy * (pow(x, unary.a - 1) * unary.a);
@@ -156,17 +154,17 @@ class Backward {
     const Tensor b = node.inputs[1];
     const Tensor dy = incoming(node);
     const bool product = binary.function == op::Binary::multiply;
-    give(a, [&] { return fit(product ? dy * b : dy, a); });
-    give(b, [&] {
-      const Tensor share = fit(product ? dy * a : dy, b);
-      return binary.function == op::Binary::subtract ? share * -1.0 : share;
+    add_term(a, [&] { return sum_to_shape_of(product ? dy * b : dy, a); });
+    add_term(b, [&] {
+      const Tensor term = sum_to_shape_of(product ? dy * a : dy, b);
+      return binary.function == op::Binary::subtract ? term * -1.0 : term;
     });
   }
 
   void rule(const op::Reduce& reduction, const Node& node) {
     const Tensor x = node.inputs[0];
     const Tensor dy = incoming(node);
-    give(x, [&] {
+    add_term(x, [&] {
       if (reduction.function == op::Reduce::sum) return broadcast(dy, x.shape());
       if (reduction.function == op::Reduce::sum_of_squares) return x * (dy * 2.0);
       if (reduction.function == op::Reduce::maximum)
@@ -176,7 +174,7 @@ class Backward {
   }
 
   void rule(const op::Broadcast& /*op*/, const Node& node) {
-    give(node.inputs[0], [&] { return fit(incoming(node), node.inputs[0]); });
+    add_term(node.inputs[0], [&] { return sum_to_shape_of(incoming(node), node.inputs[0]); });
   }
 
   void rule(const op::MatMul& product, const Node& node) {
@@ -185,11 +183,15 @@ class Backward {
     const Tensor dy = incoming(node);
     const bool ta = product.transpose_a;
     const bool tb = product.transpose_b;
-    const bool each = product.batched;
-    give(a,
-         [&] { return ta ? matmul(b, dy, {tb, true, each}) : matmul(dy, b, {false, !tb, each}); });
-    give(b,
-         [&] { return tb ? matmul(dy, a, {true, ta, each}) : matmul(a, dy, {!ta, false, each}); });
+    const bool batched = product.batched;
+    add_term(a, [&] {
+      return ta ? matmul(b, dy, {.transpose_a = tb, .transpose_b = true, .batched = batched})
+                : matmul(dy, b, {.transpose_b = !tb, .batched = batched});
+    });
+    add_term(b, [&] {
+      return tb ? matmul(dy, a, {.transpose_a = true, .transpose_b = ta, .batched = batched})
+                : matmul(a, dy, {.transpose_a = !ta, .batched = batched});
+    });
   }
 
   template <class Other>
@@ -198,8 +200,8 @@ class Backward {
   }
 
   Graph& graph_;
-  std::vector<bool> wanted_;                 // by value: whether it depends on a source
-  std::vector<std::vector<Tensor>> shares_;  // by value: the terms of its gradient
+  std::vector<bool> wanted_;                // for each value id, whether it depends on a source
+  std::vector<std::vector<Tensor>> terms_;  // for each value id, the terms of its gradient
 };
 
 }  // namespace

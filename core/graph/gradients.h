@@ -1,5 +1,7 @@
 #pragma once
 
+// Automatic differentiation, as a transform that appends the backward pass to a graph.
+
 #include <span>
 #include <vector>
 
@@ -7,9 +9,10 @@
 
 namespace passl {
 
-/// Appends the backward pass of the scalar `loss` to its graph, and returns its gradient with
-/// respect to each of `sources`. Only what lies between them is differentiated. If there is a
-/// scalar `scale`, the pass starts from that in the place of 1, which multiplies every gradient.
+/// Appends the backward pass of the scalar `loss` to its graph, and returns the gradient with
+/// respect to each of `sources`. Only the operations between the sources and the loss are
+/// differentiated. If the scalar `scale` is given, the pass starts from it instead of 1, which
+/// multiplies every gradient by it.
 std::vector<Tensor> gradients(Tensor loss, std::span<const Tensor> sources, Tensor scale = {});
 
 }  // namespace passl

@@ -75,7 +75,11 @@ Tensor Graph::read_like(Tensor foreign) {
   if (!foreign) return {};
   const Value& value = foreign.graph->values_[foreign.id];
   if (!value.home) return constant(value.type, value.constant);
-  return read({"", value.type, value.home->region, value.home->offset, {}});
+  return read({.name = "",
+               .type = value.type,
+               .region = value.home->region,
+               .offset = value.home->offset,
+               .init = {}});
 }
 
 void Graph::claim(Tensor value) {

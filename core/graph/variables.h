@@ -48,10 +48,11 @@ enum class VariableKind : uint8_t {
   conv_weight,    // [out, height, width, in], which weight files store as [out, in, height, width]
   linear_weight,  // [out, in]
   bias,
-  norm,       // the scale or the shift of a normalisation layer
-  embedding,  // a learned token or a table of positions
-  statistic,  // a running average, such as batch-norm's mean, which no gradient reaches
-  other,      // no part of a layer: an input, a result, a queue or a flat view
+  norm_scale,  // the factor of a normalisation layer
+  norm_shift,  // the offset of a normalisation layer
+  embedding,   // a learned token or a table of positions
+  statistic,   // a running average, such as batch-norm's mean, which no gradient reaches
+  other,       // no part of a layer: an input, a result, a queue or a flat view
 };
 
 struct Variable;

@@ -41,6 +41,11 @@ struct SegmentProducts {
 ///
 ///   velocity = momentum * velocity + gradient * gradient_scale + weight_decay * weights
 ///   weights -= rate * velocity
+///
+/// SegmentUpdate can express the same formula, but does not replace this operation. This one takes
+/// a buffer of any length and needs no table of segments. Also, compilers may fuse the
+/// multiplications and additions of the two kernels differently, so a run that changed from one to
+/// the other could not be promised to resume bit for bit.
 struct SgdUpdate {
   enum Input : uint8_t { commit, gradient, gradient_scale, rate };
   enum Output : uint8_t { weights, velocity };

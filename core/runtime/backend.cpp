@@ -7,6 +7,8 @@
 namespace passl {
 namespace {
 
+/// These two queues copy at once. They are the default, for back ends whose launches are
+/// synchronous.
 class DirectUploadQueue final : public UploadQueue {
  public:
   explicit DirectUploadQueue(Backend& backend) : backend_(backend) {}

@@ -1,5 +1,7 @@
 #pragma once
 
+// The interface between the engine and a device: memory, transfers, and kernels for operations.
+
 #include <cstddef>
 #include <functional>
 #include <map>
@@ -11,10 +13,10 @@
 
 namespace passl {
 
-/// Device memory. Only its back end may look behind the pointer.
+/// Owns device memory. Only the back end that allocated it may dereference the pointer.
 using Buffer = std::unique_ptr<std::byte, std::function<void(std::byte*)>>;
 
-/// Device addresses, in the order of the Operation's operands; null for absent ones.
+/// The device addresses of an Operation's operands, in the same order. An absent operand is null.
 struct Arguments {
   std::span<std::byte* const> inputs;
   std::span<std::byte* const> outputs;
@@ -34,72 +36,77 @@ struct Arguments {
   }
 };
 
-/// An operation made ready for fixed shapes. Launching it allocates nothing, and assumes nothing
-/// about what its outputs and workspace held before.
+/// An operation prepared for fixed shapes. A launch allocates nothing, and assumes nothing about
+/// what the outputs and the workspace held before.
 struct Kernel {
   std::function<void(const Arguments&)> launch;
   size_t workspace_bytes = 0;
 };
 
-/// How many sends or reads can be under way on one UploadQueue or DownloadQueue.
+/// The most transfers that can be in flight on one UploadQueue or DownloadQueue.
 constexpr size_t kTransfersInFlight = 2;
 
-/// Carries bytes to the device without waiting for its kernels.
+/// Copies bytes to the device without waiting for its kernels.
 class UploadQueue {
  public:
   virtual ~UploadQueue() = default;
 
-  /// They arrive after the kernels launched so far, and before later ones. `host` is free at once.
+  /// The bytes arrive after the kernels launched so far, and before later ones. The caller may
+  /// reuse `host` as soon as this returns.
   virtual void send(std::byte* device, std::span<const std::byte> host) = 0;
 };
 
-/// Carries bytes back, first in, first out.
+/// Copies bytes from the device, first in, first out.
 class DownloadQueue {
  public:
   virtual ~DownloadQueue() = default;
 
-  /// Asks for what `device` will hold after the kernels launched so far.
+  /// Requests the bytes that `device` will hold after the kernels launched so far.
   virtual void request(const std::byte* device) = 0;
   /// Waits for the oldest request, and for no kernel launched after it.
   virtual void collect(std::span<std::byte> host) = 0;
 };
 
-/// The engines that a back end has chosen by timing them. A key names a problem, the device and the
-/// library's release, and its value names the engine. Different engines round differently.
+/// The cuDNN engines that a back end has chosen by timing them. A key names a problem, the device
+/// and the library's release, and its value names the engine. They are recorded because different
+/// engines round differently.
 using EngineChoices = std::map<std::string, std::string>;
 
-/// A device: memory, and kernels that run in the order of their launch.
+/// A device that has memory, and runs kernels in the order of their launch.
 class Backend {
  public:
   virtual ~Backend() = default;
 
-  /// For people, as in "cpu (AVX2, 8 threads)".
+  /// Describes the device for the user, as in "cpu (AVX2, 8 threads)".
   virtual std::string description() const = 0;
-  /// The most that this process can plan to allocate. It leaves out `memory_in_use`.
+  /// Returns the most bytes that this process can plan to allocate. `memory_in_use` has been
+  /// subtracted already.
   virtual size_t memory_limit() const = 0;
-  /// What others held of a GPU when the back end was made. 0 for a host, which can swap.
+  /// Returns the bytes that other programs held on a GPU when the back end was made. It is 0 for a
+  /// host, which can swap.
   virtual size_t memory_in_use() const { return 0; }
 
-  /// Zeroed, and aligned to kAlignment.
+  /// Allocates memory that is zeroed and aligned to kAlignment.
   virtual Buffer allocate(size_t bytes) = 0;
   virtual void upload(std::byte* device, std::span<const std::byte> host) = 0;
-  /// Waits for the kernels launched so far.
+  /// Waits for the kernels launched so far, and then copies.
   virtual void download(std::span<std::byte> host, const std::byte* device) = 0;
 
-  /// The kernel lasts as long as the back end.
+  /// Prepares a kernel, which may be launched for as long as the back end lives.
   virtual Kernel prepare(const Operation& operation) = 0;
-  /// Has later kernels take these engines, wherever a key fits, in the place of timing any.
+  /// Makes later calls of `prepare` use these engines wherever a key matches, instead of timing
+  /// any.
   virtual void adopt_engines(const EngineChoices& /*choices*/) {}
-  /// Those adopted, and those chosen since.
+  /// Returns the engines that were adopted, and those chosen since.
   virtual EngineChoices engines() const { return {}; }
 
-  /// Whether a launch returns before its kernel has run. If so, an UploadQueue keeps
+  /// Returns whether a launch can return before its kernel has run. If so, an UploadQueue keeps
   /// kTransfersInFlight copies of its bytes on the device.
   virtual bool runs_ahead() const { return false; }
   virtual std::unique_ptr<UploadQueue> make_upload_queue(size_t bytes);
   virtual std::unique_ptr<DownloadQueue> make_download_queue(size_t bytes);
-  /// A faster way, if there is one, to repeat `launches`, which must launch the same kernels on the
-  /// same addresses each time and do nothing else.
+  /// Returns a function that does what `launches` does, possibly faster, as a CUDA graph does.
+  /// `launches` must launch the same kernels on the same addresses each time, and do nothing else.
   virtual std::function<void()> record(std::function<void()> launches) { return launches; }
 };
 

@@ -7,9 +7,9 @@ namespace passl {
 void HostTransfers::send(const Variable& variable, std::span<const std::byte> bytes) {
   require(bytes.size() == variable.type.bytes(), "{} does not have {} bytes", variable.name,
           bytes.size());
-  std::unique_ptr<UploadQueue>& inlet = upload_queues_[&variable];
-  if (!inlet) inlet = backend_.make_upload_queue(bytes.size());
-  inlet->send(store_.address({variable.region, variable.offset}), bytes);
+  std::unique_ptr<UploadQueue>& queue = upload_queues_[&variable];
+  if (!queue) queue = backend_.make_upload_queue(bytes.size());
+  queue->send(store_.address({variable.region, variable.offset}), bytes);
 }
 
 void HostTransfers::send_loaded(const Variable& variable, std::span<const uint8_t> bytes) {
@@ -24,9 +24,9 @@ void HostTransfers::send(const Variable& scalar, double value) {
 }
 
 void HostTransfers::request(const Variable& scalar) {
-  std::unique_ptr<DownloadQueue>& outlet = download_queues_[&scalar];
-  if (!outlet) outlet = backend_.make_download_queue(scalar.type.bytes());
-  outlet->request(store_.address({scalar.region, scalar.offset}));
+  std::unique_ptr<DownloadQueue>& queue = download_queues_[&scalar];
+  if (!queue) queue = backend_.make_download_queue(scalar.type.bytes());
+  queue->request(store_.address({scalar.region, scalar.offset}));
 }
 
 std::vector<double> HostTransfers::collect_all(const Variable& variable) {

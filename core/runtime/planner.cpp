@@ -9,6 +9,7 @@ namespace {
 
 constexpr size_t kNoBlock = std::numeric_limits<size_t>::max();
 
+/// Returns, for each value id, the position of the last node that reads the value.
 std::vector<size_t> last_readers(const Graph& graph, std::span<const Node* const> nodes) {
   std::vector<size_t> last(graph.values().size());
   for (size_t i = 0; i < nodes.size(); ++i) {
@@ -21,7 +22,8 @@ std::vector<size_t> last_readers(const Graph& graph, std::span<const Node* const
 
 }  // namespace
 
-// Largest first, each at the lowest offset that is free for its whole life.
+// The largest block is placed first. Each goes to the lowest offset that is free for its whole
+// life.
 Packing pack(std::span<const Lifetime> blocks) {
   std::vector<size_t> order(blocks.size());
   std::iota(order.begin(), order.end(), 0);
@@ -57,7 +59,9 @@ Plan plan_arena(const Graph& graph, std::span<const Node* const> nodes,
   blocks.reserve(nodes.size() + values.size());
   for (size_t i = 0; i < nodes.size(); ++i) blocks.push_back({workspace_bytes[i], i, i});
 
-  const auto dying_block = [&](size_t i, size_t output) {
+  // Finds the block of an input that node i reads for the last time, and that `output` may
+  // overwrite.
+  const auto reusable_block = [&](size_t i, size_t output) {
     const Node& node = *nodes[i];
     for (const size_t slot : overwritable_inputs(node.op, output)) {
       const Tensor input = node.inputs[slot];
@@ -74,7 +78,7 @@ Plan plan_arena(const Graph& graph, std::span<const Node* const> nodes,
     for (size_t slot = 0; slot < nodes[i]->outputs.size(); ++slot) {
       const Tensor output = nodes[i]->outputs[slot];
       if (!output || values[output.id].home) continue;
-      size_t block = dying_block(i, slot);
+      size_t block = reusable_block(i, slot);
       if (block == kNoBlock) {
         block = blocks.size();
         blocks.push_back({values[output.id].type.bytes(), i, i});

@@ -1,5 +1,8 @@
 #pragma once
 
+// The memory planner. It gives each temporary tensor of a graph an offset in one arena, so that a
+// step allocates nothing.
+
 #include <cstddef>
 #include <span>
 #include <vector>
@@ -8,7 +11,7 @@
 
 namespace passl {
 
-/// Memory that is in use from node `first` to node `last`, both included.
+/// A block of memory that is in use from node `first` to node `last`, both included.
 struct Lifetime {
   size_t bytes = 0;
   size_t first = 0;
@@ -20,17 +23,19 @@ struct Packing {
   size_t bytes = 0;
 };
 
-/// Gives aligned offsets such that blocks that are alive together never overlap.
+/// Gives each block an aligned offset, such that blocks that are in use at the same time never
+/// overlap.
 Packing pack(std::span<const Lifetime> blocks);
 
-/// Where everything that lives only during a run lies in the arena.
+/// The offsets in the arena of everything that lives only during one run of a program.
 struct Plan {
-  std::vector<size_t> values;      // by value id; meaningless for values with a home
-  std::vector<size_t> workspaces;  // by node
+  std::vector<size_t> values;      // for each value id; meaningless for values with a home
+  std::vector<size_t> workspaces;  // for each node
   size_t bytes = 0;
 };
 
-/// `nodes` run in this order, and each needs the matching amount of scratch memory.
+/// Plans the arena for `nodes`, which run in this order. `workspace_bytes` has the scratch memory
+/// that each node needs.
 Plan plan_arena(const Graph& graph, std::span<const Node* const> nodes,
                 std::span<const size_t> workspace_bytes);
 

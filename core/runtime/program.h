@@ -1,5 +1,7 @@
 #pragma once
 
+// Turns a graph into a sequence of kernel launches that can be replayed at every step.
+
 #include <map>
 #include <optional>
 #include <vector>
@@ -10,11 +12,14 @@
 
 namespace passl {
 
-/// A graph made ready to run: its kernels prepared and its activations placed in one arena.
+/// A graph that is ready to run: its kernels are prepared, and its temporary tensors have offsets
+/// in one arena.
 class Program {
  public:
-  /// Allocates no tensor yet, so that the cost can be reported first. The arguments must outlive
-  /// the program; only a graph with collectives needs the communicators.
+  /// Prepares and plans, but allocates no tensor yet, so that the caller can check the memory
+  /// first. The arguments must outlive the program. Only a graph with collectives needs the
+  /// communicators: `communicator` joins the data-parallel ranks, and `stages` the stages of a
+  /// pipeline.
   Program(Backend& backend, const Graph& graph, Communicator* communicator = nullptr,
           Communicator* stages = nullptr);
   Program(const Program&) = delete;
@@ -22,17 +27,20 @@ class Program {
 
   size_t arena_bytes() const { return plan_.bytes; }
   bool is_empty() const { return nodes_.empty(); }
-  /// What its collectives send to other ranks, if sums and gathers go round a ring.
+  /// Returns the bytes that one run sends to other ranks, assuming ring algorithms for sums and
+  /// gathers.
   size_t sent_bytes() const { return sent_bytes_; }
 
   /// Allocates the arena and fixes every address.
   void bind(const Store& store);
-  /// The same in an arena that other programs may use between runs of this one.
+  /// Fixes every address in the caller's arena, which other programs may use between runs of this
+  /// one.
   void bind(const Store& store, std::byte* arena);
   /// Replays the kernels.
   void run() const;
 
-  /// Binds it once more, to variables wherever `locate` says. The result replays it there.
+  /// Returns a function that runs the program with its variables wherever `locate` says. It can be
+  /// called several times, and leaves the binding that `run` uses alone.
   std::function<void()> bound(const std::function<std::byte*(Home)>& locate, std::byte* arena);
 
  private:
@@ -43,7 +51,7 @@ class Program {
   Plan plan_;
   size_t sent_bytes_ = 0;
   std::optional<Buffer> arena_;
-  std::map<int, Buffer> constants_;  // by value
+  std::map<int, Buffer> constants_;  // keyed by value id
   std::function<void()> replay_;
 };
 

@@ -16,7 +16,7 @@ Store::Store(Backend& backend, const Variables& variables)
 void Store::initialize(uint64_t seed) {
   for (const Variable& variable : variables_.all()) {
     if (!is_state(variable.region)) continue;
-    if (variable.init.kind == Init::copy) {  // its source was declared, and so filled, before it
+    if (variable.init.kind == Init::copy) {  // the source comes earlier, so it is filled
       std::vector<std::byte> bytes(variable.type.bytes());
       read_bytes(*variable.init.source, bytes);
       write_bytes(variable, bytes);

@@ -1,5 +1,7 @@
 #pragma once
 
+// Device memory for the variables of a model.
+
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -9,7 +11,8 @@
 
 namespace passl {
 
-/// The values of a set of Variables, on a device. They start as zeros.
+/// Holds the values of a set of Variables on a device, in one buffer for each region. They start as
+/// zeros.
 class Store {
  public:
   /// Both arguments must outlive the store, and no variable may be declared afterwards.
@@ -18,14 +21,14 @@ class Store {
   /// Gives every variable of the training state its starting value.
   void initialize(uint64_t seed);
 
-  /// Raw access to the start of a variable, or to all of it.
+  /// These two copy raw bytes. `bytes` may be shorter than the variable, and then covers its start.
   void write_bytes(const Variable& variable, std::span<const std::byte> bytes);
   void read_bytes(const Variable& variable, std::span<std::byte> bytes) const;
 
-  /// Access through doubles, whatever the variable's type.
+  /// These two convert from and to doubles, whatever the variable's type.
   void write(const Variable& variable, std::span<const double> values);
   std::vector<double> read(const Variable& variable) const;
-  /// The same for scalars of the master type, without allocating.
+  /// These two handle scalars of the master type, and allocate nothing.
   void write_scalar(const Variable& variable, double value);
   double read_scalar(const Variable& variable) const;
 

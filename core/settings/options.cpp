@@ -47,17 +47,18 @@ struct Suggestion {
   size_t cost = std::numeric_limits<size_t>::max();
 };
 
-/// Looks through the whole recipe, since a key is as often misplaced as misspelt.
-void suggest(const std::string& key, const std::string& home, const Setting& known,
+/// Finds the known key that is nearest to `key`. It searches the whole recipe, because a key is as
+/// often misplaced as misspelt, but prefers the keys under `key_parent`.
+void suggest(const std::string& key, const std::string& key_parent, const Setting& known,
              const std::string& path, Suggestion& best) {
   size_t index = 0;
   for (const Setting& item : known.children) {
     const bool in_list = known.kind == Setting::list;
     const std::string item_path = extend(path, in_list ? std::to_string(index++) : item.key);
     const size_t edits = std::min(edit_distance(key, item.key), edit_distance(key, item_path));
-    const size_t cost = path == home ? 2 * edits : 4 * edits + 1;
+    const size_t cost = path == key_parent ? 2 * edits : 4 * edits + 1;
     if (!in_list && cost < best.cost) best = {item_path, cost};
-    suggest(key, home, item, item_path, best);
+    suggest(key, key_parent, item, item_path, best);
   }
 }
 
@@ -97,20 +98,24 @@ Options::Options(Setting given, Setting& resolved, std::string path, Resolution&
 std::string Options::path_of(std::string_view key) const { return extend(path_, key); }
 
 void Options::refuse(std::string_view key, std::string_view problem) const {
-  const Setting* setting = given(key, true);
+  const Setting* setting = explicit_value(key);
   const Setting* resolved = std::as_const(*resolved_).child(key);
   if (setting == nullptr) {
-    setting = resolved != nullptr && resolved->kind != Setting::null ? resolved : given(key, false);
+    setting = resolved != nullptr && resolved->kind != Setting::null ? resolved : given(key);
   }
   const std::string& origin = setting != nullptr ? setting->origin : given_.origin;
   reject("{}{} is {}, but {}.", origin.empty() ? "" : origin + ": ", path_of(key),
          setting != nullptr ? "'" + to_string(*setting) + "'" : "missing", problem);
 }
 
-const Setting* Options::given(std::string_view key, bool may_be_auto) const {
+const Setting* Options::given(std::string_view key) const {
   const Setting* setting = given_.child(key);
-  if (setting == nullptr || setting->kind == Setting::null) return nullptr;
-  return may_be_auto && setting->value == "auto" ? nullptr : setting;
+  return setting != nullptr && setting->kind != Setting::null ? setting : nullptr;
+}
+
+const Setting* Options::explicit_value(std::string_view key) const {
+  const Setting* setting = given(key);
+  return setting != nullptr && setting->value != "auto" ? setting : nullptr;
 }
 
 void Options::record(std::string_view key, Setting value, const Setting* given,
@@ -132,14 +137,14 @@ double Options::parse_number(std::string_view key, const Setting& setting, Range
 }
 
 double Options::number(std::string_view key, Range range, const Default<double>& fallback) {
-  const Setting* setting = given(key, !fallback.reason.empty());
+  const Setting* setting = given_over(key, fallback);
   const double value = setting != nullptr ? parse_number(key, *setting, range) : fallback.value;
   record(key, literal(value), setting, fallback.reason);
   return value;
 }
 
 int64_t Options::integer(std::string_view key, Range range, const Default<int64_t>& fallback) {
-  const Setting* setting = given(key, !fallback.reason.empty());
+  const Setting* setting = given_over(key, fallback);
   int64_t value = fallback.value;
   if (setting != nullptr) {
     const double number = parse_number(key, *setting, range);
@@ -154,19 +159,19 @@ int64_t Options::integer(std::string_view key, Range range, const Default<int64_
 }
 
 std::optional<int64_t> Options::optional_integer(std::string_view key, Range range) {
-  if (given(key, false) != nullptr) return integer(key, range, {0});
+  if (given(key) != nullptr) return integer(key, range, {0});
   record(key, {}, nullptr, "");
   return std::nullopt;
 }
 
 std::optional<double> Options::optional_number(std::string_view key, Range range) {
-  if (given(key, false) != nullptr) return number(key, range, {0});
+  if (given(key) != nullptr) return number(key, range, {0});
   record(key, {}, nullptr, "");
   return std::nullopt;
 }
 
 bool Options::flag(std::string_view key, const Default<bool>& fallback) {
-  const Setting* setting = given(key, !fallback.reason.empty());
+  const Setting* setting = given_over(key, fallback);
   bool value = fallback.value;
   if (setting != nullptr) {
     const std::string word = lowercase(setting->value);
@@ -181,7 +186,7 @@ bool Options::flag(std::string_view key, const Default<bool>& fallback) {
 
 std::string Options::text(std::string_view key,
                           const std::function<std::string(const std::string&)>& resolve) {
-  const Setting* setting = given(key, false);
+  const Setting* setting = given(key);
   if (setting != nullptr && !is_scalar(*setting)) refuse(key, "it must be a single value");
   std::string value = setting != nullptr ? setting->value : "";
   if (resolve) value = resolve(value);
@@ -191,7 +196,7 @@ std::string Options::text(std::string_view key,
 
 std::string Options::lines(std::string_view key,
                            const std::function<std::string(const std::string&)>& resolve) {
-  const Setting* setting = given(key, false);
+  const Setting* setting = given(key);
   if (setting == nullptr || (!is_list(key) && setting->value.find('\n') == std::string::npos))
     return text(key, resolve);
   std::vector<std::string> items;
@@ -210,7 +215,7 @@ std::string Options::lines(std::string_view key,
 std::vector<std::string> Options::words(std::string_view key,
                                         const std::vector<std::string>& fallback,
                                         const std::vector<std::string>& names) {
-  const Setting* setting = given(key, false);
+  const Setting* setting = given(key);
   std::vector<std::string> values = setting == nullptr ? fallback : std::vector<std::string>{};
   if (setting != nullptr) {
     for (const Setting& item : is_list(key) ? setting->children : std::list{*setting}) {
@@ -228,7 +233,7 @@ std::vector<std::string> Options::words(std::string_view key,
 
 std::string Options::choice(std::string_view key, const std::vector<std::string>& names,
                             const Default<std::string>& fallback) {
-  const Setting* setting = given(key, !fallback.reason.empty());
+  const Setting* setting = given_over(key, fallback);
   std::string value = setting != nullptr ? setting->value : fallback.value;
   if (std::ranges::find(names, value) == names.end()) {
     refuse(key, "it must be one of: " + join(names));
@@ -239,7 +244,7 @@ std::string Options::choice(std::string_view key, const std::vector<std::string>
 
 std::vector<double> Options::numbers(std::string_view key, size_t count, Range range,
                                      const Default<std::vector<double>>& fallback) {
-  const Setting* setting = given(key, !fallback.reason.empty());
+  const Setting* setting = given_over(key, fallback);
   std::vector<double> values;
   if (setting == nullptr) {
     values = fallback.value;
@@ -258,7 +263,7 @@ std::vector<double> Options::numbers(std::string_view key, size_t count, Range r
 }
 
 Options Options::section(std::string_view key) {
-  const Setting* setting = given(key, false);
+  const Setting* setting = given(key);
   if (setting != nullptr && setting->kind != Setting::map) {
     refuse(key, fmt::format("it must hold keys, as in '{}: {{key: value}}'", key));
   }
@@ -267,7 +272,7 @@ Options Options::section(std::string_view key) {
 }
 
 std::vector<Options> Options::sections(std::string_view key, const Default<Setting>& fallback) {
-  const Setting* setting = given(key, !fallback.reason.empty());
+  const Setting* setting = given_over(key, fallback);
   const Setting& list = setting != nullptr ? *setting : fallback.value;
   const auto is_section = [](const Setting& s) { return s.kind == Setting::map || is_scalar(s); };
   if (list.kind != Setting::list || !std::ranges::all_of(list.children, is_section)) {
@@ -279,8 +284,9 @@ std::vector<Options> Options::sections(std::string_view key, const Default<Setti
   std::vector<Options> items;
   for (Setting item : list.children) {
     if (is_scalar(item)) {
-      item = {
-          Setting::map, "", "", item.origin, {{Setting::text, item.value, "name", item.origin}}};
+      const Setting name{
+          .kind = Setting::text, .value = item.value, .key = "name", .origin = item.origin};
+      item = {.kind = Setting::map, .origin = name.origin, .children = {name}};
     }
     items.push_back({std::move(item), resolved.children.emplace_back(),
                      extend(path_of(key), std::to_string(items.size())), *resolution_});
@@ -288,23 +294,32 @@ std::vector<Options> Options::sections(std::string_view key, const Default<Setti
   return items;
 }
 
+std::string_view Options::layout_key(std::string_view key) {
+  resolution_->layout_keys.insert(path_of(key));
+  return key;
+}
+
 void Options::unused(std::string_view key, const std::string& reason) {
-  if (given(key, true) != nullptr) {
-    resolution_->decisions.push_back({path_of(key), "unused", reason, false});
+  if (explicit_value(key) != nullptr) {
+    resolution_->decisions.push_back(
+        {.key = path_of(key), .value = "unused", .reason = reason, .automatic = false});
   }
   record(key, {Setting::unused}, nullptr, "");
 }
 
 void Options::remark(std::string_view key, const std::string& reason) {
-  const Setting* setting = given(key, false);
+  const Setting* setting = given(key);
   if (setting != nullptr && setting->origin.starts_with("bundled "))
-    return;  // no choice of the user's
-  resolution_->decisions.push_back(
-      {path_of(key), to_string(resolved_->ensure(key)), reason, false});
+    return;  // the user did not choose this value
+  resolution_->decisions.push_back({.key = path_of(key),
+                                    .value = to_string(resolved_->ensure(key)),
+                                    .reason = reason,
+                                    .automatic = false});
 }
 
 void Options::overrule(std::string_view key, int64_t value, const std::string& reason) {
-  resolution_->decisions.push_back({path_of(key), std::to_string(value), reason, false});
+  resolution_->decisions.push_back(
+      {.key = path_of(key), .value = std::to_string(value), .reason = reason, .automatic = false});
   record(key, literal(value), nullptr, "");
 }
 

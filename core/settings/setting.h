@@ -1,5 +1,7 @@
 #pragma once
 
+// The untyped form of a recipe. Options gives typed access to it.
+
 #include <cstdint>
 #include <list>
 #include <string>
@@ -20,19 +22,21 @@ struct Setting {
 
   Kind kind = null;
   std::string value{};
-  std::string key{};     // within a map
-  std::string origin{};  // "moco.yaml:12" or "-o epochs=3"
+  std::string key{};     // set if this is an entry of a map
+  std::string origin{};  // as in "moco.yaml:12" or "-o epochs=3"
   std::list<Setting> children{};
 
+  /// These two find a map's entry by its key, or a list's item by its index. They return null if
+  /// there is none.
   const Setting* child(std::string_view name) const;
   Setting* child(std::string_view name);
-  /// The child of a map with this key, added as null if there was none.
+  /// Returns the entry of a map with this key, after adding it as null if there was none.
   Setting& ensure(std::string_view name);
   /// Follows a dotted path of keys and list indices.
   const Setting* find(std::string_view path) const;
 };
 
-/// On one line, as YAML's flow style would have it.
+/// Formats a setting on one line, in YAML's flow style.
 std::string to_string(const Setting& setting);
 
 }  // namespace passl

@@ -1,5 +1,8 @@
 #pragma once
 
+// The three ways to fail: bad input (`reject`), a failure at run time (`fail`), and a bug
+// (`require`).
+
 #include <stdexcept>
 #include <utility>
 
@@ -7,7 +10,8 @@
 
 namespace passl {
 
-/// The command line, the recipe or the data is wrong. The message names the cause and the remedy.
+/// Thrown when the command line, the recipe or the data is wrong. The message names the cause and
+/// the remedy.
 class InputError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -25,7 +29,8 @@ template <class... Args>
   throw std::runtime_error(fmt::format(format, std::forward<Args>(args)...));
 }
 
-/// Checks what the calling code must guarantee; no input should be able to break it.
+/// Checks a condition that the calling code must guarantee. No user input should be able to violate
+/// it.
 template <class... Args>
 void require(bool condition, fmt::format_string<Args...> format, Args&&... args) {
   if (!condition) throw std::logic_error(fmt::format(format, std::forward<Args>(args)...));

@@ -10,7 +10,7 @@
 
 namespace passl {
 
-// NFS tells other hosts only of a lock on a file that is open for writing.
+// The file is opened for writing because NFS shows a lock to other hosts only then.
 FileLock::FileLock(std::filesystem::path path, Patience patience) : path_(std::move(path)) {
   while ((descriptor_ = open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) >= 0) {
     if (flock(descriptor_, patience == wait ? LOCK_EX : LOCK_EX | LOCK_NB) == 0) {

@@ -1,15 +1,18 @@
 #pragma once
 
+// An advisory lock between processes, held through a file.
+
 #include <cstdint>
 #include <filesystem>
 
 namespace passl {
 
-/// Keeps other processes out, on this host and on others, for as long as the object lives. It makes
-/// the file, and removes it again. Where the file cannot be made, or the file system has no locks,
-/// it keeps nobody out.
+/// Excludes other processes, on this host and on others, for as long as the object lives. It
+/// creates the file, and removes it on release. If the file cannot be created, or the file system
+/// has no locks, it excludes nobody.
 class FileLock {
  public:
+  /// What to do if another process holds the lock.
   enum Patience : uint8_t { wait, give_up };
 
   FileLock(std::filesystem::path path, Patience patience);
@@ -18,7 +21,8 @@ class FileLock {
   ~FileLock();
 
   bool is_taken_by_another() const { return is_taken_; }
-  /// Open for writing. Negative if the file could not be opened.
+  /// Returns the file's descriptor, which is open for writing, or a negative number if the file
+  /// could not be opened.
   int descriptor() const { return descriptor_; }
 
  private:

@@ -84,7 +84,8 @@ AtomicFile::AtomicFile(std::filesystem::path path, FileLock::Patience patience)
   check(lock_.descriptor() >= 0);
   if (lock_.is_taken_by_another())
     reject("another program is writing {}. Wait for it, or choose another name.", path_.string());
-  // A killed writer may have left bytes here. EINVAL means a device, which keeps none.
+  // A killed writer may have left bytes in the file. EINVAL means that it is a device, which cannot
+  // be truncated and need not be.
   check(ftruncate(lock_.descriptor(), 0) == 0 || errno == EINVAL);
   file_.reset(fdopen(fcntl(lock_.descriptor(), F_DUPFD_CLOEXEC, 0), "wb"));
   check(file_ != nullptr);
@@ -104,7 +105,8 @@ void AtomicFile::commit() {
   check(std::fflush(file_.get()) == 0 && fsync(fileno(file_.get())) == 0);
   check(std::rename(partial_.c_str(), path_.c_str()) == 0);
   file_.reset();
-  // Makes the new name survive a power cut. Some network file systems refuse, which is harmless.
+  // Syncing the folder makes the new name survive a power cut. Some network file systems refuse
+  // this, which is harmless.
   const int folder = open(std::filesystem::absolute(path_).parent_path().c_str(), O_RDONLY);
   if (folder >= 0) {
     fsync(folder);

@@ -1,5 +1,8 @@
 #pragma once
 
+// Small helpers for reading files, and for writing them so that a crash leaves no partial file in
+// their place.
+
 #include <cstddef>
 #include <cstdio>
 #include <filesystem>
@@ -12,16 +15,17 @@
 
 namespace passl {
 
-/// A whole file. Throws InputError if it cannot be read.
+/// Reads a whole file. Throws InputError if it cannot be read.
 std::string read_file(const std::filesystem::path& path);
 
-/// At most `count` bytes from the start of a file; none if it cannot be read.
+/// Reads up to `count` bytes from the start of a file. The result is empty if the file cannot be
+/// read.
 std::string read_start(const std::filesystem::path& path, size_t count);
 
-/// Whether the path exists; false also if that cannot be found out.
+/// Returns whether the path exists, and false if that cannot be found out.
 bool is_there(const std::filesystem::path& path);
 
-/// Whether both exist, and are one file.
+/// Returns whether both paths exist and lead to the same file.
 bool is_same_file(const std::filesystem::path& a, const std::filesystem::path& b);
 
 /// Makes a folder for output if there is none. Throws InputError if it cannot be written to.
@@ -30,14 +34,16 @@ void make_writable_folder(const std::filesystem::path& path);
 /// Replaces a leading "~" with the home folder.
 std::filesystem::path expand_home(const std::string& path);
 
-/// This user's folder for files that can be made again. Empty if there is no home folder.
+/// Returns this user's folder for files that can be regenerated, or an empty path if there is no
+/// home folder.
 std::filesystem::path cache_folder();
 
-/// What the last failed system call reported.
+/// Describes the error of the last system call that failed.
 std::string last_system_error();
 
-/// A file that appears under its name complete and flushed to disk, or not at all. It has
-/// one writer at a time: another waits, or with `give_up` is refused by an InputError.
+/// Writes a file that appears under its name only when it is complete and flushed to disk, at
+/// `commit`. A path has one writer at a time. A second writer waits, or with `give_up` gets an
+/// InputError.
 class AtomicFile {
  public:
   explicit AtomicFile(std::filesystem::path path, FileLock::Patience patience = FileLock::wait);
@@ -53,7 +59,7 @@ class AtomicFile {
 
   std::filesystem::path path_;
   std::filesystem::path partial_;
-  FileLock lock_;  // on the partial file
+  FileLock lock_;  // held on the partial file
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
 };
 

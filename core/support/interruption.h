@@ -1,11 +1,14 @@
 #pragma once
 
+// Cooperative cancellation of long-running work.
+
 #include <functional>
 
 namespace passl {
 
-/// Lets a program that embeds the library break off long work, as Python does on Ctrl-C. While one
-/// of these lives, such work on the same thread calls its function now and then, which may throw.
+/// Lets a program that embeds the library cancel long work, as Python does on Ctrl-C. While an
+/// Interruption lives, long work on the same thread calls its `poll` function now and then, which
+/// cancels the work by throwing.
 class Interruption {
  public:
   explicit Interruption(std::function<void()> poll);
@@ -13,8 +16,8 @@ class Interruption {
   Interruption& operator=(const Interruption&) = delete;
   ~Interruption();
 
-  /// Calls the function of this thread's newest, if it has any. Within that function, it calls the
-  /// one before.
+  /// Calls the `poll` function of this thread's innermost Interruption, if there is one. If that
+  /// function calls `check` itself, the call goes to the next Interruption outwards.
   static void check();
 
  private:

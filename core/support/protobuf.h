@@ -1,13 +1,16 @@
 #pragma once
 
+// A minimal writer of the Protocol Buffers wire format, for ONNX models and TensorBoard events.
+
 #include <cstdint>
 #include <string>
 #include <string_view>
 
 namespace passl {
 
-/// A Protocol Buffers message being written. The four kinds of field that ONNX and TensorBoard need
-/// are less code than finding a library that every package manager has.
+/// Builds one message, field by field. ONNX and TensorBoard need only these few kinds of field,
+/// which takes less code than depending on a library that every package manager would have to
+/// supply.
 class Proto {
  public:
   Proto& integer(uint32_t field, int64_t value) { return key(field, 0).varint(value); }

@@ -41,7 +41,7 @@ double Random::uniform(double low, double high) {
 // The bias of the remainder is count / 2^64: far below anything a run could show.
 int64_t Random::below(int64_t count) { return static_cast<int64_t>(bits() % count); }
 
-// Marsaglia's polar method, which yields two values at a time.
+// This is Marsaglia's polar method, which yields two values at a time.
 void Random::fill_normal(std::span<double> values, double deviation) {
   for (size_t i = 0; i < values.size();) {
     const double u = uniform(-1, 1);
@@ -61,8 +61,9 @@ void Random::fill_bytes(std::span<uint8_t> bytes) {
   }
 }
 
-// A Feistel network permutes the next power of four; applying it again until the value is back in
-// range restricts it to [0, count). Halves of under three bits would mix poorly.
+// A Feistel network permutes the integers below the next power of four. Applying it again until the
+// value is back in range restricts the permutation to [0, count). Each half has at least three
+// bits, because smaller ones mix poorly.
 int64_t Random::permuted(int64_t index, int64_t count) const {
   constexpr uint64_t kRounds = 10;
   const auto width = static_cast<uint64_t>(std::bit_width(static_cast<uint64_t>(count - 1)));

@@ -1,34 +1,39 @@
 #pragma once
 
+// Counter-based random numbers, which make a run a function of its seed alone.
+
 #include <cstdint>
 #include <span>
 #include <string_view>
 
 namespace passl {
 
-/// Counted random numbers: each is a pure function of a key and its place in the sequence.
+/// A sequence of random numbers, each of which is a pure function of a key and its position in the
+/// sequence.
 ///
 /// Keys form a tree, as in `Random(seed).at("view").at(epoch).at(sample)`, so any thread can make
-/// any draw and nothing needs saving. The distributions are written here because those of <random>
+/// any draw and no state needs saving. The distributions are written here because those of <random>
 /// differ between standard libraries. Changing any of this changes every run.
 class Random {
  public:
   explicit Random(uint64_t seed);
 
-  /// An independent sequence, whatever has been drawn from this one.
+  /// These two derive an independent sequence. It does not depend on what has been drawn from this
+  /// one.
   Random at(int64_t index) const;
   Random at(std::string_view name) const;
 
   uint64_t bits();
-  /// In [low, high).
+  /// Draws a number from [low, high).
   double uniform(double low = 0, double high = 1);
-  /// In [0, count).
+  /// Draws an integer from [0, count).
   int64_t below(int64_t count);
   bool chance(double probability) { return uniform() < probability; }
   void fill_normal(std::span<double> values, double deviation);
   void fill_bytes(std::span<uint8_t> bytes);
 
-  /// Where this key's permutation of [0, count) sends `index`, in constant time and memory.
+  /// Returns the image of `index` under this key's random permutation of [0, count), in constant
+  /// time and memory.
   int64_t permuted(int64_t index, int64_t count) const;
 
  private:
@@ -36,7 +41,7 @@ class Random {
   uint64_t drawn_ = 0;
 };
 
-/// Folds `text` into `state`, in the same way on every platform.
+/// Hashes `text`, starting from `state`. The result is the same on every platform.
 uint64_t hash_text(std::string_view text, uint64_t state = 0);
 
 }  // namespace passl

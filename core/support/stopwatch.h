@@ -1,12 +1,14 @@
 #pragma once
 
+// Measurement of elapsed time.
+
 #include <chrono>
 
 namespace passl {
 
 class Stopwatch {
  public:
-  /// Since construction.
+  /// Returns the time since the stopwatch was constructed.
   double seconds() const {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
   }

@@ -11,17 +11,17 @@
 namespace passl::cpu {
 namespace {
 
-/// The operands of the problem's kernel.
+/// Lists the problem's tensors as the inputs and the output of its kernel.
 Operation operands(const Convolution& p, const Op& op) {
-  if (p.unknown == Unknown::y) return {op, {p.x, p.weight}, {p.y}};
-  if (p.unknown == Unknown::x) return {op, {p.y, p.weight}, {p.x}};
+  if (p.direction == Direction::forward) return {op, {p.x, p.weight}, {p.y}};
+  if (p.direction == Direction::input_gradient) return {op, {p.y, p.weight}, {p.x}};
   return {op, {p.x, p.y}, {p.weight}};
 }
 
 /// For a linear layer, a plain matrix product is about twice as fast as a 1x1 convolution.
 Kernel linear_kernel(const Convolution& problem) {
-  if (problem.unknown != Unknown::weight) {
-    const op::MatMul product{.transpose_b = problem.unknown == Unknown::y};
+  if (problem.direction != Direction::weight_gradient) {
+    const op::MatMul product{.transpose_b = problem.direction == Direction::forward};
     return prepare(product, operands(problem, product));
   }
   const op::MatMul product{.transpose_a = true};
@@ -32,8 +32,8 @@ Kernel linear_kernel(const Convolution& problem) {
   }};
 }
 
-/// The choice follows from the shapes and the instruction set, never from a timing, so that runs
-/// repeat.
+/// Chooses an algorithm from the shapes and the instruction set. It never times anything, so that
+/// runs repeat bit for bit.
 Kernel fp32_kernel(const Convolution& problem) {
   if (problem.x.shape.size() == 2) return linear_kernel(problem);
   if (suits_winograd(problem)) return winograd_convolution(problem);
@@ -41,7 +41,7 @@ Kernel fp32_kernel(const Convolution& problem) {
   return suits_packing(problem) ? packed_convolution(problem) : onednn_convolution(problem);
 }
 
-/// Copies to fp32 what a bf16 instruction would see.
+/// Copies an input to fp32, rounded to the bf16 values that a bf16 instruction would multiply.
 void widen(const TensorType& type, const Arguments& args, size_t slot, float* wide) {
   if (type.dtype == DType::bf16) {
     const auto* values = args.in<BFloat16>(slot);
@@ -53,14 +53,15 @@ void widen(const TensorType& type, const Arguments& args, size_t slot, float* wi
   }
 }
 
-/// bf16 by way of fp32 arithmetic. Products of bf16 numbers are exact in fp32, which is also what
-/// the hardware sums in, so a bf16 recipe means the same on a processor that lacks it.
+/// Computes a bf16 convolution with fp32 arithmetic. Products of bf16 numbers are exact in fp32,
+/// and bf16 hardware also sums in fp32, so a bf16 recipe means the same on a processor without that
+/// hardware.
 Kernel widened_kernel(Convolution problem) {
   const Operation narrow = operands(problem, problem.conv);
   problem.x.dtype = problem.y.dtype = DType::f32;
   const Operation wide = operands(problem, problem.conv);
   const Kernel inner = fp32_kernel(problem);
-  const bool rounds = problem.unknown != Unknown::weight;
+  const bool rounds = problem.direction != Direction::weight_gradient;
   const Kernel round = prepare(op::Cast{}, {op::Cast{}, wide.outputs, narrow.outputs});
 
   const size_t second = aligned(wide.inputs[0].bytes());
@@ -77,12 +78,13 @@ Kernel widened_kernel(Convolution problem) {
           rest + inner.workspace_bytes};
 }
 
-/// Winograd's products are fp32, and so must make up for half the speed of bf16's. With few
-/// channels its transforms take too long for that, and AMX is out of its reach.
+/// Winograd's algorithm multiplies in fp32, at half the speed of bf16 instructions. It makes up for
+/// that only if there are enough channels to amortise its transforms, and never against AMX.
 bool winograd_beats_bf16(const Convolution& problem) {
   const int64_t channels = std::min(problem.x.columns(), problem.y.columns());
   return isa() < Isa::avx512_bf16 ||
-         (isa() != Isa::amx && channels >= (problem.unknown == Unknown::weight ? 32 : 64));
+         (isa() != Isa::amx &&
+          channels >= (problem.direction == Direction::weight_gradient ? 32 : 64));
 }
 
 Kernel choose_kernel(const Convolution& problem) {
@@ -98,18 +100,27 @@ Kernel choose_kernel(const Convolution& problem) {
 }  // namespace
 
 Kernel prepare(const op::Conv& op, const Operation& operation) {
-  return choose_kernel(
-      {Unknown::y, op, operation.inputs[0], operation.inputs[1], operation.outputs[0]});
+  return choose_kernel({.direction = Direction::forward,
+                        .conv = op,
+                        .x = operation.inputs[0],
+                        .weight = operation.inputs[1],
+                        .y = operation.outputs[0]});
 }
 
 Kernel prepare(const op::ConvInputGrad& op, const Operation& operation) {
-  return choose_kernel(
-      {Unknown::x, op.conv, operation.outputs[0], operation.inputs[1], operation.inputs[0]});
+  return choose_kernel({.direction = Direction::input_gradient,
+                        .conv = op.conv,
+                        .x = operation.outputs[0],
+                        .weight = operation.inputs[1],
+                        .y = operation.inputs[0]});
 }
 
 Kernel prepare(const op::ConvWeightGrad& op, const Operation& operation) {
-  return choose_kernel(
-      {Unknown::weight, op.conv, operation.inputs[0], operation.outputs[0], operation.inputs[1]});
+  return choose_kernel({.direction = Direction::weight_gradient,
+                        .conv = op.conv,
+                        .x = operation.inputs[0],
+                        .weight = operation.outputs[0],
+                        .y = operation.inputs[1]});
 }
 
 }  // namespace passl::cpu

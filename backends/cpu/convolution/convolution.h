@@ -1,29 +1,30 @@
 #pragma once
 
+// The convolution algorithms of the CPU back end. convolution.cpp chooses among them.
+
 #include <cstdint>
 
-#include "core/runtime/backend.h"
-#include "core/operations/convolution.h"
 #include "core/graph/extents.h"
+#include "core/operations/convolution.h"
+#include "core/runtime/backend.h"
 
-/// The algorithms that convolution.cpp chooses from.
 namespace passl::cpu {
 
-/// Which of a convolution's three tensors is computed from the other two.
-enum class Unknown : uint8_t { y, x, weight };
+/// Says which of a convolution's three tensors is computed from the other two.
+enum class Direction : uint8_t { forward, input_gradient, weight_gradient };
 
-/// A convolution in any direction. For a gradient, x, weight and y stand for their gradients where
-/// that applies. Its kernels take the operands of op::Conv, op::ConvInputGrad or
-/// op::ConvWeightGrad.
+/// A convolution problem in any direction. x, weight and y give the types of those tensors or of
+/// their gradients. Depending on the direction, a kernel for it takes the operands of op::Conv,
+/// op::ConvInputGrad or op::ConvWeightGrad.
 struct Convolution {
-  Unknown unknown;
+  Direction direction;
   op::Conv conv;
   TensorType x;
   TensorType weight;
   TensorType y;
 };
 
-/// A square of an image that may hang over its edges.
+/// A square window on an image, which may extend past the image's edges.
 struct Patch {
   int64_t image;
   int64_t top;
@@ -38,19 +39,20 @@ struct Patch {
   }
 };
 
-/// Any convolution. bf16 needs Isa::avx512_bf16.
+/// Handles any convolution. bf16 needs Isa::avx512_bf16.
 Kernel onednn_convolution(const Convolution& problem);
 
-/// Whether the problem is one of the strided weight gradients that oneDNN 2 and 3 get wrong.
+/// Returns whether the problem is one of the strided weight gradients that oneDNN 2 and 3 get
+/// wrong.
 bool is_unsafe_in_onednn(const Convolution& problem);
 
-/// Whether Winograd's algorithm applies, and pays against a direct one in fp32.
+/// Returns whether Winograd's algorithm applies, and is faster than a direct convolution in fp32.
 bool suits_winograd(const Convolution& problem);
 Kernel winograd_convolution(const Convolution& problem);
 
-/// Whether the problem is one that oneDNN would be slow or wrong at, and packing covers.
+/// Returns whether packed_convolution handles the problem, and oneDNN would be slower or wrong.
 bool suits_packing(const Convolution& problem);
-/// bf16 needs Isa::avx512_bf16.
+/// Handles the problems that suits_packing accepts. bf16 needs Isa::avx512_bf16.
 Kernel packed_convolution(const Convolution& problem);
 
 }  // namespace passl::cpu

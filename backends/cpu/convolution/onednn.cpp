@@ -1,4 +1,5 @@
-// The one place that speaks to oneDNN, in versions 2 and 3.
+// Convolutions and matrix products through oneDNN. This is the only file that includes oneDNN, and
+// it supports versions 2 and 3.
 
 #include <utility>
 #include <vector>
@@ -9,8 +10,8 @@
 #include "backends/cpu/convolution/convolution.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/parallel.h"
-#include "core/operations/matrices.h"
 #include "core/graph/extents.h"
+#include "core/operations/matrices.h"
 
 namespace passl::cpu {
 namespace {
@@ -32,7 +33,7 @@ Desc describe(const TensorType& type, DType dtype, Layout layout) {
           layout};
 }
 
-/// Scratch memory comes from the arena.
+/// Makes oneDNN take its scratch memory from us, so that it lies in the arena.
 dnnl::primitive_attr attributes() {
   dnnl::primitive_attr attr;
   attr.set_scratchpad_mode(dnnl::scratchpad_mode::user);
@@ -68,7 +69,8 @@ class Call {
 
   size_t scratch_bytes() const { return scratch_bytes_; }
 
-  /// One address for each operand, and then the scratch memory's.
+  /// Runs the primitive. It takes one address for each operand, followed by that of the scratch
+  /// memory.
   void operator()(std::initializer_list<std::byte*> addresses) const {
     for (size_t i = 0; i < memories_.size(); ++i)
       memories_[i].set_data_handle(addresses.begin()[i]);
@@ -96,8 +98,8 @@ Call reorder(const Desc& from, const Desc& to) {
           {{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}}};
 }
 
-/// The convolution itself, with operands in the order (image, image, weight), and the layout that
-/// it wants its weights in.
+/// Returns the convolution's primitive, whose operands are in the order (image, image, weight), and
+/// the layout that it wants the weights in.
 std::pair<Call, Desc> make_convolution(const Convolution& problem) {
   const DType dtype = problem.x.dtype;
   const Desc x = describe(problem.x, dtype, Layout::nhwc);
@@ -109,11 +111,11 @@ std::pair<Call, Desc> make_convolution(const Convolution& problem) {
 
   const auto forward = descriptor_maker<dnnl::convolution_forward>()(
       dnnl::prop_kind::forward_training, kDirect, x, weight, y, stride, padding, padding);
-  if (problem.unknown == Unknown::y) {
+  if (problem.direction == Direction::forward) {
     const Desc packed = forward.weights_desc();
     return {{forward, {{DNNL_ARG_SRC, x}, {DNNL_ARG_DST, y}, {DNNL_ARG_WEIGHTS, packed}}}, packed};
   }
-  if (problem.unknown == Unknown::x) {
+  if (problem.direction == Direction::input_gradient) {
     const auto backward = descriptor_maker<dnnl::convolution_backward_data>(forward)(
         kDirect, x, weight, y, stride, padding, padding);
     const Desc packed = backward.weights_desc();
@@ -149,9 +151,9 @@ Isa isa() {
 }
 
 bool is_unsafe_in_onednn(const Convolution& problem) {
-  if (problem.unknown != Unknown::weight || problem.conv.stride == 1) return false;
-  // With fewer input channels than a vector has lanes, the threads of a 1x1 kernel overwrite each
-  // other's copies of x. The result is wrong, and another on each run.
+  if (problem.direction != Direction::weight_gradient || problem.conv.stride == 1) return false;
+  // With fewer input channels than a vector has lanes, the threads of oneDNN's 1x1 kernel overwrite
+  // each other's copies of x. The result is wrong, and differs from run to run.
   if (Extents(problem.weight).pixels() == 1 && problem.x.columns() < 16) return true;
   // On an image narrower than the stride, the bf16 kernels read padding that they never wrote.
   return Extents(problem.x).width < problem.conv.stride;
@@ -164,7 +166,7 @@ Kernel onednn_convolution(const Convolution& problem) {
   const Call& convolve = made.first;
   const Desc& packed = made.second;
   const Desc plain = describe(problem.weight, DType::f32, Layout::ohwi);
-  const bool finds_weight = problem.unknown == Unknown::weight;
+  const bool finds_weight = problem.direction == Direction::weight_gradient;
   const Call repack = finds_weight ? reorder(packed, plain) : reorder(plain, packed);
   const size_t packed_bytes = aligned(packed.get_size());
 

@@ -1,20 +1,21 @@
-// A convolution or its weight gradient as one matrix product for each tap of the filter, with the
-// pixels of x under that tap. On NHWC data, oneDNN's AVX2 kernels walk them at power-of-two strides
-// and lose a third of their speed or more to cache conflicts; packing each round first avoids that.
+// Computes a convolution or its weight gradient as one matrix product for each tap of the filter,
+// using the pixels of x that lie under that tap. On NHWC data, oneDNN's AVX2 kernels read those
+// pixels at power-of-two strides, and lose a third of their speed or more to cache conflicts.
+// Packing them into contiguous matrices first avoids that.
 
 #include "backends/cpu/convolution/convolution.h"
 #include "backends/cpu/convolution/rounds.h"
 #include "backends/cpu/kernels.h"
-#include "core/operations/convolution.h"
 #include "core/graph/extents.h"
+#include "core/operations/convolution.h"
 
 namespace passl::cpu {
 namespace {
 
 int64_t padded(const Extents& sizes) { return ceil_div(sizes.channels, kPanel) * kPanel; }
 
-/// What both directions share. A row of a packed matrix is one pixel of fp32, or two of bf16 that
-/// share their lanes.
+/// The packing that the forward pass and the weight gradient share. A row of a packed matrix holds
+/// one pixel in fp32, or two pixels in bf16, with one value of each in every lane.
 template <class T>
 struct Packing {
   explicit Packing(const Convolution& problem)
@@ -28,7 +29,7 @@ struct Packing {
         under_taps(rounds.workers() * taps, rounds.rows_each(), padded(x), 0),
         outputs(rounds.workers(), rounds.rows_each(), padded(y), under_taps.end()) {}
 
-  /// Null for padding.
+  /// The pixels of one packed row. A null pointer stands for padding.
   using Pixels = std::array<const T*, kPerLane<T>>;
 
   template <int N>
@@ -49,7 +50,7 @@ struct Packing {
     }
   }
 
-  /// Packs the first input, x, and `gradient` if there is one.
+  /// Packs a round's pixels of x, which is the first input, and of `gradient` unless that is null.
   void pack(const Arguments& args, const Round& round, const T* gradient) const {
     parallel_for_lanes(round.count, [&]<int N>(Lanes<N>, int64_t row) {
       const int64_t first = (round.first + row) * kPerLane<T>;
@@ -82,12 +83,12 @@ struct Packing {
   Extents y;
   Extents filters;
   int64_t taps;
-  Rounds rounds;           // of output pixels
+  Rounds rounds;           // their rows are output pixels
   MatrixStack under_taps;  // for each worker and tap: [pixels, x.channels]
   MatrixStack outputs;     // for each worker, y or its gradient: [pixels, y.channels]
 };
 
-/// In fp32, with channels that fill their panels.
+/// The forward pass. It needs fp32, and channel counts that are multiples of kPanel.
 class PackedForward : Packing<float> {
  public:
   explicit PackedForward(const Convolution& problem)
@@ -112,7 +113,7 @@ class PackedForward : Packing<float> {
         for (int64_t tap = 0; tap < taps; ++tap) {
           multiply<N>(under_taps.at(args.workspace, round.worker * taps + tap),
                       weights_.at(args.workspace, tap), sums, round.count, x.channels, columns,
-                      tap > 0);
+                      /*accumulate=*/tap > 0);
         }
         for (int64_t row = 0; row < round.count; ++row) {
           float* const to = args.out<float>() + (round.first + row) * y.channels;
@@ -141,9 +142,10 @@ class PackedWeightGradient {
       p_.pack(args, round, args.in<T>(1));
       for_each_product(p_.taps, padded(p_.x), [&]<int N>(Lanes<N>, int64_t tap, Columns columns) {
         const int64_t own = round.worker * p_.taps + tap;
-        multiply_transposed<T, N>(
-            p_.outputs.at(args.workspace, round.worker), p_.under_taps.at(args.workspace, own),
-            sums_.at(args.workspace, own), padded(p_.y), round.count, columns, !round.opens);
+        multiply_transposed<T, N>(p_.outputs.at(args.workspace, round.worker),
+                                  p_.under_taps.at(args.workspace, own),
+                                  sums_.at(args.workspace, own), padded(p_.y), round.count, columns,
+                                  /*accumulate=*/!round.is_first);
       });
     });
     parallel_for_lanes(p_.y.channels * p_.taps, [&]<int N>(Lanes<N>, int64_t row) {
@@ -171,19 +173,19 @@ class PackedWeightGradient {
 bool suits_packing(const Convolution& problem) {
   const bool fills_panels = problem.x.columns() % kPanel == 0 && problem.y.columns() % kPanel == 0;
   const bool is_strided_window = problem.conv.stride > 1 && Extents(problem.weight).pixels() > 1;
-  if (problem.unknown != Unknown::weight) {
-    return problem.unknown == Unknown::y && isa() == Isa::avx2 && fills_panels &&
+  if (problem.direction != Direction::weight_gradient) {
+    return problem.direction == Direction::forward && isa() == Isa::avx2 && fills_panels &&
            is_strided_window && problem.x.columns() >= 32;
   }
   if (is_unsafe_in_onednn(problem)) return true;
   if (!fills_panels || isa() == Isa::baseline) return false;
   if (isa() == Isa::avx2 || std::min(problem.x.columns(), problem.y.columns()) >= 64) return true;
-  // With AVX-512, only this kernel of oneDNN's is slower still on so few channels.
+  // With AVX-512 and so few channels, oneDNN is faster except in its strided bf16 kernel.
   return problem.x.dtype == DType::bf16 && is_strided_window;
 }
 
 Kernel packed_convolution(const Convolution& problem) {
-  if (problem.unknown == Unknown::y) return as_kernel(PackedForward(problem));
+  if (problem.direction == Direction::forward) return as_kernel(PackedForward(problem));
   return for_type(problem.x.dtype,
                   [&]<class T>(T) { return as_kernel(PackedWeightGradient<T>(problem)); });
 }

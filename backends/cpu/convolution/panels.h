@@ -1,18 +1,20 @@
 #pragma once
 
+// Small matrix products on operands that are already laid out for them. oneDNN's sgemm would copy
+// both operands on every call, which at these sizes costs as much as the product.
+
 #include <array>
 #include <cstdint>
 #include <type_traits>
 
 #include "backends/cpu/vectors.h"
 
-/// Small matrix products on operands that are already laid out for them. oneDNN's sgemm would copy
-/// both operands on every call, which at these sizes costs as much as the product.
 namespace passl::cpu {
 
-/// The columns of a panel: one cache line.
+/// The number of columns in a panel. One row of a panel is one cache line.
 constexpr int64_t kPanel = 16;
-/// This many rows of sums fill the registers: two vectors wide with AVX2, and four with AVX-512.
+/// This many rows of sums fill the registers, when a row is two vectors wide with AVX2 or four with
+/// AVX-512.
 constexpr int kBlockRows = 6;
 
 /// A matrix stored as panels of kPanel columns.
@@ -26,11 +28,13 @@ struct Panels {
   }
 };
 
-/// Rows x Vectors registers of a product of T, summed as outer products.
+/// A block of a matrix product, held in Rows x Vectors registers and accumulated as a sum of outer
+/// products.
 template <class T, int N, int Rows, int Vectors>
 class Block {
  public:
-  /// Adds, for each k below `depth`: a[row * a_row + k * a_step] times row first + k of b.
+  /// For each k below `depth`, adds a[r * a_row + k * a_step] times row `first + k` of b to row r
+  /// of the block.
   void add(const float* a, int64_t a_row, int64_t a_step, const Panels& b, int64_t first,
            int64_t column, int64_t depth) {
     const float* left = b.at(first, column);
@@ -41,7 +45,7 @@ class Block {
 #pragma GCC unroll 4
       for (int v = 0; v < Vectors; ++v) {
         row[v] = load<N>(left + v * right);
-        // Four panels do not fit the first cache, and come from the second.
+        // Four panels do not fit in the L1 cache, so they are prefetched from L2.
         if (N == kPanel) __builtin_prefetch(left + v * right + kRowsAhead * kPanel);
       }
 #pragma GCC unroll 8
@@ -62,7 +66,7 @@ class Block {
     }
   }
 
-  /// Asks for the memory that `write` will need.
+  /// Prefetches the memory that `write` will need.
   void prefetch(const Panels& c, int64_t row, int64_t column) const {
     const auto place = places(c, row, column);
     for (int r = 0; r < Rows; ++r) {
@@ -108,7 +112,8 @@ void across(Columns columns, const Body& body) {
   }
 }
 
-/// c = a b, or c plus that, for `rows` rounded up to kBlockRows; `depth` is a multiple of kPanel.
+/// Computes c = a b, or adds a b to c if `accumulate`. `rows` is rounded up to a multiple of
+/// kBlockRows, and `depth` must be a multiple of kPanel.
 template <int N>
 void multiply(Panels a, Panels b, Panels c, int64_t rows, int64_t depth, Columns columns,
               bool accumulate = false) {
@@ -129,7 +134,8 @@ void multiply(Panels a, Panels b, Panels c, int64_t rows, int64_t depth, Columns
   });
 }
 
-/// c = transpose(a) b, or c plus that. `rows`, of c, is a multiple of kPanel.
+/// Computes c = transpose(a) b, or adds that to c if `accumulate`. `rows` counts the rows of c, and
+/// must be a multiple of kPanel.
 template <class T, int N>
 void multiply_transposed(Panels a, Panels b, Panels c, int64_t rows, int64_t depth, Columns columns,
                          bool accumulate) {

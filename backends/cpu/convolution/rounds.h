@@ -1,5 +1,8 @@
 #pragma once
 
+// The loop structure of the convolutions that are built on panels.h. They work in rounds: a few
+// rows are packed into matrices that fit in cache, and multiplied there.
+
 #include <algorithm>
 #include <cstdint>
 
@@ -7,14 +10,13 @@
 #include "backends/cpu/convolution/panels.h"
 #include "backends/cpu/parallel.h"
 
-/// The frame of the convolutions that are built on panels.h: a few rows at a time are packed into
-/// matrices that stay in cache, and multiplied there.
 namespace passl::cpu {
-/// `count` matrices of [rows, columns], in a part of a workspace.
+
+/// A part of a workspace that holds `count` matrices of [rows, columns], stored as panels.
 class MatrixStack {
  public:
   MatrixStack(int64_t count, int64_t rows, int64_t columns, size_t offset)
-      : panel_stride_((rows | 1) * kPanel),  // odd numbers of cache lines spread over all sets
+      : panel_stride_((rows | 1) * kPanel),  // an odd number of lines avoids cache conflicts
         stride_((panel_stride_ / kPanel * (columns / kPanel) | 1) * kPanel),
         offset_(offset),
         end_(offset + aligned(count * stride_ * sizeof(float))) {}
@@ -22,7 +24,7 @@ class MatrixStack {
   Panels at(std::byte* workspace, int64_t index) const {
     return {reinterpret_cast<float*>(workspace + offset_) + index * stride_, panel_stride_};
   }
-  /// In floats, from one matrix to the next.
+  /// Returns the distance from one matrix to the next, in floats.
   int64_t stride() const { return stride_; }
   size_t end() const { return end_; }
 
@@ -33,19 +35,21 @@ class MatrixStack {
   size_t end_;
 };
 
+/// The rows that are packed and multiplied together.
 struct Round {
-  int64_t first;  // row
+  int64_t first;  // the first row
   int64_t count;
   int64_t worker;
-  bool opens;  // whether it is its worker's first
+  bool is_first;  // whether this is the worker's first round
 };
 
-/// Cuts rows into rounds. Where the filters are small, each thread is a worker that takes rounds by
-/// itself, in its own cache. Otherwise there is one worker, and all threads share each of its
-/// phases.
+/// Cuts rows into rounds. If the filters are small, each thread is a worker that does whole rounds
+/// by itself, in its own cache. Otherwise there is one worker, and all threads share each loop
+/// within its rounds.
 class Rounds {
  public:
-  /// Sizes are in floats: of all the matrices of one row, and of all the filters.
+  /// `row_size` counts the floats that one row takes in all the packed matrices, and `filter_size`
+  /// those of all the filters.
   Rounds(int64_t rows, int64_t row_size, int64_t filter_size)
       : rows_(rows),
         workers_(are_small(filter_size)
@@ -58,7 +62,7 @@ class Rounds {
   }
 
   int64_t workers() const { return workers_; }
-  /// The most that a round has, rounded up to whole Blocks.
+  /// Returns the most rows that a round has, rounded up to a multiple of kBlockRows.
   int64_t rows_each() const { return ceil_div(blocks_, count_) * kBlockRows; }
 
   template <class Body>
@@ -66,17 +70,20 @@ class Rounds {
     parallel_for(workers_, [&](int64_t worker) {
       const int64_t share = count_ / workers_;
       for (int64_t i = worker * share; i < (worker + 1) * share; ++i) {
-        body(Round{start(i), start(i + 1) - start(i), worker, i == worker * share});
+        body(Round{.first = start(i),
+                   .count = start(i + 1) - start(i),
+                   .worker = worker,
+                   .is_first = i == worker * share});
       }
     });
   }
 
  private:
-  // Each round reads all the filters, and needs this many rows to pay for that.
+  // Each round reads all the filters, and needs at least this many rows to amortise that.
   static constexpr int64_t kFewestRows = 48;
   static constexpr int64_t kSharedRows = 132;
 
-  /// Processors with AVX-512 have twice the second-level cache, or more.
+  /// Processors with AVX-512 have an L2 cache that is at least twice as large.
   static int64_t cached_floats() { return isa() >= Isa::avx512 ? 160'000 : 1 << 16; }
   static bool are_small(int64_t filter_size) { return filter_size <= 4 * cached_floats(); }
 
@@ -90,7 +97,8 @@ class Rounds {
   int64_t blocks_ = 0;
 };
 
-/// Calls `body(Lanes, matrix, columns)` to cover `count` matrices.
+/// Calls `body(Lanes, matrix, columns)` in parallel, on ranges that cover all columns of `count`
+/// matrices.
 template <class Body>
 void for_each_product(int64_t count, int64_t columns, const Body& body) {
   const int64_t parts = ceil_div(columns, kColumnsPerTask);
@@ -108,7 +116,7 @@ void for_each_vector(int64_t rows, int64_t columns, const Body& body) {
   });
 }
 
-/// The sum of `count` vectors that lie `stride` floats apart: the workers' shares of a result.
+/// Adds up `count` vectors that lie `stride` floats apart, which are the workers' partial results.
 template <int N>
 Vector<N> load_sum(const float* first, int64_t count, int64_t stride) {
   Vector<N> sum = load<N>(first);

@@ -1,5 +1,6 @@
-// 3x3 convolutions at stride 1 with a quarter of the multiplications. Each 4x4 tile of the output
-// becomes 36 points, and the convolution becomes one matrix product for each point.
+// Winograd's algorithm, which computes a 3x3 convolution at stride 1 with a quarter of the
+// multiplications. Each 4x4 tile of the output is transformed to 36 points, and the convolution
+// becomes one matrix product for each point.
 
 #include "backends/cpu/convolution/convolution.h"
 #include "backends/cpu/convolution/rounds.h"
@@ -14,13 +15,14 @@ constexpr int64_t kTileSide = 4;
 constexpr int64_t kPointSide = 6;
 constexpr int64_t kPoints = kPointSide * kPointSide;
 
-/// For winograd::transform: writes to one place in each of 36 matrices.
+/// Returns a `put` function for winograd::transform, which writes to the same position in each of
+/// 36 matrices.
 auto point_writer(float* first, int64_t stride) {
   return
       [=](int i, int j, const auto& value) { store(first + (i * kPointSide + j) * stride, value); };
 }
 
-/// A tile is too many short runs for the processor to foresee.
+/// A tile consists of too many short pieces of memory for the hardware prefetcher to predict.
 template <class T>
 void prefetch_next_tile(const T* place, const Extents& sizes) {
   __builtin_prefetch(place + kTileSide * sizes.channels, 0, 2);
@@ -30,21 +32,22 @@ int64_t tiles_per_image(const Extents& sizes) {
   return ceil_div(sizes.height, kTileSide) * ceil_div(sizes.width, kTileSide);
 }
 
-/// Images are of T. Points and their sums are fp32 in either case.
+/// T is the element type of the images. The points and their sums are always fp32.
 template <class T>
 class Winograd {
  public:
-  /// The input gradient is the forward pass with the filters turned round, from y's side to x's.
+  /// The input gradient is computed as a forward pass from y's side to x's, with the filters
+  /// flipped.
   explicit Winograd(const Convolution& problem)
-      : unknown_(problem.unknown),
-        from_(unknown_ == Unknown::x ? problem.y : problem.x),
-        to_(unknown_ == Unknown::x ? problem.x : problem.y),
+      : direction_(problem.direction),
+        from_(direction_ == Direction::input_gradient ? problem.y : problem.x),
+        to_(direction_ == Direction::input_gradient ? problem.x : problem.y),
         rounds_(from_.count * tiles_per_image(from_), kPoints * (from_.channels + to_.channels),
                 kPoints * from_.channels * to_.channels),
         from_points_(rounds_.workers() * kPoints, rounds_.rows_each(), from_.channels, 0),
         to_points_(rounds_.workers() * kPoints, rounds_.rows_each(), to_.channels,
                    from_points_.end()),
-        filters_(unknown_ == Unknown::weight
+        filters_(direction_ == Direction::weight_gradient
                      ? MatrixStack(rounds_.workers() * kPoints, to_.channels, from_.channels,
                                    to_points_.end())
                      : MatrixStack(kPoints, from_.channels, to_.channels, to_points_.end())) {}
@@ -52,18 +55,18 @@ class Winograd {
   size_t workspace_bytes() const { return filters_.end(); }
 
   void operator()(const Arguments& args) const {
-    if (unknown_ != Unknown::weight) transform_filters(args);
+    if (direction_ != Direction::weight_gradient) transform_filters(args);
     rounds_.run([&](const Round& round) {
-      gather<winograd::Input>(args, round, args.in<T>(0), from_, 1, from_points_);
-      if (unknown_ == Unknown::weight) {
-        gather<winograd::OutputGradient>(args, round, args.in<T>(1), to_, 0, to_points_);
+      gather<winograd::Input>(args, round, args.in<T>(0), from_, /*margin=*/1, from_points_);
+      if (direction_ == Direction::weight_gradient) {
+        gather<winograd::OutputGradient>(args, round, args.in<T>(1), to_, /*margin=*/0, to_points_);
         add_filter_gradients(args.workspace, round);
       } else {
         apply_filters(args.workspace, round);
         scatter(args, round);
       }
     });
-    if (unknown_ == Unknown::weight) finish_filter_gradients(args);
+    if (direction_ == Direction::weight_gradient) finish_filter_gradients(args);
   }
 
  private:
@@ -126,7 +129,7 @@ class Winograd {
       const int64_t own = round.worker * kPoints + point;
       multiply_transposed<float, N>(to_points_.at(workspace, own), from_points_.at(workspace, own),
                                     filters_.at(workspace, own), to_.channels, round.count, columns,
-                                    !round.opens);
+                                    /*accumulate=*/!round.is_first);
     });
   }
 
@@ -138,7 +141,7 @@ class Winograd {
     for_each_vector(rows, columns, [&]<int N>(Lanes<N>, int64_t row, int64_t column) {
       const auto tap = [&](int i, int j) {
         const int64_t place = 3 * i + j;
-        if (unknown_ == Unknown::x)
+        if (direction_ == Direction::input_gradient)
           return rounded<T>(load<N>(weights + (row * 9 + 8 - place) * columns + column));
         Vector<N> taps{};
         for (int lane = 0; lane < N; ++lane)
@@ -164,13 +167,15 @@ class Winograd {
     });
   }
 
-  Unknown unknown_;
+  Direction direction_;
   Extents from_;
   Extents to_;
-  Rounds rounds_;            // of tiles
+  Rounds rounds_;            // their rows are tiles
   MatrixStack from_points_;  // for each worker and point: [tiles, from_.channels]
-  MatrixStack to_points_;    // likewise [tiles, to_.channels]
-  MatrixStack filters_;      // for each point [from, to]; as a gradient, for each worker [to, from]
+  MatrixStack to_points_;    // for each worker and point: [tiles, to_.channels]
+  /// The transformed filters, [from_.channels, to_.channels] for each point. In a weight gradient
+  /// it holds their gradients instead, [to_.channels, from_.channels] for each worker and point.
+  MatrixStack filters_;
 };
 
 }  // namespace
@@ -181,7 +186,8 @@ bool suits_winograd(const Convolution& problem) {
   const bool applies = filters.height == 3 && filters.width == 3 && problem.conv.stride == 1 &&
                        problem.conv.padding == 1 && filters.channels % kPanel == 0 &&
                        filters.count % kPanel == 0;
-  // Tiles that are mostly padding save nothing, and a few tiles cannot pay for their filters.
+  // Tiles that are mostly padding save nothing, and a few tiles do not amortise the transform of
+  // the filters.
   const int64_t tiles = tiles_per_image(x);
   return applies && 6 * tiles <= x.pixels() && x.count * tiles >= 24;
 }

@@ -1,13 +1,15 @@
 #pragma once
 
+// The transforms of Winograd's F(4x4, 3x3) (Lavin and Gray, 2016), along one axis, for any type V
+// of numbers or vectors. In the paper's notation, y = At [(G w) * (Bt x)], where * multiplies
+// element by element.
+//
+// The polynomials are evaluated at 0, a, -a, b, -b and infinity. The usual a = 1 and b = 2 give
+// coefficients from 1/24 to 8. The values below keep them near 1, which loses fewer digits.
+
 #include <array>
 #include <cstddef>
 
-/// The transforms of Winograd's F(4x4, 3x3) (Lavin and Gray, 2016), along one axis, on any type V
-/// of numbers or vectors. With them, y = At [(G w) * (Bt x)].
-///
-/// Polynomials are evaluated at 0, a, -a, b, -b and infinity. The usual a = 1 and b = 2 spread the
-/// coefficients from 1/24 to 8; these keep them near 1, which loses fewer digits.
 namespace passl::cpu::winograd {
 
 constexpr float a = 0.625F;
@@ -19,7 +21,7 @@ constexpr float k0 = 1 / (aa * bb);
 constexpr float ka = 1 / (2 * aa * (aa - bb));
 constexpr float kb = 1 / (2 * bb * (bb - aa));
 
-/// Bt
+/// Multiplies by Bt, which turns 6 input pixels into 6 points.
 struct Input {
   static constexpr size_t kSize = 6;
 
@@ -38,7 +40,7 @@ struct Input {
   }
 };
 
-/// G
+/// Multiplies by G, which turns 3 filter taps into 6 points.
 struct Filter {
   static constexpr size_t kSize = 3;
 
@@ -55,7 +57,7 @@ struct Filter {
   }
 };
 
-/// At
+/// Multiplies by At, which turns 6 points into 4 output pixels.
 struct Output {
   static constexpr size_t kSize = 6;
 
@@ -70,7 +72,7 @@ struct Output {
   }
 };
 
-/// A, the transpose of Output. The weight gradient is Gt [(A dy) * (Bt x)].
+/// Multiplies by A, the transpose of Output. The weight gradient is Gt [(A dy) * (Bt x)].
 struct OutputGradient {
   static constexpr size_t kSize = 4;
 
@@ -85,7 +87,7 @@ struct OutputGradient {
   }
 };
 
-/// Gt, the transpose of Filter.
+/// Multiplies by Gt, the transpose of Filter.
 struct FilterGradient {
   static constexpr size_t kSize = 6;
 

@@ -21,7 +21,7 @@ std::string name_of(const Descriptor& configuration, int64_t number) {
   return name;
 }
 
-/// Nothing if the settings bar it.
+/// Describes an engine, or returns nothing if the settings forbid it.
 std::optional<ConvEngine> examine(const Descriptor& configuration, DType dtype,
                                   const GpuSettings& settings) {
   const Descriptor engine =
@@ -36,7 +36,8 @@ std::optional<ConvEngine> examine(const Descriptor& configuration, DType dtype,
       (settings.deterministic && has(CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC))) {
     return std::nullopt;
   }
-  // Past 2^31 elements cuDNN splits the batch, and every fast engine adds the parts in 16 bits.
+  // Coarse engines are kept as a last resort. Past 2^31 elements cuDNN splits the batch, and every
+  // fast engine then adds the parts in 16 bits.
   const bool is_coarse = has(CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION) ||
                          has(CUDNN_NUMERICAL_NOTE_FFT) || has(CUDNN_NUMERICAL_NOTE_WINOGRAD);
   const int64_t number = engine.integer(CUDNN_ATTR_ENGINE_GLOBAL_INDEX);
@@ -73,7 +74,8 @@ std::vector<ConvEngine> suitable_engines(const Descriptor& graph, DType dtype,
     }
   }
   std::ranges::stable_sort(engines, {}, &ConvEngine::grade);
-  // For a few 16-bit problems cuDNN ranks an engine without tensor cores first. A timing may agree.
+  // For a few 16-bit problems, cuDNN ranks an engine without tensor cores first. That engine can
+  // still win the timing.
   const auto fast = std::ranges::find_if(engines, [&](const ConvEngine& engine) {
     return dtype != DType::f32 && engine.uses_tensor_cores && engine.grade == engines[0].grade;
   });

@@ -1,5 +1,7 @@
 #pragma once
 
+// Lists and ranks the engines, or algorithms, that cuDNN offers for a convolution.
+
 #include <string>
 #include <vector>
 
@@ -10,7 +12,7 @@ namespace passl::cuda {
 
 /// One of cuDNN's engines, with its knobs set.
 struct ConvEngine {
-  /// A later grade is used only if no engine of an earlier one works.
+  /// The grades go from best to worst. A worse one is used only if no engine of a better one works.
   enum Grade : uint8_t {
     good,
     coarse,   // it adds in reduced precision, or through a transform
@@ -18,16 +20,18 @@ struct ConvEngine {
   };
 
   Descriptor configuration;
-  /// Its number and its knobs' values, as in "33 k2=3 k13=1". One release of cuDNN keeps to it.
+  /// The engine's number and the values of its knobs, as in "33 k2=3 k13=1". The name is stable
+  /// within one release of cuDNN.
   std::string name;
   Grade grade = good;
   bool uses_tensor_cores = false;
   bool is_compiled_at_run_time = false;
-  bool is_fallback = false;  // from the list that cuDNN offers in case none of its ranking works
+  bool is_fallback = false;  // whether it is only on cuDNN's fallback list, not its ranked one
 };
 
-/// The engines for an operation graph that the settings allow, by grade and then in cuDNN's order.
-/// For a 16-bit type, the first of the best grade that uses tensor cores leads.
+/// Returns the engines for an operation graph that the settings allow, sorted by grade and then in
+/// cuDNN's order. For a 16-bit type, the first engine of the best grade that uses tensor cores is
+/// moved to the front.
 std::vector<ConvEngine> suitable_engines(const Descriptor& graph, DType dtype,
                                          const GpuSettings& settings);
 

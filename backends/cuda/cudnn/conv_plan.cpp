@@ -3,9 +3,9 @@
 #include <array>
 #include <utility>
 
-#include "core/support/error.h"
-#include "core/operations/convolution.h"
 #include "core/graph/extents.h"
+#include "core/operations/convolution.h"
+#include "core/support/error.h"
 
 namespace passl::cuda {
 namespace {

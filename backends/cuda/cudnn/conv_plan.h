@@ -1,5 +1,7 @@
 #pragma once
 
+// Describes a convolution to cuDNN's graph API, and runs it with a given engine.
+
 #include <string>
 
 #include "backends/cuda/cudnn/conv_engines.h"
@@ -18,21 +20,23 @@ struct ConvProblem {
   TensorType y;
 };
 
-/// Names every field, so it also serves as a key.
+/// Describes the problem. The text includes every field, so it also serves as a key.
 std::string to_string(const ConvProblem& problem);
 
-/// The problem as an operation graph of one node.
+/// Builds cuDNN's operation graph for the problem, which has one node.
 Descriptor graph_of(const ConvProblem& problem, cudnnHandle_t handle);
 
-/// An engine, made ready to run.
+/// An engine that has been built into an execution plan.
 class ConvPlan {
  public:
-  /// Throws if the engine declines, as some that the heuristics name do.
+  /// Throws if the engine cannot be built, which happens even to some that cuDNN's heuristics
+  /// suggest.
   ConvPlan(cudnnHandle_t handle, ConvEngine engine);
 
   const ConvEngine& engine() const { return engine_; }
   size_t workspace_bytes() const { return workspace_bytes_; }
-  /// Each address is that of the tensor or of its gradient, as the direction has it.
+  /// Runs the plan. Depending on the direction, each address is that of the tensor or of its
+  /// gradient.
   void run(const void* x, const void* weight, const void* y, void* workspace) const;
 
  private:

@@ -9,10 +9,11 @@ namespace passl::cuda {
 namespace {
 
 constexpr int kTimedEngines = 8;
-/// An engine must take less than this share of the time of one that cuDNN ranks higher to beat it.
-/// Noise alone then seldom changes the choice.
+/// To replace an engine that cuDNN ranks higher, an engine must take less than this fraction of its
+/// time. Noise alone then seldom changes the choice.
 constexpr double kClearWin = 0.97;
-/// Nor may it ask for more than this and than that one, which could cost the step its fit.
+/// An engine that needs more workspace than this, and more than the best engine so far, is passed
+/// over. The extra memory could keep the step from fitting.
 constexpr size_t kModestWorkspace = size_t{256} << 20U;
 
 Owned<cudnnHandle_t> make_handle(cudaStream_t stream) {
@@ -26,10 +27,10 @@ Owned<cudnnHandle_t> make_handle(cudaStream_t stream) {
   return handle;
 }
 
-/// A problem's three tensors, full of zeros, on which to run its engines.
-class Testbed {
+/// Holds a problem's three tensors, filled with zeros, and times engines on them.
+class Benchmark {
  public:
-  Testbed(const ConvProblem& problem, cudaStream_t stream)
+  Benchmark(const ConvProblem& problem, cudaStream_t stream)
       : stream_(stream),
         weight_at_(aligned(problem.x.bytes())),
         y_at_(weight_at_ + aligned(problem.weight.bytes())),
@@ -40,7 +41,7 @@ class Testbed {
   bool fits() const { return memory_ != nullptr; }
 
   /// Runs the plan once, which loads its kernel, and throws if that fails. Then it returns the
-  /// least time of several rounds, but stops early for a plan that is far behind `to_beat`.
+  /// shortest time of several rounds, but stops early if the plan is far slower than `to_beat`.
   double seconds_for(const ConvPlan& plan, int rounds, double to_beat) const {
     const Buffer workspace = fits() ? try_device_memory(plan.workspace_bytes()) : nullptr;
     if (!workspace) return INFINITY;
@@ -70,15 +71,15 @@ class Testbed {
 
 }  // namespace
 
-ConvPlanner::ConvPlanner(const Device& device, const cudaDeviceProp& card,
+ConvPlanner::ConvPlanner(const Device& device, const cudaDeviceProp& properties,
                          const GpuSettings& settings)
     : device_(device),
       settings_(settings),
-      circumstances_(fmt::format("{} with {} multiprocessors, cuDNN {}{}{}, {} MB of workspace",
-                                 card.name, card.multiProcessorCount,
-                                 PASSL_FUNCTION(cudnn(), cudnnGetVersion)(),
-                                 settings.deterministic ? ", deterministic" : "",
-                                 settings.tf32 ? ", tf32" : "", settings.workspace_limit >> 20U)),
+      key_prefix_(fmt::format("{} with {} multiprocessors, cuDNN {}{}{}, {} MB of workspace",
+                              properties.name, properties.multiProcessorCount,
+                              PASSL_FUNCTION(cudnn(), cudnnGetVersion)(),
+                              settings.deterministic ? ", deterministic" : "",
+                              settings.tf32 ? ", tf32" : "", settings.workspace_limit >> 20U)),
       handle_(make_handle(device.stream)),
       cache_(settings.engine_cache) {}
 
@@ -102,7 +103,7 @@ ConvPlan ConvPlanner::choose(const ConvProblem& problem) {
       suitable_engines(graph_of(problem, handle_.get()), problem.x.dtype, settings_);
   if (!settings_.autotune) return fastest(problem, engines).plan;
 
-  const std::string key = circumstances_ + ": " + to_string(problem);
+  const std::string key = key_prefix_ + ": " + to_string(problem);
   std::optional<ConvPlan> plan;
   if (choices_.contains(key)) plan = plan_by_name(engines, choices_[key]);
   if (!plan) plan = plan_by_name(engines, cache_.find(key));
@@ -123,15 +124,16 @@ std::optional<ConvPlan> ConvPlanner::plan_by_name(const std::vector<ConvEngine>&
   try {
     return ConvPlan(handle_.get(), *engine);
   } catch (const std::runtime_error&) {
-    return std::nullopt;  // as when NVRTC, which compiled it before, is no longer installed
+    return std::nullopt;  // for example if it needs NVRTC, which is no longer installed
   }
 }
 
 ConvPlanner::Trial ConvPlanner::fastest(const ConvProblem& problem,
                                         const std::vector<ConvEngine>& engines) const {
-  // If the tensors do not fit, the step will not either, and its own planner says so.
-  const Testbed testbed(problem, device_.stream);
-  const bool compares = settings_.autotune && testbed.fits();
+  // If the tensors do not fit, the step will not fit either, and the check of its memory will
+  // report that.
+  const Benchmark benchmark(problem, device_.stream);
+  const bool compares = settings_.autotune && benchmark.fits();
   int wanted = compares ? kTimedEngines : 1;
   std::optional<Trial> best;
   std::string refusal = "no engine suits the settings";
@@ -144,7 +146,7 @@ ConvPlanner::Trial ConvPlanner::fastest(const ConvProblem& problem,
       if (best && plan.workspace_bytes() > std::max(best->plan.workspace_bytes(), kModestWorkspace))
         continue;
       const double to_beat = best ? best->seconds : INFINITY;
-      const double seconds = testbed.seconds_for(plan, compares ? 3 : 0, to_beat);
+      const double seconds = benchmark.seconds_for(plan, compares ? 3 : 0, to_beat);
       if (!best || seconds < kClearWin * to_beat) best = Trial{plan, seconds};
       --wanted;
     } catch (const std::runtime_error& error) {
@@ -156,13 +158,14 @@ ConvPlanner::Trial ConvPlanner::fastest(const ConvProblem& problem,
   return *best;
 }
 
-/// After a fault within a kernel, CUDA fails every later call of the process.
+/// Throws if the GPU has faulted. After a fault within a kernel, CUDA fails every later call of the
+/// process, so trying further engines would be pointless.
 void ConvPlanner::stop_after_a_fault(const ConvEngine& engine, const char* reason) const {
   cudaGetLastError();  // clears an error of any other kind
   const cudaError_t status = cudaStreamSynchronize(device_.stream);
   if (status == cudaSuccess) return;
   fail(
-      "the GPU faulted in a trial of engine {}: {} ({}). See whether nvidia-smi shows the card "
+      "the GPU faulted in a trial of engine {}: {} ({}). See whether nvidia-smi shows the GPU "
       "healthy, or try another release of cuDNN{}.",
       engine.name, cudaGetErrorString(status), reason,
       settings_.autotune ? ", or -o cuda.autotune=false, which tries fewer engines" : "");

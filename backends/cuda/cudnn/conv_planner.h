@@ -1,5 +1,7 @@
 #pragma once
 
+// Autotuning of convolutions.
+
 #include <map>
 #include <optional>
 
@@ -8,19 +10,19 @@
 
 namespace passl::cuda {
 
-/// Chooses one of cuDNN's engines for each distinct convolution, once. It takes the engine that it
-/// was told to adopt, or else the one in the machine's cache, or else the fastest of cuDNN's first
-/// few.
+/// Chooses one of cuDNN's engines for each distinct convolution, once. It prefers an engine that it
+/// was told to adopt, and then the one in the machine's cache. Otherwise it times cuDNN's first few
+/// engines and takes the fastest.
 class ConvPlanner {
  public:
-  ConvPlanner(const Device& device, const cudaDeviceProp& card, const GpuSettings& settings);
+  ConvPlanner(const Device& device, const cudaDeviceProp& properties, const GpuSettings& settings);
   ConvPlanner(const ConvPlanner&) = delete;
   ConvPlanner& operator=(const ConvPlanner&) = delete;
   ~ConvPlanner();
 
   /// The plan lasts as long as the planner.
   const ConvPlan& plan(const ConvProblem& problem);
-  /// All so far, by the names of their problems.
+  /// Returns the plans made so far, keyed by the descriptions of their problems.
   const std::map<std::string, ConvPlan>& plans() const { return plans_; }
 
   void adopt(const EngineChoices& choices) { choices_ = choices; }
@@ -29,7 +31,7 @@ class ConvPlanner {
  private:
   struct Trial {
     ConvPlan plan;
-    double seconds;  // infinite if the card had no room to run it
+    double seconds;  // infinite if the GPU had too little memory to run it
   };
 
   ConvPlan choose(const ConvProblem& problem);
@@ -40,7 +42,7 @@ class ConvPlanner {
 
   Device device_;
   GpuSettings settings_;
-  std::string circumstances_;  // what a choice depends on, beside the problem
+  std::string key_prefix_;  // all that a choice depends on, apart from the problem
   Owned<cudnnHandle_t> handle_;
   EngineCache cache_;
   EngineChoices choices_;

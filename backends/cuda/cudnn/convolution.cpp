@@ -6,44 +6,45 @@
 namespace passl::cuda {
 namespace {
 
-/// Tensor cores read 16 bytes of channels at a time. Given a stem's three, cuDNN pads them itself
-/// or falls back to a slow engine.
+/// Rounds the channels up to a multiple of 16 bytes, which is what tensor cores read at a time.
+/// Given the three channels of a stem, cuDNN would pad them itself or fall back to a slow engine.
 int64_t padded_channels(const TensorType& x) {
-  const auto unit = static_cast<int64_t>(16 / size_of(x.dtype));
-  return ceil_div(x.columns(), unit) * unit;
+  const auto multiple = static_cast<int64_t>(16 / size_of(x.dtype));
+  return ceil_div(x.columns(), multiple) * multiple;
 }
 
-/// An operand that cuDNN may need in another type, or with more channels, than the graph's. It then
-/// passes through the workspace.
+/// Adapts an operand that cuDNN may need in another type, or with more channels, than the graph has
+/// it. Such an operand is converted through a buffer in the workspace.
 class Adapter {
  public:
   enum Role : uint8_t { input, output };
 
-  Adapter(Role role, const TensorType& ours, DType dtype, int64_t channels, size_t offset,
+  Adapter(Role role, const TensorType& operand, DType dtype, int64_t channels, size_t offset,
           const Device& device)
-      : theirs_{dtype, ours.shape}, offset_(offset) {
-    theirs_.shape.back() = channels;
-    if (theirs_ == ours) return;
-    convert_ = role == input ? converter(ours, theirs_, device) : converter(theirs_, ours, device);
+      : cudnn_type_{dtype, operand.shape}, offset_(offset) {
+    cudnn_type_.shape.back() = channels;
+    if (cudnn_type_ == operand) return;
+    convert_ = role == input ? converter(operand, cudnn_type_, device)
+                             : converter(cudnn_type_, operand, device);
   }
 
-  const TensorType& type() const { return theirs_; }
-  size_t end() const { return offset_ + (convert_ ? aligned(theirs_.bytes()) : 0); }
+  const TensorType& type() const { return cudnn_type_; }
+  size_t end() const { return offset_ + (convert_ ? aligned(cudnn_type_.bytes()) : 0); }
 
-  /// Where cuDNN finds or leaves the operand that the graph has at `ours`.
-  std::byte* place(std::byte* ours, const Arguments& args) const {
-    return convert_ ? args.workspace + offset_ : ours;
+  /// Returns the address at which cuDNN reads or writes the graph's `operand`.
+  std::byte* address(std::byte* operand, const Arguments& args) const {
+    return convert_ ? args.workspace + offset_ : operand;
   }
-  std::byte* bring(std::byte* ours, const Arguments& args) const {
-    if (convert_) convert_(ours, place(ours, args));
-    return place(ours, args);
+  std::byte* convert_input(std::byte* operand, const Arguments& args) const {
+    if (convert_) convert_(operand, address(operand, args));
+    return address(operand, args);
   }
-  void deliver(std::byte* ours, const Arguments& args) const {
-    if (convert_) convert_(place(ours, args), ours);
+  void convert_output(std::byte* operand, const Arguments& args) const {
+    if (convert_) convert_(address(operand, args), operand);
   }
 
  private:
-  TensorType theirs_;
+  TensorType cudnn_type_;
   size_t offset_;
   Converter convert_;
 };
@@ -56,11 +57,14 @@ Kernel prepare(const op::Conv& op, const Operation& operation, const Device& dev
   const Adapter x(Adapter::input, in, in.dtype, padded_channels(in), 0, device);
   const Adapter weight(Adapter::input, operation.inputs[1], in.dtype, padded_channels(in), x.end(),
                        device);
-  const ConvPlan& plan =
-      planner.plan({ConvProblem::forward, op, x.type(), weight.type(), operation.outputs[0]});
+  const ConvPlan& plan = planner.plan({.direction = ConvProblem::forward,
+                                       .conv = op,
+                                       .x = x.type(),
+                                       .weight = weight.type(),
+                                       .y = operation.outputs[0]});
   return {[x, weight, &plan](const Arguments& args) {
-            const std::byte* images = x.bring(args.inputs[0], args);
-            plan.run(images, weight.bring(args.inputs[1], args), args.outputs[0],
+            const std::byte* images = x.convert_input(args.inputs[0], args);
+            plan.run(images, weight.convert_input(args.inputs[1], args), args.outputs[0],
                      args.workspace + weight.end());
           },
           weight.end() + plan.workspace_bytes()};
@@ -70,10 +74,13 @@ Kernel prepare(const op::ConvInputGrad& op, const Operation& operation, const De
                ConvPlanner& planner) {
   const TensorType& dx = operation.outputs[0];
   const Adapter weight(Adapter::input, operation.inputs[1], dx.dtype, dx.columns(), 0, device);
-  const ConvPlan& plan =
-      planner.plan({ConvProblem::input_gradient, op.conv, dx, weight.type(), operation.inputs[0]});
+  const ConvPlan& plan = planner.plan({.direction = ConvProblem::input_gradient,
+                                       .conv = op.conv,
+                                       .x = dx,
+                                       .weight = weight.type(),
+                                       .y = operation.inputs[0]});
   return {[weight, &plan](const Arguments& args) {
-            plan.run(args.outputs[0], weight.bring(args.inputs[1], args), args.inputs[0],
+            plan.run(args.outputs[0], weight.convert_input(args.inputs[1], args), args.inputs[0],
                      args.workspace + weight.end());
           },
           weight.end() + plan.workspace_bytes()};
@@ -87,12 +94,15 @@ Kernel prepare(const op::ConvWeightGrad& op, const Operation& operation, const D
   const Adapter x(Adapter::input, in, in.dtype, padded_channels(in), 0, device);
   const Adapter dweight(Adapter::output, operation.outputs[0], in.dtype, padded_channels(in),
                         x.end(), device);
-  const ConvPlan& plan = planner.plan(
-      {ConvProblem::weight_gradient, op.conv, x.type(), dweight.type(), operation.inputs[1]});
+  const ConvPlan& plan = planner.plan({.direction = ConvProblem::weight_gradient,
+                                       .conv = op.conv,
+                                       .x = x.type(),
+                                       .weight = dweight.type(),
+                                       .y = operation.inputs[1]});
   return {[x, dweight, &plan](const Arguments& args) {
-            plan.run(x.bring(args.inputs[0], args), dweight.place(args.outputs[0], args),
+            plan.run(x.convert_input(args.inputs[0], args), dweight.address(args.outputs[0], args),
                      args.inputs[1], args.workspace + dweight.end());
-            dweight.deliver(args.outputs[0], args);
+            dweight.convert_output(args.outputs[0], args);
           },
           dweight.end() + plan.workspace_bytes()};
 }

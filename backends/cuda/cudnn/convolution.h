@@ -1,5 +1,7 @@
 #pragma once
 
+// The CUDA kernels of convolution and its two gradients, which run through cuDNN.
+
 #include "backends/cuda/cudnn/conv_planner.h"
 #include "core/operations/list.h"
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// An RAII wrapper for the descriptors of cuDNN's graph API.
+
 #include <cstdint>
 #include <span>
 #include <string>
@@ -16,7 +18,8 @@
 
 namespace passl::cuda {
 
-/// Marked as deprecated in favour of device properties, which cuDNN before 9.8 lacks.
+/// These two attributes are deprecated in favour of device properties, but cuDNN before 9.8 lacks
+/// those.
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 constexpr cudnnBackendAttributeName_t kGraphHandle = CUDNN_ATTR_OPERATIONGRAPH_HANDLE;
@@ -24,7 +27,7 @@ constexpr cudnnBackendAttributeName_t kPlanHandle = CUDNN_ATTR_EXECUTION_PLAN_HA
 #pragma GCC diagnostic pop
 
 void check(cudnnStatus_t status, const char* call);
-/// The status's name, and cuDNN's last word on it.
+/// Returns the name of a status, followed by cuDNN's last error message.
 std::string explain(cudnnStatus_t status);
 
 /// An object of cuDNN's graph API. It keeps alive the descriptors that it was given.
@@ -48,13 +51,13 @@ class Descriptor {
   int64_t integer(Name name) const;
   std::string text(Name name) const;
   std::vector<Descriptor> parts(Name name, cudnnBackendDescriptorType_t type) const;
-  /// The values of an attribute whose type is one of cuDNN's enumerations.
+  /// Returns the values of an attribute whose type is one of cuDNN's enumerations.
   std::vector<int> enumerators(Name name, Type type) const;
 
  private:
   int64_t count(Name name, Type type) const;
 
-  std::vector<Descriptor> parts_;  // first, so that they outlive it
+  std::vector<Descriptor> parts_;  // declared first, so that they outlive `descriptor_`
   std::shared_ptr<void> descriptor_;
 };
 

@@ -32,8 +32,8 @@ std::string EngineCache::propose(const std::string& key, const std::string& engi
   std::error_code error;
   fs::create_directories(folder_, error);
   std::ofstream(draft) << key << '\n' << engine << '\n';
-  fs::create_hard_link(draft, file, error);  // unlike a renaming, it fails if the file is there
-  if (!find(key)) fs::rename(draft, file, error);  // that one is damaged, or there are no links
+  fs::create_hard_link(draft, file, error);        // unlike rename, it fails if the file exists
+  if (!find(key)) fs::rename(draft, file, error);  // it is damaged, or links are unsupported
   fs::remove(draft, error);
   return find(key).value_or(engine);
 }

@@ -1,14 +1,16 @@
-#include "backends/color_augment.h"
+// The CUDA kernels of op::ColorAugment.
+
+#include "backends/arithmetic/color_augment.h"
 #include "backends/cuda/kernels/kernels.h"
 #include "backends/cuda/kernels/launch.cuh"
-#include "core/operations/color_augment.h"
 #include "core/graph/extents.h"
+#include "core/operations/color_augment.h"
 
 namespace passl::cuda {
 namespace {
 
-using color_augmenting::load;
-using color_augmenting::store;
+using color_augment::load;
+using color_augment::store;
 
 struct Settings {
   const float* first;
@@ -17,10 +19,11 @@ struct Settings {
   __device__ const float* of(int64_t image) const { return first + image * columns; }
 };
 
-/// A block for each image, which thus finds its mean grey in a fixed order.
+/// Computes each image's mean luma just before its contrast edit. One block takes a whole image,
+/// which fixes the order of the sum.
 __global__ void __launch_bounds__(kThreads)
     mean_gray_kernel(const uint8_t* x, int64_t pixels, Settings settings, float* grays) {
-  const color_augmenting::Edits edits{settings.of(blockIdx.x)};
+  const color_augment::Edits edits{settings.of(blockIdx.x)};
   const int64_t before = edits.contrast_at();
   float total = 0;
   for (int64_t i = thread_index(); before < op::ColorAugment::kEdits && i < pixels; i += kThreads)
@@ -33,7 +36,7 @@ __global__ void __launch_bounds__(kThreads)
     recolor_kernel(const uint8_t* x, int64_t images, int64_t pixels, Settings settings,
                    const float* grays, uint8_t* y) {
   for_each_item(images * pixels, [&](int64_t i) {
-    const color_augmenting::Edits edits{settings.of(i / pixels)};
+    const color_augment::Edits edits{settings.of(i / pixels)};
     store(y, i, edits.apply(load(x, i), op::ColorAugment::kEdits, grays[i / pixels]));
   });
 }
@@ -44,7 +47,7 @@ __global__ void __launch_bounds__(kThreads)
                 Settings settings, To* y) {
   for_each_item(images * pixels, [&](int64_t i) {
     const auto place = static_cast<int>(i / stride % length);
-    store(y, i, color_augmenting::blurred(x, i, place, length, stride, settings.of(i / pixels)));
+    store(y, i, color_augment::blurred(x, i, place, length, stride, settings.of(i / pixels)));
   });
 }
 

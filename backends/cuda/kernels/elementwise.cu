@@ -1,8 +1,10 @@
-#include "backends/arithmetic.h"
+// The CUDA kernels of op::Standardize and of the element-wise operations.
+
+#include "backends/arithmetic/elementwise.h"
 #include "backends/cuda/kernels/kernels.h"
 #include "backends/cuda/kernels/pack.cuh"
-#include "core/operations/standardize.h"
 #include "core/operations/elementwise.h"
+#include "core/operations/standardize.h"
 
 namespace passl::cuda {
 namespace {
@@ -38,7 +40,7 @@ __global__ void __launch_bounds__(kThreads)
 
 template <class From, class P>
 __global__ void __launch_bounds__(kThreads)
-    refit_kernel(int64_t packs, const From* x, int64_t x_columns, int64_t row_packs, P* y) {
+    resize_rows_kernel(int64_t packs, const From* x, int64_t x_columns, int64_t row_packs, P* y) {
   for_each_item(packs, [&](int64_t index) {
     const From* row = x + index / row_packs * x_columns;
     const int64_t first = index % row_packs * P::kSize;
@@ -54,7 +56,7 @@ Converter converter_of(const TensorType& from, const TensorType& to, const Devic
       launch(cast_kernel<From, P>, device, grid_for(packs, device), packs,
              reinterpret_cast<const typename P::template Of<From>*>(x), reinterpret_cast<P*>(y));
     } else {
-      launch(refit_kernel<From, P>, device, grid_for(packs, device), packs,
+      launch(resize_rows_kernel<From, P>, device, grid_for(packs, device), packs,
              reinterpret_cast<const From*>(x), before, after / P::kSize, reinterpret_cast<P*>(y));
     }
   };
@@ -84,7 +86,7 @@ struct Repeating {
   }
 
   int64_t row_stride;
-  bool moves;  // along a row
+  bool moves;  // whether it advances along a row
 };
 
 template <class P>

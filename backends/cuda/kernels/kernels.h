@@ -1,11 +1,13 @@
 #pragma once
 
+// Declares, by source file, the operations that our own CUDA kernels run. cuDNN and cuBLAS run the
+// rest.
+
 #include <functional>
 
 #include "backends/cuda/runtime.h"
 #include "core/operations/list.h"
 
-/// The operations that our own kernels do.
 namespace passl::cuda {
 
 // elementwise.cu
@@ -16,11 +18,12 @@ Kernel prepare(const op::Binary& op, const Operation& operation, const Device& d
 Kernel prepare(const op::Broadcast& op, const Operation& operation, const Device& device);
 Kernel prepare(const op::Mask& op, const Operation& operation, const Device& device);
 
-/// Changes a matrix's type, and drops columns or adds columns of zeros.
+/// Converts a matrix to another element type. If the column counts differ, it drops columns or
+/// appends columns of zeros.
 using Converter = std::function<void(const std::byte* from, std::byte* to)>;
 Converter converter(const TensorType& from, const TensorType& to, const Device& device);
 
-/// Fails if this program holds no code that the current card and driver can run.
+/// Returns an error if this program holds no code that the current GPU and driver can run.
 cudaError_t load_kernels();
 
 // norm.cu and norm_gradient.cu
@@ -38,7 +41,7 @@ Kernel prepare(const op::AveragePoolGrad& op, const Operation& operation, const 
 // reduce.cu
 Kernel prepare(const op::Reduce& op, const Operation& operation, const Device& device);
 
-// retouch.cu
+// color_augment.cu
 Kernel prepare(const op::ColorAugment& op, const Operation& operation, const Device& device);
 
 // rows.cu

@@ -1,5 +1,9 @@
 #pragma once
 
+// How every kernel is launched, finds its items, and reduces across threads. All indices are
+// 64-bit, because one activation of a large batch has more than 2^31 elements. Kernels are named
+// NAME_kernel.
+
 #include <algorithm>
 #include <cstdint>
 #include <type_traits>
@@ -8,14 +12,12 @@
 
 #include "backends/cuda/runtime.h"
 
-/// How every kernel is launched and finds its work. All indices are 64-bit, since one activation of
-/// a large batch has more than 2^31 elements. Kernels are named NAME_kernel.
 namespace passl::cuda {
 
 constexpr int kThreads = 256;
 constexpr int kWarp = 32;
 constexpr int kWarps = kThreads / kWarp;
-/// As many blocks as one multiprocessor can hold.
+/// The number of blocks of kThreads that one multiprocessor can hold.
 constexpr int kResidentBlocks = 8;
 
 struct Grid {
@@ -34,7 +36,8 @@ void launch(void (*kernel)(Parameters...), const Device& device, Grid grid,
   PASSL_CUDA(cudaLaunchKernelEx, &config, kernel, arguments...);
 }
 
-/// For a kernel that uses for_each_item: a thread an item, up to four full waves.
+/// Sizes the grid of a kernel that uses for_each_item. There is one thread for each item, up to
+/// four times as many as the GPU can hold at once.
 inline Grid grid_for(int64_t items, const Device& device) {
   return {std::clamp<int64_t>(ceil_div<int64_t>(items, kThreads), 1,
                               4 * kResidentBlocks * device.multiprocessors)};
@@ -64,7 +67,8 @@ __device__ float across_warp(float value, Combine combine = {}) {
   return value;
 }
 
-/// The same across a block whose warps each agree on `value`. Needs kWarps shared floats.
+/// Gives every thread of a block the combination of one value from each warp. All threads of a warp
+/// must pass the same value. It needs kWarps floats of shared memory.
 template <class Combine = Add>
 __device__ float across_warps(float value, Combine combine = {}) {
   if (thread_index() % kWarp == 0) shared_floats[thread_index() / kWarp] = value;

@@ -1,3 +1,5 @@
+// The CUDA kernels of batch-norm's forward pass: op::BatchNorm, op::FrozenNorm and op::MergeGroups.
+
 #include "backends/cuda/kernels/kernels.h"
 #include "backends/cuda/kernels/norm.cuh"
 #include "core/operations/norm.h"
@@ -7,8 +9,9 @@ namespace {
 
 enum Partial : uint8_t { kMean, kSquares, kPartials };
 
-/// Each chunk's mean, and its sum of squared distances from that. The sums are of distances from
-/// the chunk's first pixel: raw squares would cancel where a mean is large beside the deviation.
+/// Computes each chunk's mean, and its sum of squared distances from that mean. It accumulates
+/// distances from the chunk's first pixel, because raw squares would cancel where the mean is much
+/// larger than the deviation.
 template <class P>
 __global__ void __launch_bounds__(kThreads)
     chunk_moments_kernel(Tiling tiling, const P* x, float* partials) {
@@ -36,7 +39,8 @@ __global__ void __launch_bounds__(kThreads)
       square - sum * offset;
 }
 
-/// A block for each channel, and a warp for each group. Chunks merge as in Chan et al. (1979).
+/// Merges the chunks' moments as in Chan et al. (1979). Each block takes one channel, and each warp
+/// one group at a time.
 __global__ void __launch_bounds__(kThreads)
     merge_moments_kernel(Tiling tiling, const float* partials, float* moments, float* batch_mean,
                          float* batch_variance) {
@@ -102,7 +106,8 @@ __global__ void __launch_bounds__(kThreads)
   });
 }
 
-/// op::BatchNorm and op::FrozenNorm both begin with x, scale, shift and residual.
+/// This serves op::BatchNorm and op::FrozenNorm, whose inputs both begin with x, scale, shift and
+/// residual.
 template <class P>
 void normalize(const Tiling& tiling, const Arguments& args, const float* mean,
                const float* variance, bool relu, const Device& device) {

@@ -1,25 +1,27 @@
 #pragma once
 
-#include "backends/arithmetic.h"
+// What the forward and backward CUDA kernels of batch-norm share.
+
+#include "backends/arithmetic/norm.h"
 #include "backends/cuda/kernels/tiling.cuh"
 
 namespace passl::cuda {
 
-/// Where batch-norm finds what it knows of each channel.
+/// The device addresses of batch-norm's per-channel inputs.
 struct NormInputs {
   const float* scale;
   const float* shift;
-  const float* mean;  // of the first group; the next lies two rows of channels on
+  const float* mean;  // the first group's; each further group is 2 * channels floats on
   const float* variance;
 };
 
-/// Batch-norm of one thread's channels. The forward and backward passes share it, and so agree on
-/// which values the ReLU lets through.
+/// Normalises one thread's channels. The forward and backward passes share this code, so they agree
+/// on which values the ReLU lets through.
 template <class P>
 struct Normalizer {
   using Floats = typename P::Floats;
 
-  /// Only for an active tile.
+  /// The tile must be active.
   __device__ Normalizer(const NormInputs& inputs, const Tiling& tiling, const Tile<P>& tile)
       : mean(of_group(inputs.mean, tiling, tile)), shift(of_channels(inputs.shift, tile)) {
     const Floats scale = of_channels(inputs.scale, tile);

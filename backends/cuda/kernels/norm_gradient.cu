@@ -1,6 +1,6 @@
-// Batch-norm's backward pass. dz is the gradient before the ReLU. With a residual, the first pass
-// stores it, since it is the residual's gradient anyway, and the second reads it back. Without one,
-// both passes work it out from x.
+// The CUDA kernels of op::BatchNormGrad. They make two passes over the data, and both need dz, the
+// gradient before the ReLU. With a residual, the first pass stores dz, which is the residual's
+// gradient anyway, and the second reads it back. Without one, both passes compute it from x.
 
 #include "backends/cuda/kernels/kernels.h"
 #include "backends/cuda/kernels/norm.cuh"
@@ -11,7 +11,7 @@ namespace {
 
 enum GradientPartial : uint8_t { kSum, kProducts, kGradientPartials };
 
-/// All that dz follows from.
+/// The tensors from which dz is computed.
 template <class P>
 struct Sources {
   struct Loaded {
@@ -63,8 +63,8 @@ __global__ void __launch_bounds__(kThreads, 2)
            tile.chunk] = product;
 }
 
-/// A block for each channel, and a warp for each group. `averages` is [groups, 2, channels]: the
-/// means of dz, and of dz times the standardised x.
+/// Merges the chunks' sums. Each block takes one channel, and each warp one group at a time.
+/// `averages` is [groups, 2, channels], and gets the means of dz and of dz times the normalised x.
 __global__ void __launch_bounds__(kThreads)
     merge_gradient_sums_kernel(Tiling tiling, const float* partials, const float* variance,
                                float* averages, float* dscale, float* dshift) {
@@ -106,7 +106,7 @@ __global__ void __launch_bounds__(kThreads, 2)
   const auto variance = Normalizer<P>::of_group(inputs.variance, tiling, tile);
   const auto slope = P::Floats::from(
       [&](int i) { return product[i] * arithmetic::inverse_deviation(variance[i]); });
-  sources.y = nullptr;  // as it is already; saying so frees its registers
+  sources.y = nullptr;  // it is null already, but saying so frees registers
   tile.template walk<2>([&](int64_t i) { return sources.load(i); },
                         [&](int64_t index, const typename Sources<P>::Loaded& in) {
                           dx[index] = P::from([&](int i) {
@@ -132,18 +132,18 @@ Kernel batch_norm_gradient(const op::BatchNormGrad& op, const TensorType& x, con
               launch(input_gradient_kernel<P>, device, {tiling.blocks()}, tiling, inputs, sources,
                      averages, args.out<P>(Slot::dx));
             };
-            if (op.stage == Slot::apply) return apply(args.in<float>(Slot::averages));
+            if (op.mode == Slot::apply) return apply(args.in<float>(Slot::averages));
 
             P* dresidual = args.out<P>(Slot::dresidual);
-            float* averages = op.stage == Slot::measure ? args.out<float>(Slot::dx)
-                                                        : args.scratch<float>(averages_at);
+            float* averages = op.mode == Slot::measure ? args.out<float>(Slot::dx)
+                                                       : args.scratch<float>(averages_at);
             launch(chunk_gradient_sums_kernel<P>, device, {tiling.blocks(), Tile<P>::kSharedFloats},
                    tiling, inputs, sources, dresidual, args.scratch<float>());
             launch(merge_gradient_sums_kernel, device, {tiling.channels, kWarps}, tiling,
                    args.scratch<float>(), inputs.variance, averages, args.out<float>(Slot::dscale),
                    args.out<float>(Slot::dshift));
             if (dresidual != nullptr) sources = {sources.x, nullptr, dresidual, nullptr, -INFINITY};
-            if (op.stage == Slot::whole) apply(averages);
+            if (op.mode == Slot::complete) apply(averages);
           },
           averages_at + 2 * op.norm.groups * tiling.channels * sizeof(float)};
 }

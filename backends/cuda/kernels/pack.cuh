@@ -1,5 +1,8 @@
 #pragma once
 
+// Vectorised memory access. Kernels are templates on a Pack, which is up to 16 bytes of consecutive
+// elements.
+
 #include <array>
 #include <stdexcept>
 
@@ -38,7 +41,7 @@ template <class T, int N>
 struct alignas(std::min<size_t>(sizeof(T) * N, 16)) Pack {
   using Element = T;
   static constexpr int kSize = N;
-  /// As many elements of another type.
+  /// A pack with the same number of elements of another type.
   template <class Other>
   using Of = Pack<Other, N>;
   using Floats = Pack<float, N>;
@@ -47,7 +50,7 @@ struct alignas(std::min<size_t>(sizeof(T) * N, 16)) Pack {
 
   __device__ float operator[](int i) const { return to_float(elements[i]); }
 
-  /// Element i is `formula(i)`, rounded.
+  /// Makes a pack whose element i is `formula(i)`, rounded to T.
   template <class Formula>
   __device__ static Pack from(const Formula& formula) {
     Pack made;
@@ -63,8 +66,8 @@ __device__ void for_each_lane(const Body& body) {
   for (int i = 0; i < P::kSize; ++i) body(i);
 }
 
-/// Calls `make` with a pack of T: 16 bytes if `length` is a whole number of those, else one
-/// element.
+/// Calls `make` with a pack of T. The pack has 16 bytes if `length` elements fill a whole number of
+/// those, and otherwise one element.
 template <class T, class Make>
 auto for_pack(int64_t length, const Make& make) {
   constexpr int kWide = 16 / sizeof(T);

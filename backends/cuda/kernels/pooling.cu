@@ -1,12 +1,14 @@
+// The CUDA kernels of max pooling, average pooling and their gradients.
+
 #include "backends/cuda/kernels/kernels.h"
 #include "backends/cuda/kernels/pack.cuh"
-#include "core/operations/pooling.h"
 #include "core/graph/extents.h"
+#include "core/operations/pooling.h"
 
 namespace passl::cuda {
 namespace {
 
-/// The sizes of a tensor with packs in the place of channels.
+/// Returns the extents of a tensor with its channels counted in packs.
 template <class P>
 Extents in_packs(const TensorType& type) {
   Extents sizes(type);
@@ -16,8 +18,8 @@ Extents in_packs(const TensorType& type) {
 
 constexpr int64_t items(const Extents& sizes) { return sizes.index(sizes.count, 0, 0); }
 
-struct Place {
-  __device__ Place(const Extents& sizes, int64_t index)
+struct Position {
+  __device__ Position(const Extents& sizes, int64_t index)
       : pack(index % sizes.channels),
         column(index / sizes.channels % sizes.width),
         row(index / sizes.channels / sizes.width % sizes.height),
@@ -37,7 +39,7 @@ __global__ void __launch_bounds__(kThreads)
     max_pool_kernel(op::MaxPool pool, Extents in, Extents out, const P* x, P* y,
                     Winners<P>* winners) {
   for_each_item(items(out), [&](int64_t index) {
-    const Place at(out, index);
+    const Position at(out, index);
     auto best = P::Floats::from([](int /*lane*/) { return -INFINITY; });
     std::array<int, P::kSize> winner{};
     const auto size = static_cast<int>(pool.size);
@@ -49,7 +51,7 @@ __global__ void __launch_bounds__(kThreads)
         const P value = x[in.index(at.image, row, column, at.pack)];
         for_each_lane<P>([&](int i) {
           // NOLINTNEXTLINE(misc-redundant-expression)
-          const bool wins = value[i] > best[i] || value[i] != value[i];  // NaN always does
+          const bool wins = value[i] > best[i] || value[i] != value[i];  // NaN always wins
           best.elements[i] = wins ? value[i] : best[i];
           winner[i] = wins ? down * size + across : winner[i];
         });
@@ -68,7 +70,7 @@ __global__ void __launch_bounds__(kThreads, 4)
     max_pool_gradient_kernel(op::MaxPool pool, Extents in, Extents out, const P* dy,
                              const Winners<P>* winners, P* dx) {
   for_each_item(items(in), [&](int64_t index) {
-    const Place at(in, index);
+    const Position at(in, index);
     const int64_t top = at.row + pool.padding;
     const int64_t left = at.column + pool.padding;
     typename P::Floats total{};

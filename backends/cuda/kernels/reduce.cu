@@ -1,7 +1,8 @@
-// Reductions go in stages: chunks first, then the chunks' results in the same way. No atomics are
-// used, so the order of every sum is fixed.
+// The CUDA kernels of op::Reduce. A reduction is a tree: the first level reduces chunks of the
+// input, and each further level reduces the results of the one before. No atomics are used, so the
+// order of every sum is fixed.
 
-#include "backends/arithmetic.h"
+#include "backends/arithmetic/scalar.h"
 #include "backends/cuda/kernels/kernels.h"
 #include "backends/cuda/kernels/tiling.cuh"
 #include "core/operations/matrices.h"
@@ -23,7 +24,7 @@ struct Join {
   Function function;
 };
 
-/// Reduces the values that `visit` passes to its argument; it may be asked to do so twice.
+/// Reduces the values that `visit` passes to its argument. `visit` may be called twice.
 template <class Visit>
 __device__ float reduce_visited(Function function, const Visit& visit) {
   float total = 0;
@@ -40,7 +41,7 @@ __device__ float reduce_visited(Function function, const Visit& visit) {
 
 constexpr int64_t kRunPacks = 16 * kThreads;
 
-/// A block for each chunk of each row; y is [rows, chunks].
+/// Each block reduces one chunk of one row. y is [rows, chunks].
 template <class P>
 __global__ void __launch_bounds__(kThreads)
     reduce_runs_kernel(Function function, int64_t row_packs, int64_t chunks, const P* x, float* y) {
@@ -57,7 +58,7 @@ __global__ void __launch_bounds__(kThreads)
   if (thread_index() == 0) y[blockIdx.x] = total;
 }
 
-/// y is [columns, chunks].
+/// Each block reduces one chunk of rows, for a band of columns. y is [columns, chunks].
 __global__ void __launch_bounds__(kThreads)
     reduce_columns_kernel(Function function, Tiling tiling, const float* x, float* y) {
   using P = Pack<float, 1>;
@@ -70,14 +71,14 @@ __global__ void __launch_bounds__(kThreads)
   if (tile.has_channel()) y[tile.channel * tiling.chunks + tile.chunk] = total;
 }
 
-/// One launch, which leaves `chunks` results for each of the final ones.
-struct Stage {
+/// One launch, which leaves `chunks` partial results for each final result.
+struct Level {
   std::function<void(const float* x, float* y)> launch;
   int64_t chunks;
 };
 
-Stage along_rows(Function function, int64_t rows, int64_t columns, const Device& device) {
-  return for_pack<float>(columns, [&]<class P>(P) -> Stage {
+Level along_rows(Function function, int64_t rows, int64_t columns, const Device& device) {
+  return for_pack<float>(columns, [&]<class P>(P) -> Level {
     const int64_t row_packs = columns / P::kSize;
     const int64_t chunks = ceil_div(row_packs, kRunPacks);
     return {[=](const float* x, float* y) {
@@ -88,7 +89,7 @@ Stage along_rows(Function function, int64_t rows, int64_t columns, const Device&
   });
 }
 
-Stage down_columns(Function function, int64_t rows, int64_t columns, const Device& device) {
+Level down_columns(Function function, int64_t rows, int64_t columns, const Device& device) {
   const Tiling tiling({DType::f32, {rows, columns}}, 1, 1, device);
   return {[=](const float* x, float* y) {
             launch(reduce_columns_kernel, device, {tiling.blocks(), kThreads}, function, tiling, x,
@@ -102,21 +103,21 @@ Stage down_columns(Function function, int64_t rows, int64_t columns, const Devic
 Kernel prepare(const op::Reduce& op, const Operation& operation, const Device& device) {
   const int64_t results = operation.outputs[0].elements();
   const int64_t terms = operation.inputs[0].elements() / results;
-  std::vector<Stage> stages{operation.outputs[0].columns() == 1
+  std::vector<Level> levels{operation.outputs[0].columns() == 1
                                 ? along_rows(op.function, results, terms, device)
                                 : down_columns(op.function, terms, results, device)};
   const Function joiner = op.function == op::Reduce::sum_of_squares ? op::Reduce::sum : op.function;
   std::vector<size_t> offsets{0};
-  while (stages.back().chunks > 1) {
-    offsets.push_back(offsets.back() + aligned(results * stages.back().chunks * sizeof(float)));
-    stages.push_back(along_rows(joiner, results, stages.back().chunks, device));
+  while (levels.back().chunks > 1) {
+    offsets.push_back(offsets.back() + aligned(results * levels.back().chunks * sizeof(float)));
+    levels.push_back(along_rows(joiner, results, levels.back().chunks, device));
   }
   return {[=](const Arguments& args) {
             const auto* x = args.in<float>(0);
-            for (size_t i = 0; i < stages.size(); ++i) {
+            for (size_t i = 0; i < levels.size(); ++i) {
               float* y =
-                  i + 1 < stages.size() ? args.scratch<float>(offsets[i]) : args.out<float>();
-              stages[i].launch(x, y);
+                  i + 1 < levels.size() ? args.scratch<float>(offsets[i]) : args.out<float>();
+              levels[i].launch(x, y);
               x = y;
             }
           },

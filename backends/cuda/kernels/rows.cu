@@ -1,17 +1,17 @@
-// Operations that move whole rows, whatever their type.
+// The CUDA kernels of the operations that copy whole rows, of any element type.
 
 #include "backends/cuda/kernels/kernels.h"
 #include "backends/cuda/kernels/pack.cuh"
+#include "core/graph/groups.h"
 #include "core/operations/rows.h"
 #include "core/operations/updates.h"
-#include "core/graph/groups.h"
 
 namespace passl::cuda {
 namespace {
 
 struct Move {
   int64_t from;
-  int64_t to;  // negative to leave the row where it is
+  int64_t to;  // negative if the row is not to be copied
 };
 
 /// `route(row)` gives each row's Move.
@@ -25,7 +25,7 @@ __global__ void __launch_bounds__(kThreads)
   });
 }
 
-/// Moves the first dimension's items of `moved`, from input `source` to the first output.
+/// Makes a kernel that copies as many rows as `moved` has, from input `source` to the first output.
 template <class MakeRoute>
 Kernel move_rows(const TensorType& moved, size_t source, const Device& device,
                  const MakeRoute& make_route) {
@@ -40,7 +40,7 @@ Kernel move_rows(const TensorType& moved, size_t source, const Device& device,
   });
 }
 
-struct Dealt {
+struct RegroupRoute {
   __device__ Move operator()(int64_t row) const {
     const int64_t place = groups.regrouped(row);
     return inverse ? Move{place, row} : Move{row, place};
@@ -50,13 +50,13 @@ struct Dealt {
   bool inverse;
 };
 
-struct Listed {
+struct GatherRoute {
   __device__ Move operator()(int64_t row) const { return {rows[row], row}; }
 
   const int64_t* rows;
 };
 
-struct Shifted {
+struct OffsetRoute {
   __device__ Move operator()(int64_t row) const {
     const int64_t place = static_cast<int64_t>(*first) + row;
     return reads ? Move{place, row} : Move{row, place};
@@ -66,7 +66,7 @@ struct Shifted {
   bool reads;
 };
 
-struct IntoRing {
+struct RingRoute {
   __device__ Move operator()(int64_t row) const {
     const bool is_kept = *commit != 0 && row >= rows - capacity;
     return {row, is_kept ? (*position + row) % capacity : -1};
@@ -78,8 +78,9 @@ struct IntoRing {
   int64_t capacity;
 };
 
-/// A kernel of its own, because every block of the copy must have read the position first.
-__global__ void __launch_bounds__(kThreads) advance_kernel(IntoRing ring) {
+/// Advances the queue's position. This is a separate kernel because every block of the copy must
+/// have read the old position first.
+__global__ void __launch_bounds__(kThreads) advance_kernel(RingRoute ring) {
   if (thread_index() == 0 && *ring.commit != 0) {
     *ring.position = (*ring.position + ring.rows) % ring.capacity;
   }
@@ -88,21 +89,23 @@ __global__ void __launch_bounds__(kThreads) advance_kernel(IntoRing ring) {
 }  // namespace
 
 Kernel prepare(const op::Regroup& op, const Operation& operation, const Device& device) {
-  const Dealt dealt{{operation.inputs[0].shape[0], op.groups}, op.inverse};
+  const RegroupRoute route{{operation.inputs[0].shape[0], op.groups}, op.inverse};
   return move_rows(operation.inputs[0], 0, device,
-                   [=](const Arguments& /*args*/) { return dealt; });
+                   [=](const Arguments& /*args*/) { return route; });
 }
 
 Kernel prepare(const op::GatherRows& op, const Operation& operation, const Device& device) {
-  return move_rows(
-      operation.outputs[0], 0, device,
-      [rows = Table(device, op.rows)](const Arguments& /*args*/) { return Listed{rows.data()}; });
+  return move_rows(operation.outputs[0], 0, device,
+                   [rows = Table(device, op.rows)](const Arguments& /*args*/) {
+                     return GatherRoute{rows.data()};
+                   });
 }
 
 Kernel prepare(const op::MoveRows& op, const Operation& operation, const Device& device) {
   const bool reads = op.way == op::MoveRows::read;
-  return move_rows(reads ? operation.outputs[0] : operation.inputs[0], 0, device,
-                   [reads](const Arguments& args) { return Shifted{args.in<float>(1), reads}; });
+  return move_rows(
+      reads ? operation.outputs[0] : operation.inputs[0], 0, device,
+      [reads](const Arguments& args) { return OffsetRoute{args.in<float>(1), reads}; });
 }
 
 Kernel prepare(const op::Enqueue& /*op*/, const Operation& operation, const Device& device) {
@@ -110,8 +113,8 @@ Kernel prepare(const op::Enqueue& /*op*/, const Operation& operation, const Devi
   const TensorType& added = operation.inputs[Slot::rows];
   const auto ring = [rows = added.rows(),
                      capacity = operation.outputs[Slot::queue].rows()](const Arguments& args) {
-    return IntoRing{args.in<float>(Slot::commit), args.out<int64_t>(Slot::position), rows,
-                    capacity};
+    return RingRoute{args.in<float>(Slot::commit), args.out<int64_t>(Slot::position), rows,
+                     capacity};
   };
   const TensorType matrix{added.dtype, {added.rows(), added.columns()}};
   return {[=, copy = move_rows(matrix, Slot::rows, device, ring)](const Arguments& args) {

@@ -1,7 +1,9 @@
-#include "backends/arithmetic.h"
+// The CUDA kernels of op::SegmentProducts and op::SegmentUpdate.
+
+#include "backends/arithmetic/segment_chunks.h"
+#include "backends/arithmetic/updates.h"
 #include "backends/cuda/kernels/kernels.h"
 #include "backends/cuda/kernels/pack.cuh"
-#include "backends/segment_chunks.h"
 #include "core/operations/updates.h"
 
 namespace passl::cuda {
@@ -18,7 +20,7 @@ __device__ void for_each_pack(const Chunk& chunk, const Body& body) {
   for (int64_t i = chunk.begin / P::kSize + thread_index(); i < end; i += kThreads) body(i);
 }
 
-/// A block for each chunk; `partials` is [chunks, 3].
+/// Each block computes the three dot products of one chunk. `partials` is [chunks, 3].
 __global__ void __launch_bounds__(kThreads)
     chunk_products_kernel(const Chunk* chunks, const P* gradient, const P* weights,
                           float* partials) {
@@ -39,7 +41,7 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
-/// A warp for each of the results.
+/// Each warp sums one of the products of one segment over that segment's chunks.
 __global__ void __launch_bounds__(kThreads)
     merge_products_kernel(int64_t results, const int64_t* firsts, const float* partials,
                           float* products) {
@@ -61,11 +63,11 @@ __global__ void __launch_bounds__(kThreads)
   const Chunk chunk = chunks[blockIdx.x];
   const arithmetic::MomentumStep step(rule, chunk.segment);
   for_each_pack(chunk, [&](int64_t index) {
-    const P slope = gradient[index];
+    const P gradients = gradient[index];
     P weight = weights[index];
     P velocity = velocities[index];
     for_each_lane<P>(
-        [&](int i) { step.update(slope[i], weight.elements[i], velocity.elements[i]); });
+        [&](int i) { step.update(gradients[i], weight.elements[i], velocity.elements[i]); });
     weights[index] = weight;
     velocities[index] = velocity;
   });
@@ -78,12 +80,12 @@ __global__ void __launch_bounds__(kThreads)
   const Chunk chunk = chunks[blockIdx.x];
   const arithmetic::AdamStep step(rule, chunk.segment);
   for_each_pack(chunk, [&](int64_t index) {
-    const P slope = gradient[index];
+    const P gradients = gradient[index];
     P weight = weights[index];
     P first = firsts[index];
     P second = seconds[index];
     for_each_lane<P>([&](int i) {
-      step.update(slope[i], weight.elements[i], first.elements[i], second.elements[i]);
+      step.update(gradients[i], weight.elements[i], first.elements[i], second.elements[i]);
     });
     weights[index] = weight;
     firsts[index] = first;

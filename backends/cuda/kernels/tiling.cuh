@@ -1,5 +1,7 @@
 #pragma once
 
+// The division of work for kernels that reduce over the rows of a matrix, as batch-norm does.
+
 #include <bit>
 
 #include "backends/cuda/kernels/pack.cuh"
@@ -7,7 +9,8 @@
 
 namespace passl::cuda {
 
-/// How kernels that keep something for each column walk a matrix whose rows are in groups.
+/// Divides a matrix, whose rows are in groups, among the blocks of a kernel that keeps sums or
+/// coefficients for each column.
 ///
 /// A block takes one chunk of a group's rows, and a band of up to 32 packs of its columns. Each
 /// thread stays on one pack of columns, so their coefficients and sums stay in its registers, while
@@ -36,7 +39,8 @@ struct Tiling {
   }
   int64_t blocks() const { return groups.count * chunks * bands; }
 
-  /// Where the results of a channel's chunks begin, in an array with `fields` for each.
+  /// Returns the index of the first chunk's partial result, in an array of [groups, channels,
+  /// fields, chunks].
   constexpr int64_t partials_of(int64_t group, int64_t channel, int field, int fields) const {
     return ((group * channels + channel) * fields + field) * chunks;
   }
@@ -54,8 +58,8 @@ struct Tiling {
   int64_t chunks;  // in a group
 };
 
-/// A first pass goes backwards and a second forwards, so that each starts on what the kernel before
-/// it left in the L2 cache.
+/// The order in which blocks take chunks. A first pass goes backwards and a second forwards, so
+/// that each starts on the data that the previous kernel left in the L2 cache.
 enum class Order : uint8_t { forwards, backwards };
 
 /// One thread's share of a Tiling.
@@ -75,7 +79,7 @@ class Tile {
     rows = tiling.rows(group, chunk);
   }
 
-  /// Whether the thread has anything to walk.
+  /// Returns whether the thread has any elements.
   __device__ bool is_active() const { return pack < packs_ && rows > 0; }
 
   /// Calls `use(i, load(i))` for the index of each of the thread's packs. Several loads are issued
@@ -96,7 +100,7 @@ class Tile {
     for (; i < end; i += stride) use(i, load(i));
   }
 
-  /// Whether across_rows gives this thread the result for `channel`.
+  /// Returns whether across_rows gives this thread the result for `channel`.
   __device__ bool has_channel() const {
     return thread_index() < lanes_ * P::kSize && channel < packs_ * P::kSize;
   }
@@ -122,7 +126,7 @@ class Tile {
   int64_t chunk;
   int64_t first_row;  // of the chunk, in the whole matrix
   int64_t rows;
-  int64_t pack;  // the thread's, within a row
+  int64_t pack;  // the index of the thread's pack within a row
   int64_t channel;
 
  private:
@@ -130,7 +134,8 @@ class Tile {
   int lanes_;
 };
 
-/// The sum of `term(chunk)` over a group's chunks, for every thread of the calling warp.
+/// Sums `term(chunk)` over a group's chunks, and gives the result to every thread of the calling
+/// warp.
 template <class Term>
 __device__ float sum_over_chunks(const Tiling& tiling, const Term& term) {
   float total = 0;

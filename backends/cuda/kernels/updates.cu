@@ -1,4 +1,6 @@
-#include "backends/arithmetic.h"
+// The CUDA kernels of op::SgdUpdate and op::MovingAverage.
+
+#include "backends/arithmetic/updates.h"
 #include "backends/cuda/kernels/kernels.h"
 #include "backends/cuda/kernels/pack.cuh"
 #include "core/operations/updates.h"
@@ -6,7 +8,8 @@
 namespace passl::cuda {
 namespace {
 
-// The scalars that change from step to step are read on the card, so a captured graph sees them.
+// The scalars that change from step to step are read from device memory, so that a captured graph
+// sees their current values.
 
 template <class P>
 __global__ void __launch_bounds__(kThreads)
@@ -14,13 +17,16 @@ __global__ void __launch_bounds__(kThreads)
                const float* gradient_scale, const float* rate, const P* gradient, P* weights,
                P* velocities) {
   if (*commit == 0) return;
-  const arithmetic::Sgd sgd{momentum, weight_decay, *gradient_scale, *rate};
+  const arithmetic::Sgd sgd{.momentum = momentum,
+                            .weight_decay = weight_decay,
+                            .gradient_scale = *gradient_scale,
+                            .rate = *rate};
   for_each_item(packs, [&](int64_t index) {
-    const P slope = gradient[index];
+    const P gradients = gradient[index];
     P weight = weights[index];
     P velocity = velocities[index];
     for_each_lane<P>(
-        [&](int i) { sgd.update(slope[i], weight.elements[i], velocity.elements[i]); });
+        [&](int i) { sgd.update(gradients[i], weight.elements[i], velocity.elements[i]); });
     weights[index] = weight;
     velocities[index] = velocity;
   });

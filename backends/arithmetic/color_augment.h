@@ -1,31 +1,33 @@
 #pragma once
 
-#include "backends/arithmetic.h"
-#include "core/runtime/color.h"
-#include "core/operations/color_augment.h"
+// The arithmetic of op::ColorAugment for one pixel, which the CPU and CUDA kernels share.
 
-/// The arithmetic of op::ColorAugment for one pixel, apart from any loop or device.
-namespace passl::color_augmenting {
+#include "backends/arithmetic/scalar.h"
+#include "core/operations/color_augment.h"
+#include "core/runtime/color.h"
+
+namespace passl::color_augment {
 
 using color::Rgb;
 
-/// One image's part of the settings of op::ColorAugment::colors.
+/// One image's settings for op::ColorAugment::colors: kEdits pairs of an Edit and its amount.
 struct Edits {
   const float* pairs;
 
-  PASSL_EVERYWHERE op::ColorAugment::Edit kind(int64_t i) const {
+  PASSL_HOST_DEVICE op::ColorAugment::Edit kind(int64_t i) const {
     return static_cast<op::ColorAugment::Edit>(pairs[2 * i]);
   }
 
-  /// The place of its contrast, or kEdits.
-  PASSL_EVERYWHERE int64_t contrast_at() const {
+  /// Returns the position of the contrast edit, or kEdits if there is none.
+  PASSL_HOST_DEVICE int64_t contrast_at() const {
     int64_t i = 0;
     while (i < op::ColorAugment::kEdits && kind(i) != op::ColorAugment::contrast) ++i;
     return i;
   }
 
-  /// Applies the first `count`. `gray` is the image's mean luma, as it is before its contrast.
-  PASSL_EVERYWHERE Rgb apply(Rgb c, int64_t count, float gray) const {
+  /// Applies the first `count` edits. `gray` is the image's mean luma just before the contrast
+  /// edit.
+  PASSL_HOST_DEVICE Rgb apply(Rgb c, int64_t count, float gray) const {
     for (int64_t i = 0; i < count; ++i) {
       const float amount = pairs[2 * i + 1];
       const auto inverted = [=](float value) { return value >= amount ? 255 - value : value; };
@@ -45,14 +47,14 @@ struct Edits {
 };
 
 template <class T>
-PASSL_EVERYWHERE Rgb load(const T* pixels, int64_t pixel) {
+PASSL_HOST_DEVICE Rgb load(const T* pixels, int64_t pixel) {
   const T* at = pixels + 3 * pixel;
   return {static_cast<float>(at[0]), static_cast<float>(at[1]), static_cast<float>(at[2])};
 }
 
-/// Bytes are rounded; the values are within [0, 255].
+/// Stores a pixel whose values are within [0, 255]. They are rounded if T is an integer type.
 template <class T>
-PASSL_EVERYWHERE void store(T* pixels, int64_t pixel, Rgb c) {
+PASSL_HOST_DEVICE void store(T* pixels, int64_t pixel, Rgb c) {
   constexpr float kHalf = std::is_integral_v<T> ? 0.5F : 0;
   T* at = pixels + 3 * pixel;
   at[0] = static_cast<T>(c.r + kHalf);
@@ -60,11 +62,11 @@ PASSL_EVERYWHERE void store(T* pixels, int64_t pixel, Rgb c) {
   at[2] = static_cast<T>(c.b + kHalf);
 }
 
-/// A pixel blurred along one axis, on which it is at `place` of `length`, and `stride` pixels from
-/// its neighbours. `gaussian` is the deviation and the radius.
+/// Blurs one pixel along one axis. On that axis the pixel is at position `place` of `length`, and
+/// its neighbours are `stride` pixels away. `gaussian` holds the deviation and the radius.
 template <class T>
-PASSL_EVERYWHERE Rgb blurred(const T* pixels, int64_t pixel, int place, int length, int64_t stride,
-                             const float* gaussian) {
+PASSL_HOST_DEVICE Rgb blurred(const T* pixels, int64_t pixel, int place, int length, int64_t stride,
+                              const float* gaussian) {
   const int radius = length > 1 ? static_cast<int>(gaussian[1]) : 0;
   if (radius == 0) return load(pixels, pixel);
   const float steepness = -0.5F / (gaussian[0] * gaussian[0]);
@@ -81,4 +83,4 @@ PASSL_EVERYWHERE Rgb blurred(const T* pixels, int64_t pixel, int place, int leng
   return {sum.r / total, sum.g / total, sum.b / total};
 }
 
-}  // namespace passl::color_augmenting
+}  // namespace passl::color_augment
