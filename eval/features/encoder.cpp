@@ -1,5 +1,7 @@
 #include "eval/features/encoder.h"
 
+#include "models/layers.h"
+
 namespace passl {
 
 Encoder::Encoder(const Backbone& backbone, Precision precision, int64_t batch_size,
@@ -11,17 +13,17 @@ Encoder::Encoder(const Backbone& backbone, Precision precision, int64_t batch_si
           "features",
           {trace_.master, {batch_size, classes > 0 ? classes : backbone.feature_count()}},
           Region::exchange)) {
-  const Scope network(trace_, Role::frozen);
+  const Scope network(trace_, Role::inference);
   const Tensor features = backbone(network, trace_.graph.read(*input_));
   trace_.graph.emit(*output_, classes > 0 ? classifier(network, features, classes) : features);
   store_ = std::make_unique<Store>(backend, trace_.variables);
   program_ = std::make_unique<Program>(backend, trace_.graph);
   program_->bind(*store_);
-  exchange_ = std::make_unique<HostTransfers>(backend, *store_);
+  transfers_ = std::make_unique<HostTransfers>(backend, *store_);
 }
 
 void Encoder::embed(const Batch& batch, const Sink& sink) {
-  exchange_->send_loaded(*input_, batch.views.at(0));
+  transfers_->send_loaded(*input_, batch.views.at(0));
   program_->run();
   const std::vector<double> wide = store_->read(*output_);
   const std::vector<float> features(wide.begin(), wide.end());

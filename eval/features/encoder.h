@@ -8,6 +8,7 @@
 #include "core/runtime/program.h"
 #include "models/backbone.h"
 
+/// Runs a backbone for inference on batches of a fixed size.
 namespace passl {
 
 /// A frozen backbone. Batch-norm uses its running statistics, so an image's features do not depend
@@ -16,8 +17,8 @@ class Encoder {
  public:
   using Sink = std::function<void(int64_t sample, std::span<const float> features)>;
 
-  /// Its store() must be initialised or restored before use. With `classes`, it gives a
-  /// classifier's logits in the place of features.
+  /// The caller must initialise or restore `store()` before the first `embed`. If `classes` is
+  /// above 0, the encoder includes the classifier, and its "features" are that many logits.
   Encoder(const Backbone& backbone, Precision precision, int64_t batch_size, Backend& backend,
           int64_t classes = 0);
 
@@ -26,7 +27,7 @@ class Encoder {
   int64_t batch_size() const { return output_->type.rows(); }
   int64_t feature_count() const { return output_->type.columns(); }
 
-  /// Passes on the features of each row that holds an image.
+  /// Encodes the batch's first view, and calls `sink` for each row that is not padding.
   void embed(const Batch& batch, const Sink& sink);
 
  private:
@@ -35,7 +36,7 @@ class Encoder {
   const Variable* output_;
   std::unique_ptr<Store> store_;
   std::unique_ptr<Program> program_;
-  std::unique_ptr<HostTransfers> exchange_;
+  std::unique_ptr<HostTransfers> transfers_;
 };
 
 }  // namespace passl

@@ -19,10 +19,10 @@ Examples::Examples(const LabelledFeatures& data)
       }) {}
 
 Examples Examples::select(std::vector<int64_t> chosen) const {
-  std::vector<int32_t> theirs;
-  theirs.reserve(chosen.size());
-  for (const int64_t row : chosen) theirs.push_back(labels[row]);
-  return {columns, std::move(theirs),
+  std::vector<int32_t> chosen_labels;
+  chosen_labels.reserve(chosen.size());
+  for (const int64_t row : chosen) chosen_labels.push_back(labels[row]);
+  return {columns, std::move(chosen_labels),
           [inner = read, rows = std::make_shared<std::vector<int64_t>>(std::move(chosen))](
               int64_t row, std::span<float> features) { return inner((*rows)[row], features); }};
 }

@@ -4,12 +4,13 @@
 
 #include "eval/numerics/matrix.h"
 
+/// The form in which the probes read their data.
 namespace passl {
 
-/// Labelled rows of features, wherever they are kept. Every rank knows all the labels, and each row
-/// is held by one rank.
+/// A view of labelled feature rows, [rows, columns], that may be in memory, on disk or on other
+/// ranks. Every rank knows all the labels, but each row's features are held by one rank.
 struct Examples {
-  /// Fills `features` and returns true, unless another rank holds the row.
+  /// Fills `features` and returns true if this rank holds the row. Otherwise it returns false.
   using Reader = std::function<bool(int64_t row, std::span<float> features)>;
 
   Examples(int64_t width, std::vector<int32_t> all_labels, Reader reader);
@@ -18,12 +19,13 @@ struct Examples {
 
   int64_t rows() const { return std::ssize(labels); }
 
-  /// These rows, in this order.
+  /// Returns a view of the chosen rows, in the order given.
   Examples select(std::vector<int64_t> chosen) const;
-  /// With one more column, of ones.
+  /// Returns a view with a last column of ones, which multiplies a linear classifier's biases.
   Examples with_ones() const;
 
-  /// Passes on this rank's rows from `first` to `end`, with their numbers, `most` at a time.
+  /// Calls `visit` on the rows in [first, end) that this rank holds, in blocks of at most `most`
+  /// rows. Each block comes with the indices of its rows.
   void for_each_block(
       int64_t first, int64_t end, int64_t most,
       const std::function<void(const Matrix&, std::span<const int64_t> rows)>& visit) const;
@@ -33,8 +35,8 @@ struct Examples {
   Reader read;
 };
 
-/// About `fraction` of each class's rows and at least one, in rising order. With one seed, a larger
-/// fraction holds a smaller one.
+/// Draws about `fraction` of the rows of each class, and at least one, and returns their indices in
+/// ascending order. With the same seed, the draw for a larger fraction contains that for a smaller.
 std::vector<int64_t> draw_from_each_class(std::span<const int32_t> labels, double fraction,
                                           uint64_t seed);
 

@@ -18,17 +18,17 @@ std::string scratch_folder() {
   return folder != nullptr && *folder != '\0' ? folder : "/tmp";
 }
 
-void check(bool succeeded) {
+void check_io(bool succeeded) {
   if (succeeded) return;
   fail(
       "cannot keep the features in {}: {}. Set TMPDIR to a folder with room, or raise --memory-gb.",
       scratch_folder(), last_system_error());
 }
 
-std::FILE* open_nameless_file() {
+std::FILE* open_unlinked_file() {
   std::string path = scratch_folder() + "/passl-features-XXXXXX";
   const int descriptor = mkstemp(path.data());
-  check(descriptor >= 0);
+  check_io(descriptor >= 0);
   unlink(path.c_str());
   return fdopen(descriptor, "wb");
 }
@@ -46,8 +46,8 @@ size_t FeatureTable::bytes_in_memory() const {
 
 void FeatureTable::append(std::span<const float> features, int32_t label) {
   if (std::ssize(labels_) >= most_in_memory_) {
-    if (!file_) file_.reset(open_nameless_file());
-    check(file_ && std::fwrite(features.data(), row_bytes(), 1, file_.get()) == 1);
+    if (!file_) file_.reset(open_unlinked_file());
+    check_io(file_ && std::fwrite(features.data(), row_bytes(), 1, file_.get()) == 1);
   } else {
     if (labels_.size() % rows_in_chunk_ == 0)
       chunks_.emplace_back(Matrix{columns_}).values.reserve(rows_in_chunk_ * columns_);
@@ -62,12 +62,12 @@ void FeatureTable::read(int64_t row, std::span<float> features) const {
     return;
   }
   const auto bytes = static_cast<ssize_t>(row_bytes());
-  check(pread(fileno(file_.get()), features.data(), bytes, (row - most_in_memory_) * bytes) ==
-        bytes);
+  check_io(pread(fileno(file_.get()), features.data(), bytes, (row - most_in_memory_) * bytes) ==
+           bytes);
 }
 
 Examples FeatureTable::examples(ProcessGroup& process_group) {
-  if (file_) check(std::fflush(file_.get()) == 0);
+  if (file_) check_io(std::fflush(file_.get()) == 0);
   const std::vector<int64_t> counts = process_group.all_gather(std::ssize(labels_), kEvaluation);
   const int64_t first = std::reduce(counts.begin(), counts.begin() + process_group.rank());
   return {columns_, joined(process_group, labels_),

@@ -8,8 +8,9 @@ namespace passl {
 
 namespace {
 
-/// Version 1.0, always 128 bytes, so that it can be written again once the rows are counted. NumPy
-/// itself puts a comma before the closing brace, and that tells its files from ours.
+/// Formats a header of version 1.0. It is always 128 bytes long, so that it can be overwritten once
+/// the rows are counted. NumPy puts a comma before the closing brace and we do not, which is how we
+/// tell our files from its own.
 std::string npy_header(int64_t rows, int64_t columns) {
   const std::string fields =
       fmt::format("{{'descr': '<f4', 'fortran_order': False, 'shape': ({}, {})}}", rows, columns);

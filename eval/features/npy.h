@@ -6,10 +6,11 @@
 
 #include "core/support/files.h"
 
+/// Writes features in NumPy's .npy format.
 namespace passl {
 
-/// Streams rows into a NumPy .npy file of float32, which appears when it is committed. Refuses
-/// a file that another program is writing.
+/// Streams rows into a float32 array [rows, columns]. The file appears only when it is committed.
+/// The constructor refuses a file that another process is writing.
 class NpyWriter {
  public:
   NpyWriter(const std::filesystem::path& path, int64_t columns);
@@ -24,7 +25,7 @@ class NpyWriter {
   int64_t rows_ = 0;
 };
 
-/// Nothing unless an NpyWriter wrote that file.
+/// Returns the number of rows in the file if an NpyWriter wrote it, and nothing otherwise.
 std::optional<int64_t> rows_of_our_npy(const std::filesystem::path& path);
 
 }  // namespace passl

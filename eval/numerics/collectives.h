@@ -6,17 +6,21 @@
 #include "core/distributed/process_group.h"
 #include "eval/numerics/matrix.h"
 
-/// Putting together what the ranks of an evaluation have found. All ranks must call these.
+/// Host-side collectives that combine what the ranks of an evaluation have computed. Every rank
+/// must make the same calls in the same order.
 namespace passl {
 
+/// Names these collectives in the error message if a rank never arrives.
 constexpr const char* kEvaluation = "the evaluation";
 
+/// Returns a process group that holds only this process.
 inline ProcessGroup& single_process() {
   static ProcessGroup alone;
   return alone;
 }
 
-/// Every rank's items, in the order of the ranks.
+/// All-gathers vectors of any length: returns every rank's items, concatenated in rank order. `T`
+/// must be trivially copyable.
 template <class T>
 std::vector<T> joined(ProcessGroup& process_group, const std::vector<T>& own) {
   if (process_group.size() == 1) return own;
@@ -35,11 +39,12 @@ inline LabelledFeatures joined(ProcessGroup& process_group, const LabelledFeatur
           joined(process_group, own.labels)};
 }
 
-/// Leaves every rank the very same sums, so that all take the same decisions from them.
+/// All-reduces `values` in place. Every rank adds the terms in rank order, so all get the same bits
+/// and take the same decisions from them.
 template <class T>
 void sum_over(ProcessGroup& process_group, std::span<T> values) {
   if (process_group.size() == 1) return;
-  constexpr size_t kSlice = size_t{1} << 16U;
+  constexpr size_t kSlice = size_t{1} << 16U;  // bounds the memory for the gathered terms
   for (size_t first = 0; first < values.size(); first += kSlice) {
     const std::span<T> slice = values.subspan(first, std::min(kSlice, values.size() - first));
     const std::vector<std::byte> all =

@@ -18,16 +18,17 @@ constexpr int kBacktracks = 12;
 struct Correction {
   Vector step;
   Vector gradient_change;
-  double curvature;  // their dot product
+  double curvature;  // dot(step, gradient_change)
 };
 
-/// The inverse Hessian that the history implies, times `vector` (Nocedal, 1980).
+/// Multiplies `vector` by the inverse Hessian that the history implies. This is the two-loop
+/// recursion of Nocedal (1980).
 Vector apply_inverse(const Minimization& problem, const std::deque<Correction>& history,
                      Vector vector) {
-  Vector shares(history.size());
+  Vector alphas(history.size());
   for (size_t i = history.size(); i-- > 0;) {
-    shares[i] = dot(history[i].step, vector) / history[i].curvature;
-    add_scaled(vector, -shares[i], history[i].gradient_change);
+    alphas[i] = dot(history[i].step, vector) / history[i].curvature;
+    add_scaled(vector, -alphas[i], history[i].gradient_change);
   }
   problem.precondition(vector);
   if (!history.empty()) {
@@ -37,8 +38,8 @@ Vector apply_inverse(const Minimization& problem, const std::deque<Correction>& 
     for (double& value : vector) value *= scale;
   }
   for (size_t i = 0; i < history.size(); ++i) {
-    const double seen = dot(history[i].gradient_change, vector) / history[i].curvature;
-    add_scaled(vector, shares[i] - seen, history[i].step);
+    const double beta = dot(history[i].gradient_change, vector) / history[i].curvature;
+    add_scaled(vector, alphas[i] - beta, history[i].step);
   }
   return vector;
 }
@@ -56,20 +57,20 @@ void minimize(const Minimization& problem, Vector& x) {
   std::deque<Correction> history;
   for (int iteration = 0; iteration < problem.max_iterations; ++iteration) {
     Interruption::check();
-    const Vector uphill = apply_inverse(problem, history, gradient);
-    const double promise = dot(uphill, gradient);
-    // Without history the scale of the promise is unknown, so the first step is always tried.
-    if (promise <= (history.empty() ? 0 : problem.tolerance * std::abs(value))) return;
+    const Vector ascent = apply_inverse(problem, history, gradient);
+    const double predicted_decrease = dot(ascent, gradient);
+    // Without any history the prediction has an arbitrary scale, so the first step is always tried.
+    if (predicted_decrease <= (history.empty() ? 0 : problem.tolerance * std::abs(value))) return;
 
     Vector next;
     Vector next_gradient(x.size());
     double length = 1;
     for (int backtrack = 0;; ++backtrack, length /= 3) {
-      if (backtrack == kBacktracks) return;  // rounding now hides any further gain
+      if (backtrack == kBacktracks) return;  // Rounding hides any further decrease.
       next = x;
-      add_scaled(next, -length, uphill);
+      add_scaled(next, -length, ascent);
       const double next_value = problem.evaluate(next, next_gradient);
-      if (next_value < value - 1e-4 * length * promise) {
+      if (next_value < value - 1e-4 * length * predicted_decrease) {
         value = next_value;
         break;
       }

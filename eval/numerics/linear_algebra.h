@@ -1,31 +1,25 @@
 #pragma once
 
+#include <cstddef>
 #include <span>
 #include <vector>
 
-/// The little dense algebra that is done on the host, in double.
+/// Dense linear algebra on the host, in double precision. Matrices are [size, size] and row-major.
+/// The same input gives the same bits on every rank, whatever its processor or thread count.
 namespace passl {
 
+/// Returns the dot product over the length of `a`.
 double dot(std::span<const double> a, std::span<const double> b);
 
-/// y += factor * x, over the length of y.
+/// Computes y += factor * x over the length of `y`.
 void add_scaled(std::span<double> y, double factor, std::span<const double> x);
 
-/// In rising order.
-std::vector<double> symmetric_eigenvalues(std::vector<double> matrix, size_t size);
+/// Returns the eigenvalues of a symmetric matrix in ascending order.
+std::vector<double> symmetric_eigenvalues(std::span<const double> matrix, size_t size);
 
-/// Solves with a symmetric positive-definite matrix.
-class Cholesky {
- public:
-  Cholesky(std::vector<double> matrix, size_t size);
-
-  void solve(std::span<double> vector) const;
-  /// The lower triangular W for which the matrix's inverse is W'W.
-  std::vector<double> inverse_factor() const;
-
- private:
-  std::vector<double> lower_;
-  size_t size_;
-};
+/// Returns the inverse W of a symmetric positive-definite matrix's Cholesky factor. W is lower
+/// triangular, and W'W is the matrix's inverse. If rounding has left the matrix slightly
+/// indefinite, its diagonal is raised until it can be factored.
+std::vector<double> inverse_cholesky_factor(std::span<const double> matrix, size_t size);
 
 }  // namespace passl

@@ -4,9 +4,10 @@
 #include <span>
 #include <vector>
 
+/// The host-side containers in which evaluation passes features around.
 namespace passl {
 
-/// Rows of fp32 numbers on the host.
+/// A row-major fp32 matrix that grows by rows.
 struct Matrix {
   int64_t columns = 1;
   std::vector<float> values{};
@@ -23,8 +24,8 @@ struct Matrix {
 };
 
 struct LabelledFeatures {
-  Matrix features;
-  std::vector<int32_t> labels;
+  Matrix features;              // [images, columns]
+  std::vector<int32_t> labels;  // [images]
 };
 
 }  // namespace passl

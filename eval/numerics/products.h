@@ -5,10 +5,12 @@
 #include "core/runtime/backend.h"
 #include "eval/numerics/matrix.h"
 
+/// Multiplies host matrices on a device.
 namespace passl {
 
-/// For each row of `queries`, passes on its dot products with all rows of `references`. Only a
-/// block of the whole product exists at a time.
+/// Calls `visit(i, products)` for each row i of `queries` [Q, C], where `products` [R] holds its
+/// dot products with the rows of `references` [R, C]. Only a block of the [Q, R] product exists at
+/// once.
 void for_each_product_row(Backend& backend, const Matrix& queries, const Matrix& references,
                           const std::function<void(int64_t, std::span<const float>)>& visit);
 

@@ -29,7 +29,8 @@ bool is_nearer(const Neighbour& a, const Neighbour& b) {
   return a.cosine > b.cosine || (a.cosine == b.cosine && a.row < b.row);
 }
 
-/// `nearest` is a heap, with the farthest on top.
+/// Keeps `candidate` if it is among the `count` nearest so far. `nearest` is a heap with the
+/// farthest neighbour on top.
 void offer(const Neighbour& candidate, size_t count, std::vector<Neighbour>& nearest) {
   if (nearest.size() == count) {
     if (!is_nearer(candidate, nearest.front())) return;
@@ -40,6 +41,7 @@ void offer(const Neighbour& candidate, size_t count, std::vector<Neighbour>& nea
   std::ranges::push_heap(nearest, is_nearer);
 }
 
+/// Replaces each query's neighbours on this rank with its nearest neighbours over all ranks.
 void merge_ranks(ProcessGroup& process_group, size_t count,
                  std::vector<std::vector<Neighbour>>& nearest) {
   struct Candidate {
@@ -97,7 +99,7 @@ std::vector<int32_t> knn_predict(Backend& backend, const Examples& train, const 
       settings.neighbours > 0 ? settings.neighbours : neighbours_for(train.labels);
   for (const auto& nearest : nearest_neighbours(backend, train, queries, count, process_group)) {
     std::ranges::fill(votes, 0);
-    // Relative to the nearest, whose vote is then 1 at any temperature.
+    // Weights are relative to the nearest neighbour, so that no temperature makes them overflow.
     for (const auto& [cosine, row] : nearest)
       votes[train.labels[row]] += std::exp((cosine - nearest[0].cosine) / settings.temperature);
     predictions.push_back(static_cast<int32_t>(std::ranges::max_element(votes) - votes.begin()));
@@ -114,6 +116,7 @@ std::vector<int32_t> knn_classify(Backend& backend, const Examples& train, const
     for (int64_t i = 0; i < count; ++i) {
       if (!queries.read(first + i, block.row(i))) std::ranges::fill(block.row(i), 0);
     }
+    // One rank holds each row and the others contribute zeros, so the sum gathers the block.
     sum_over(process_group, std::span(block.values));
     const std::vector<int32_t> more = knn_predict(backend, train, block, settings, process_group);
     predictions.insert(predictions.end(), more.begin(), more.end());

@@ -3,16 +3,13 @@
 #include "core/runtime/backend.h"
 #include "eval/features/examples.h"
 #include "eval/numerics/collectives.h"
+#include "eval/probes/knn_settings.h"
 
+/// Exact nearest-neighbour search by cosine similarity, and the kNN classifier that uses it.
 namespace passl {
 
-struct KnnSettings {
-  int64_t neighbours = 0;  // 0: as neighbours_for says
-  double temperature = 0.1;
-};
-
-/// The papers' 200, but no more than the smallest class has images, since the others would outvote
-/// it. A few classes of under 10 images do not bring it below 10.
+/// Returns the default k. It is the papers' 200, lowered to the size of the smallest class, which
+/// the others would otherwise outvote. It falls below 10 only if the median class is that small.
 int64_t neighbours_for(std::span<const int32_t> labels);
 
 struct Neighbour {
@@ -20,19 +17,19 @@ struct Neighbour {
   int64_t row = 0;
 };
 
-/// For each query, at most `count` of the known rows, nearest first. Ties go to the earlier row.
-/// All ranks must give the same queries, and get the same answer.
+/// Returns, for each query, the `count` nearest rows of `known`, nearest first. Ties go to the
+/// earlier row. All ranks must pass the same queries, and all get the same answer.
 std::vector<std::vector<Neighbour>> nearest_neighbours(
     Backend& backend, const Examples& known, const Matrix& queries, int64_t count,
     ProcessGroup& process_group = single_process());
 
-/// The class of each query by weighted vote (Wu et al., 2018): each of the nearest training images
-/// by cosine votes with exp(cosine / temperature). Ties go to the lower class.
+/// Predicts the class of each query by a weighted vote (Wu et al., 2018), in which each of the
+/// nearest training images has the weight exp(cosine / temperature). Ties go to the lower class.
 std::vector<int32_t> knn_predict(Backend& backend, const Examples& train, const Matrix& queries,
                                  KnnSettings settings,
                                  ProcessGroup& process_group = single_process());
 
-/// The same for any number of queries, which the ranks hold between them.
+/// Applies `knn_predict` to queries that are sharded among the ranks, a block at a time.
 std::vector<int32_t> knn_classify(Backend& backend, const Examples& train, const Examples& queries,
                                   KnnSettings settings,
                                   ProcessGroup& process_group = single_process());

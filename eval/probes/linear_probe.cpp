@@ -12,13 +12,14 @@ namespace {
 
 constexpr int64_t kMostRowsForSearch = 100'000;
 
-/// The rows on which the penalty is chosen come first: those to fit, and then those held out.
-struct Search {
-  explicit Search(int64_t rows)
+/// A random order of the training rows in three parts. The search for the penalty fits the rows in
+/// [0, split) and scores those in [split, end). The rest are used only in the final fit.
+struct PenaltySplit {
+  explicit PenaltySplit(int64_t rows)
       : end(std::min(rows, kMostRowsForSearch)), split(end - end / 5), order(rows) {
     const Random random = Random(0).at("holdout");
     for (int64_t i = 0; i < rows; ++i) order[i] = random.permuted(i, rows);
-    // Each part is then read in one sweep, which matters for rows on disk.
+    // Sorting lets each part be read sequentially, which matters for rows on disk.
     std::sort(order.begin(), order.begin() + split);
     std::sort(order.begin() + split, order.begin() + end);
     std::sort(order.begin() + end, order.end());
@@ -29,9 +30,9 @@ struct Search {
   std::vector<int64_t> order;
 };
 
-/// Walks the penalty down from 1 to 1e-7 in half decades, each fit starting from the last, until
-/// the held-out loss stops falling. Leaves the best weights. The loss decides rather than the
-/// accuracy, because on a few thousand images accuracy is too noisy to tell neighbours apart.
+/// Lowers the penalty from 1 towards 1e-7 in half decades until the held-out loss stops falling.
+/// Each fit starts from the one before, and `weights` is left with the best. The loss decides
+/// because, on a few thousand images, accuracy is too noisy to tell adjacent penalties apart.
 double choose_penalty(SoftmaxRegression& regression, int64_t split, int64_t rows,
                       std::vector<double>& weights) {
   if (split == rows) return 1 / static_cast<double>(rows);
@@ -58,19 +59,20 @@ LinearProbe::LinearProbe(Backend& backend, const Examples& train, int64_t classe
       process_group_(process_group),
       mean_(train.columns),
       inverse_deviation_(train.columns) {
-  measure(train);
-  const Search search(train.rows());
+  measure_mean_and_deviation(train);
+  const PenaltySplit search(train.rows());
   SoftmaxRegression regression(backend, standardized(train).select(search.order), classes,
                                process_group);
   std::vector<double> weights(classes * (train.columns + 1));
-  // The same prior on the weights counts for less beside more rows.
+  // The loss is a mean, so the same prior on the weights is a smaller penalty when there are more
+  // rows.
   penalty_ = choose_penalty(regression, search.split, search.end, weights) *
              (static_cast<double>(search.end) / static_cast<double>(train.rows()));
   regression.fit(weights, {0, train.rows()}, penalty_);
   weights_ = {train.columns + 1, {weights.begin(), weights.end()}};
 }
 
-void LinearProbe::measure(const Examples& train) {
+void LinearProbe::measure_mean_and_deviation(const Examples& train) {
   const auto means_of = [&](const auto& term) {
     std::vector<double> means(train.columns);
     std::vector<float> row(train.columns);
@@ -87,7 +89,7 @@ void LinearProbe::measure(const Examples& train) {
       means_of([&](double value, size_t c) { return (value - mean_[c]) * (value - mean_[c]); });
   for (size_t c = 0; c < mean_.size(); ++c) {
     const double deviation = std::sqrt(variance[c]);
-    // A feature that varies by no more than its rounding is left out rather than blown up.
+    // A feature that varies by no more than its rounding is set to zero rather than amplified.
     inverse_deviation_[c] = deviation > 1e-6 * std::abs(mean_[c]) ? 1 / deviation : 0;
   }
 }
@@ -102,8 +104,8 @@ Examples LinearProbe::standardized(const Examples& data) const {
   return Examples(data.columns, data.labels, read).with_ones();
 }
 
-Verdicts LinearProbe::verdicts(const Examples& data) const {
-  return judge(backend_, weights_, standardized(data), process_group_);
+Predictions LinearProbe::predict(const Examples& data) const {
+  return linear_predict(backend_, weights_, standardized(data), process_group_);
 }
 
 }  // namespace passl

@@ -2,25 +2,24 @@
 
 #include "eval/probes/scores.h"
 
+/// The default linear probe, which has no settings to tune.
 namespace passl {
 
-/// Logistic regression on standardised features, so their scale does not matter. It is built from
-/// the training set alone: the penalty is chosen on a held-out fifth of it, then all is fitted.
+/// Logistic regression on features that are standardised, so that their scale does not matter. It
+/// sees only the training set: it chooses the penalty on a held-out fifth, and then fits all rows.
 class LinearProbe {
  public:
-  /// All ranks must make the same calls.
+  /// Fits the classifier. All ranks must make the same calls.
   LinearProbe(Backend& backend, const Examples& train, int64_t classes,
               ProcessGroup& process_group = single_process());
 
   double penalty() const { return penalty_; }
 
-  Verdicts verdicts(const Examples& data) const;
-  /// For each image, how many classes score above its own: 0 is a hit. Ties go to the lower class.
-  std::vector<int64_t> ranks(const Examples& data) const { return verdicts(data).ranks; }
+  Predictions predict(const Examples& data) const;
 
  private:
-  void measure(const Examples& train);
-  /// Also with a 1 for the bias.
+  void measure_mean_and_deviation(const Examples& train);
+  /// Returns a view of `data` that is standardised, and has a last column of ones for the biases.
   Examples standardized(const Examples& data) const;
 
   Backend& backend_;
@@ -28,7 +27,7 @@ class LinearProbe {
   std::vector<double> mean_;
   std::vector<double> inverse_deviation_;
   double penalty_ = 0;
-  Matrix weights_;
+  Matrix weights_;  // [classes, columns + 1]
 };
 
 }  // namespace passl

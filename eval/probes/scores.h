@@ -3,37 +3,18 @@
 #include "core/runtime/backend.h"
 #include "eval/features/examples.h"
 #include "eval/numerics/collectives.h"
+#include "eval/probes/predictions.h"
 
+/// Turns class scores (logits) into predictions.
 namespace passl {
 
-/// What a classifier made of some labelled images.
-struct Verdicts {
-  std::vector<int32_t> labels;
-  std::vector<int32_t> predictions;
-  /// How many classes scored above the image's own. Empty if the classifier gives no order.
-  std::vector<int64_t> ranks{};
-
-  // In percent.
-  double top1() const;
-  double top5() const;
-  /// Not a number for a class without images.
-  std::vector<double> of_each_class(int64_t classes) const;
-  /// The mean over the classes that have images.
-  double balanced() const;
-
-  /// What always guessing the most common class would score.
-  double majority() const;
-
-  /// How often the images of a class were taken for each class.
-  std::vector<int64_t> confusion(int32_t label, int64_t classes) const;
-};
-
-/// How many classes score above `label`. Ties go to the lower class. One that has no finite score
-/// comes after all.
+/// Returns how many classes score above `label`, so 0 is a top-1 hit. Ties go to the lower class. A
+/// label without a finite score comes after all classes.
 int64_t rank_of(int32_t label, std::span<const float> scores);
 
-/// By a linear classifier with a row of weights for each class.
-Verdicts judge(Backend& backend, const Matrix& weights, const Examples& data,
-               ProcessGroup& process_group = single_process());
+/// Classifies `data` with a linear classifier whose `weights` are [classes, data.columns]. All
+/// ranks must call it, and all get the predictions for every row.
+Predictions linear_predict(Backend& backend, const Matrix& weights, const Examples& data,
+                           ProcessGroup& process_group = single_process());
 
 }  // namespace passl

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/operations/matrices.h"
+#include "core/operations/updates.h"
 #include "core/ops.h"
 
 namespace passl {
@@ -19,17 +21,17 @@ SgdProbe::SgdProbe(Backend& backend, int64_t columns, int64_t classes, int64_t b
   const Variable velocity = declare("velocity", weights_.type.shape);
   store_ = std::make_unique<Store>(backend, variables_);
 
-  // Without decay, a factor on a classifier's gradient is the same as one on its rate.
+  // Without weight decay, scaling a classifier's gradient is the same as scaling its learning rate.
   std::vector<double> factors;
   for (const double rate : rates)
     factors.insert(factors.end(), classes, rate / static_cast<double>(batch_size));
   const Tensor features = graph_.read(features_);
   const Tensor logits =
       reshape(similarities(features, graph_.read(weights_)), {batch_size * heads_, classes});
-  const Tensor misses = reshape(softmax(logits) - one_hot(logits, graph_.read(labels_)),
-                                {batch_size, heads_ * classes});
+  const Tensor logit_gradients = reshape(softmax(logits) - one_hot(logits, graph_.read(labels_)),
+                                         {batch_size, heads_ * classes});
   const Tensor gradient =
-      matmul(misses * graph_.constant({DType::f32, {heads_ * classes}}, factors), features,
+      matmul(logit_gradients * graph_.constant({DType::f32, {heads_ * classes}}, factors), features,
              {.transpose_a = true});
   const Tensor one = graph_.constant(schedule_.type, {1});
   graph_.update(op::SgdUpdate{.momentum = 0.9}, {one, gradient, one, graph_.read(schedule_)},

@@ -1,3 +1,5 @@
+// Tests the probes and their numerics on synthetic features, for which the right answer is known.
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -15,7 +17,7 @@
 namespace passl::test {
 namespace {
 
-/// Unit noise, with the class's own feature raised by `gap`.
+/// Returns rows of unit Gaussian noise. In a row of class c, feature c is raised by `gap`.
 LabelledFeatures clusters(int64_t rows, int classes, int64_t columns, double gap, uint64_t seed) {
   LabelledFeatures data{{columns}, {}};
   Random random(seed);
@@ -37,7 +39,7 @@ LabelledFeatures changed(LabelledFeatures data, const Change& change) {
 
 double accuracy(const LabelledFeatures& train, const LabelledFeatures& val, int classes) {
   const auto backend = make_cpu_backend();
-  const std::vector<int64_t> ranks = LinearProbe(*backend, train, classes).ranks(val);
+  const std::vector<int64_t> ranks = LinearProbe(*backend, train, classes).predict(val).ranks;
   return static_cast<double>(std::ranges::count(ranks, 0)) / static_cast<double>(ranks.size());
 }
 
@@ -161,24 +163,29 @@ TEST(FeatureTable, GivesBackItsRowsWhateverItsBudget) {
 }
 
 TEST(Cholesky, ItsInverseFactorUndoesTheMatrix) {
-  constexpr size_t kSize = 150;  // more than two strips
+  constexpr size_t kSize = 300;  // more than two strips
   std::vector<double> matrix(kSize * kSize);
   for (size_t i = 0; i < matrix.size(); ++i)
     matrix[i] = std::pow(0.8, std::abs(static_cast<int>(i / kSize) - static_cast<int>(i % kSize)));
-  const Cholesky factor(matrix, kSize);
   std::vector<double> x(kSize);
   Random(0).fill_normal(x, 1);
   std::vector<double> y(kSize);
   for (size_t i = 0; i < kSize; ++i) y[i] = dot(x, std::span(matrix).subspan(i * kSize));
 
-  const std::vector<double> inverse = factor.inverse_factor();
+  const std::vector<double> inverse = inverse_cholesky_factor(matrix, kSize);
   std::vector<double> back(kSize);
   for (size_t i = 0; i < kSize; ++i)
     add_scaled(back, dot(y, std::span(inverse).subspan(i * kSize)),
                std::span(inverse).subspan(i * kSize));
   EXPECT_LT(distance(back, x), 1e-9);
-  factor.solve(y);
-  EXPECT_LT(distance(y, x), 1e-9);
+}
+
+TEST(Cholesky, CopesWithAMatrixThatRoundingHasLeftIndefinite) {
+  const std::vector<double> matrix{1, 1 + 1e-5, 1 + 1e-5, 1};
+  const std::vector<double> inverse = inverse_cholesky_factor(matrix, 2);
+  EXPECT_NEAR(inverse[0], 1, 1e-3);
+  EXPECT_EQ(inverse[1], 0);
+  EXPECT_THAT(inverse[3], testing::AllOf(testing::Gt(1), testing::Lt(1e4)));
 }
 
 TEST(SgdProbe, EachRateFollowsMomentumSgdEvenBesideOneThatDiverges) {
@@ -211,17 +218,17 @@ TEST(SgdProbe, EachRateFollowsMomentumSgdEvenBesideOneThatDiverges) {
   const std::vector<Matrix> found = probe.weights();
   EXPECT_LT(distance({found[1].values.begin(), found[1].values.end()}, weights), 1e-5);
   const LabelledFeatures val = clusters(30, kClasses, kColumns, 2, 9);
-  const Verdicts diverged = judge(*backend, found[0], Examples(val).with_ones());
+  const Predictions diverged = linear_predict(*backend, found[0], Examples(val).with_ones());
   EXPECT_EQ(diverged.top1(), 0);
   EXPECT_EQ(diverged.top5(), 0);
 }
 
-TEST(Verdicts, BalancedAccuracyWeighsTheClassesThatAreThereAlike) {
-  const Verdicts verdicts{{0, 0, 0, 0, 2}, {0, 0, 0, 1, 0}};
-  EXPECT_EQ(verdicts.top1(), 60);
-  EXPECT_EQ(verdicts.balanced(), 37.5);
-  EXPECT_THAT(verdicts.of_each_class(3), testing::ElementsAre(75, testing::IsNan(), 0));
-  EXPECT_THAT(verdicts.confusion(0, 3), testing::ElementsAre(3, 1, 0));
+TEST(Predictions, BalancedAccuracyWeighsTheClassesThatAreThereAlike) {
+  const Predictions predictions{{0, 0, 0, 0, 2}, {0, 0, 0, 1, 0}};
+  EXPECT_EQ(predictions.top1(), 60);
+  EXPECT_EQ(predictions.balanced(), 37.5);
+  EXPECT_THAT(predictions.per_class(3), testing::ElementsAre(75, testing::IsNan(), 0));
+  EXPECT_THAT(predictions.confusion(0, 3), testing::ElementsAre(3, 1, 0));
 }
 
 TEST(FewLabels, EveryClassKeepsItsShareAndAtLeastOne) {
