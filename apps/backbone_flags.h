@@ -1,11 +1,11 @@
 #pragma once
 
 #include "apps/command.h"
-#include "jobs/inference/feature_extractor.h"
-
-namespace passl {
+#include "jobs/inference/backbone_request.h"
 
 /// The flags that passl_probe and passl_embed share.
+namespace passl {
+
 inline void add_backbone_flags(Command& command, BackboneRequest& backbone) {
   command.option("precision", backbone.precision, "of the backbone: fp32, bf16, fp16 or fp64");
   command.option("device", "NAME", backbone.device, "auto (the default), cpu, cuda or cuda:N");

@@ -1,5 +1,6 @@
 #include "apps/command.h"
 
+#include <algorithm>
 #include <cmath>
 #include <csignal>
 #include <iostream>
@@ -28,15 +29,16 @@ po::typed_value<T>* positive(const char* name, T& target) {
       });
 }
 
-/// An empty value is usually a script's unset variable, and must not pass for a missing one.
+/// An empty value usually comes from a script's unset variable. It must not count as an omitted
+/// flag.
 void reject_empty_values(const std::vector<std::string>& arguments) {
   for (size_t i = 1; i < arguments.size(); ++i) {
     if (arguments[i].empty()) reject("the value after {} is empty. Give it one.", arguments[i - 1]);
   }
 }
 
-/// Makes one word of the paths after each of those flags. Boost takes quadratic time over many
-/// words.
+/// Joins the paths that follow each of `flags` into one argument. A shell's wildcard can give many
+/// thousands of paths, and Boost takes quadratic time in the number of arguments.
 std::vector<std::string> with_paths_joined(const std::vector<std::string>& arguments,
                                            const std::vector<std::string>& flags) {
   std::vector<std::string> words;
@@ -47,6 +49,15 @@ std::vector<std::string> with_paths_joined(const std::vector<std::string>& argum
     continues ? words.back().append("\n").append(word) : words.emplace_back(word);
   }
   return words;
+}
+
+po::typed_value<std::vector<std::string>>* path_list(std::string& target) {
+  return po::value<std::vector<std::string>>()->value_name("PATH")->multitoken()->notifier(
+      [&target](const std::vector<std::string>& given) { target = join(given, "\n"); });
+}
+
+std::string error_line(const std::string& message) {
+  return json_line({{"error", message}}) + "\n";
 }
 
 }  // namespace
@@ -124,10 +135,13 @@ void Command::option(const char* name, uint64_t& target, const char* help) {
   parser_->options.add_options()(name, po::value<int64_t>()->value_name("N")->notifier(keep), help);
 }
 
-void Command::paths(const char* name, std::string& target, const char* help, bool is_required) {
-  auto* value = po::value<std::vector<std::string>>()->value_name("PATH")->multitoken()->notifier(
-      [&target](const std::vector<std::string>& given) { target = join(given, "\n"); });
-  parser_->options.add_options()(name, is_required ? value->required() : value, help);
+void Command::paths(const char* name, std::string& target, const char* help) {
+  parser_->options.add_options()(name, path_list(target), help);
+  parser_->path_flags.push_back(std::string("--") + name);
+}
+
+void Command::required_paths(const char* name, std::string& target, const char* help) {
+  parser_->options.add_options()(name, path_list(target)->required(), help);
   parser_->path_flags.push_back(std::string("--") + name);
 }
 
@@ -177,16 +191,16 @@ int Command::run(int argc, char** argv, const std::function<Outcome()>& body) {
   const auto report = [&](const std::string& message, int status) {
     console::set_status("");
     console::say(fmt::format("{}: error: {}", name_, message));
-    if (json && !console::is_muted())
-      std::cout << JsonObject().text("error", message).str() << '\n' << std::flush;
+    if (json && !console::is_muted()) std::cout << error_line(message) << std::flush;
     return status;
   };
 
-  // Ctrl-C also ends a `tee` behind us, and the run must outlive it long enough to save.
+  // Ctrl-C also ends a `tee` that reads our output, and the run must outlive it long enough to
+  // save.
   std::signal(SIGPIPE, SIG_IGN);
   try {
     reject_empty_values(arguments);
-    // No abbreviations: they would stop working whenever a new flag made them ambiguous.
+    // Flags cannot be abbreviated, because a new flag could make an abbreviation ambiguous.
     const int style =
         po::command_line_style::default_style ^ po::command_line_style::allow_guessing;
     const auto parsed = po::command_line_parser(with_paths_joined(arguments, parser_->path_flags))
@@ -212,12 +226,9 @@ int Command::run(int argc, char** argv, const std::function<Outcome()>& body) {
     const Outcome outcome = body();
     if (console::is_muted()) return outcome.status;
     if (outcome.is_relayed && outcome.text.empty() && outcome.status != kExitDone && json) {
-      std::cout << JsonObject()
-                       .text("error", "the ranks ended without a result; see standard error")
-                       .str()
-                << '\n';
+      std::cout << error_line("the ranks ended without a result; see standard error");
     }
-    std::cout << (json && !outcome.is_relayed ? outcome.json.str() + "\n" : outcome.text)
+    std::cout << (json && !outcome.is_relayed ? json_line(outcome.json) + "\n" : outcome.text)
               << std::flush;
     if (!std::cout && outcome.status == kExitDone) fail("cannot write to standard output");
     return outcome.status;

@@ -1,5 +1,6 @@
-// Preloaded into the mpirun of --nproc. Open MPI 4's listens on every address of the machine, for
-// daemons on other hosts, and has no setting against that. This narrows it to loopback.
+// A library that --nproc preloads into mpirun. Open MPI 4's mpirun listens on every address of the
+// machine for daemons on other hosts, and has no setting to prevent that. This replacement of
+// bind() restricts it to the loopback address.
 
 #include <netinet/in.h>
 #include <sys/socket.h>

@@ -1,7 +1,10 @@
+// passl_data: checks, previews, packs or times a dataset (docs/data.md).
+
 #include "apps/command.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
 #include "jobs/data_tools.h"
+#include "jobs/output/result_fields.h"
 
 namespace passl {
 namespace {
@@ -18,14 +21,10 @@ Each has its own --help.
 
 Outcome outcome_of(const CheckReport& report) {
   Outcome outcome;
-  Setting list{Setting::list};
-  for (const auto& [name, reason] : report.unreadable) {
-    outcome.text += fmt::format("{}: {}\n", name, reason);
-    list.children.push_back({Setting::map,
-                             "",
-                             "",
-                             "",
-                             {{Setting::text, name, "path"}, {Setting::text, reason, "reason"}}});
+  Json unreadable = Json::array();
+  for (const auto& [path, reason] : report.unreadable) {
+    outcome.text += fmt::format("{}: {}\n", path, reason);
+    unreadable.push_back({{"path", path}, {"reason", reason}});
   }
   outcome.text += fmt::format(
       "{} of {} images cannot be read{}. Sides are {} to {} px; there are {} classes{}.\n",
@@ -34,36 +33,32 @@ Outcome outcome_of(const CheckReport& report) {
       report.shortest_side, report.longest_side, report.classes, report.counts.words());
   for (const auto& [kind, count] : report.kinds)
     outcome.text += fmt::format("{:10} have {}\n", count, kind);
-  outcome.json.integer("images", report.images)
-      .integer("classes", report.classes)
-      .setting("unreadable", list);
-  report.counts.add_to(outcome.json);
+  outcome.json = {
+      {"images", report.images}, {"classes", report.classes}, {"unreadable", unreadable}};
+  add_counts(outcome.json, report.counts);
   if (!report.would_train) outcome.status = kExitBadInput;
   return outcome;
 }
 
 Outcome outcome_of(const PackReport& report, const std::string& output) {
-  Outcome outcome{
-      {}, fmt::format("{} images in {} ({})\n", report.images, output, format_bytes(report.bytes))};
-  outcome.json.integer("images", report.images)
-      .integer("unreadable_images", report.unreadable_images)
-      .integer("left_out_files", report.left_out_files)
-      .integer("bytes", report.bytes)
-      .text("output", output);
-  return outcome;
+  return {.json = {{"images", report.images},
+                   {"unreadable_images", report.unreadable_images},
+                   {"left_out_files", report.left_out_files},
+                   {"bytes", report.bytes},
+                   {"output", output}},
+          .text = fmt::format("{} images in {} ({})\n", report.images, output,
+                              format_bytes(report.bytes))};
 }
 
 Outcome outcome_of(const BenchReport& report) {
-  Outcome outcome{
-      {},
-      fmt::format("{:.0f} images/s, in {} views each, on {} thread(s){}\n", report.images_per_s,
-                  report.views, report.threads,
-                  report.is_cached ? ", with the cache (-o data.cache=false turns it off)" : "")};
-  outcome.json.number("images_per_s", report.images_per_s)
-      .integer("threads", report.threads)
-      .integer("views", report.views)
-      .flag("cached", report.is_cached);
-  return outcome;
+  return {.json = {{"images_per_s", report.images_per_s},
+                   {"threads", report.threads},
+                   {"views", report.views},
+                   {"cached", report.is_cached}},
+          .text = fmt::format(
+              "{:.0f} images/s, in {} views each, on {} thread(s){}\n", report.images_per_s,
+              report.views, report.threads,
+              report.is_cached ? ", with the cache (-o data.cache=false turns it off)" : "")};
 }
 
 }  // namespace
@@ -102,11 +97,9 @@ int main(int argc, char** argv) {
     if (job != "preview")
       reject("name check, preview, pack or bench first. See passl_data --help.");
     preview_data(request, count, output);
-    Outcome outcome{
-        {},
-        fmt::format("{} has a row for each image: as evaluation sees it, then its views\n",
-                    output)};
-    outcome.json.text("output", output);
-    return outcome;
+    return Outcome{
+        .json = {{"output", output}},
+        .text = fmt::format("{} has a row for each image: as evaluation sees it, then its views\n",
+                            output)};
   });
 }

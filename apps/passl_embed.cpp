@@ -1,8 +1,11 @@
+// passl_embed: writes a backbone's features for a dataset (docs/evaluation.md).
+
 #include <fmt/core.h>
 
 #include "apps/backbone_flags.h"
 #include "jobs/embed.h"
 #include "jobs/launch/process.h"
+#include "jobs/output/result_fields.h"
 
 int main(int argc, char** argv) {
   using namespace passl;
@@ -14,21 +17,20 @@ int main(int argc, char** argv) {
   EmbedRequest request;
   command.required("checkpoint", "FILE", request.backbone.checkpoint,
                    "a run's folder, or either of its safetensors files");
-  command.paths("data", request.data, "the images, in any form that passl_train takes", true);
+  command.required_paths("data", request.data, "the images, in any form that passl_train takes");
   command.required("output", "X.npy", request.output, "the fp32 array; X.txt gets each row's path");
   add_backbone_flags(command, request.backbone);
 
   return command.run(argc, argv, [&] {
     const EmbedSummary summary = embed(request);
-    Outcome outcome{{},
-                    fmt::format("{} x {} features in {}, and their paths in {}{}\n", summary.images,
-                                summary.features, summary.array_path, summary.names_path,
-                                summary.counts.words())};
-    outcome.json.integer("images", summary.images)
-        .integer("features", summary.features)
-        .text("output", summary.array_path)
-        .text("paths", summary.names_path);
-    summary.counts.add_to(outcome.json);
+    Outcome outcome{.json = {{"images", summary.images},
+                             {"features", summary.features},
+                             {"output", summary.array_path},
+                             {"paths", summary.names_path}},
+                    .text = fmt::format("{} x {} features in {}, and their paths in {}{}\n",
+                                        summary.images, summary.features, summary.array_path,
+                                        summary.names_path, summary.counts.words())};
+    add_counts(outcome.json, summary.counts);
     return outcome;
   });
 }

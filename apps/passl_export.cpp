@@ -1,3 +1,5 @@
+// passl_export: writes a backbone in the format of other software (docs/exports.md).
+
 #include <fmt/core.h>
 
 #include "apps/command.h"
@@ -25,11 +27,10 @@ int main(int argc, char** argv) {
 
   return command.run(argc, argv, [&] {
     const ExportSummary summary = export_backbone(request);
-    Outcome outcome{{},
-                    fmt::format("wrote {}\n{}{}", summary.output, summary.advice,
-                                summary.advice.empty() ? "" : "\n")};
-    outcome.json.text("output", summary.output).text("format", summary.format);
-    if (!summary.config.empty()) outcome.json.text("config", summary.config);
+    Outcome outcome{.json = {{"output", summary.output}, {"format", summary.format}},
+                    .text = fmt::format("wrote {}\n{}{}", summary.output, summary.advice,
+                                        summary.advice.empty() ? "" : "\n")};
+    if (!summary.config.empty()) outcome.json["config"] = summary.config;
     return outcome;
   });
 }

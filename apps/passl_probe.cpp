@@ -1,6 +1,11 @@
+// passl_probe: scores frozen backbones on labelled images (docs/evaluation.md).
+
+#include <algorithm>
+
 #include "apps/backbone_flags.h"
 #include "apps/ranks.h"
 #include "jobs/comparison.h"
+#include "jobs/probing/comparison_output.h"
 
 int main(int argc, char** argv) {
   using namespace passl;
@@ -15,12 +20,13 @@ int main(int argc, char** argv) {
   ProbeSettings& settings = request.settings;
   std::optional<int64_t> neighbours;
   bool with_sgd = false;
+  bool shows_classes = false;
   SgdSettings sgd;
   std::vector<double> memory;
   command.required("checkpoint", "FILE...", request.checkpoints,
                    "runs' folders, or either of their safetensors files");
-  command.paths("train", request.train, "labelled images to fit on, such as one folder a class",
-                true);
+  command.required_paths("train", request.train,
+                         "labelled images to fit on, such as one folder a class");
   command.paths("val", request.val, "labelled images to score on");
   command.option("holdout", request.holdout, "without --val, the share of --train to score on");
   command.flag("untrained", backbone.untrained, "score the weights that the run began with");
@@ -38,20 +44,24 @@ int main(int argc, char** argv) {
   command.option("sgd-rates", sgd.rates, "for a batch of 256; by default 0.001 to 100");
   command.option("sgd-augment", "YAML", sgd.augment,
                  "by default [random_resized_crop, horizontal_flip]");
-  command.flag("per-class", request.shows_classes, "print each class's accuracy");
-  command.option("csv", "FILE", request.table_path, "write the table of scores");
-  command.option("confusion", "FILE", request.confusion_path, "write the confusion matrix, as CSV");
-  command.option("predictions", "FILE", request.predictions_path, "write each image's, as CSV");
+  command.flag("per-class", shows_classes, "print each class's accuracy");
+  command.option("csv", "FILE", request.files.scores, "write the table of scores");
+  command.option("confusion", "FILE", request.files.confusion,
+                 "write the confusion matrix, as CSV");
+  command.option("predictions", "FILE", request.files.predictions, "write each image's, as CSV");
   add_backbone_flags(command, backbone);
   command.option("memory-gb", memory, "for a rank's features; the rest go to TMPDIR");
 
-  Ranks ranks(command, false);
+  Ranks ranks(command, OnSignal::terminate);
   return ranks.run(argc, argv, [&](ProcessGroup& process_group) {
     settings.knn.neighbours = neighbours.value_or(0);
     if (with_sgd || sgd != SgdSettings{}) settings.sgd = sgd;
+    // The added byte keeps a tiny budget from becoming 0, which would mean the default.
     if (!memory.empty())
       settings.memory_bytes = 1 + static_cast<size_t>(1e9 * std::min(memory.back(), 1e6));
     const Comparison result = compare_checkpoints(request, process_group);
-    return Outcome{result.json, result.text};
+    return Outcome{
+        .json = json_of(result),
+        .text = to_text(result, shows_classes ? ScoreDetail::per_class : ScoreDetail::overall)};
   });
 }

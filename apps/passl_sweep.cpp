@@ -1,3 +1,6 @@
+// passl_sweep: trains many recipes and compares them, or runs one trial of a sweep
+// (docs/sweeps.md).
+
 #include "apps/command.h"
 #include "core/support/error.h"
 #include "jobs/launch/process.h"
@@ -42,13 +45,14 @@ The same command continues a sweep that was stopped.
         reject("--trial takes its settings from --output. Give it only --round and --jobs.");
       const bool is_over = run_trial(SweepFolder(request.output), *trial - 1, round - 1,
                                      static_cast<int>(request.jobs.value_or(1)));
-      return Outcome{JsonObject().integer("trial", *trial), "",
-                     is_over ? kExitDone : kExitInterrupted};
+      return Outcome{.json = {{"trial", *trial}}, .status = is_over ? kExitDone : kExitInterrupted};
     }
     if (request.config.empty()) reject("there is no sweep. Pass --config FILE; --help shows one.");
     request.program = this_program();
     const SweepSummary summary = sweep(request);
-    if (summary.interrupted) return Outcome{summary.json, summary.text, kExitInterrupted};
-    return Outcome{summary.json, summary.text, summary.has_failed ? kExitFailed : kExitDone};
+    Outcome outcome{.json = summary.json, .text = summary.text};
+    if (summary.has_failed) outcome.status = kExitFailed;
+    if (summary.interrupted) outcome.status = kExitInterrupted;
+    return outcome;
   });
 }

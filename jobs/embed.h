@@ -1,25 +1,31 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 
-#include "jobs/inference/feature_extractor.h"
+#include "jobs/datasets/data_counts.h"
+#include "jobs/inference/backbone_request.h"
 
+/// The public C++ interface to what `passl_embed` does: it writes one row of features for each
+/// image. This header is installed, so it declares only plain data.
 namespace passl {
 
 struct EmbedRequest {
-  BackboneRequest backbone;
-  std::string data;
-  std::string output;  // X.npy; the names go to X.txt
+  BackboneRequest backbone{};
+  std::string data{};    // one or more paths, separated by newlines
+  std::string output{};  // X.npy; the images' paths go to X.txt, one for each row
 };
 
 struct EmbedSummary {
-  int64_t images = 0;
-  DataCounts counts;
-  int64_t features = 0;
-  std::string array_path;
-  std::string names_path;
+  int64_t images = 0;    // the rows of the array
+  int64_t features = 0;  // its columns
+  std::string array_path{};
+  std::string names_path{};
+  DataCounts counts{};
 };
 
+/// Throws InputError (core/support/error.h) if the request or the data is refused. The files appear
+/// only when they are complete.
 EmbedSummary embed(const EmbedRequest& request);
 
 }  // namespace passl

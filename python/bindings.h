@@ -11,7 +11,8 @@
 #include "core/support/interruption.h"
 #include "core/support/stopwatch.h"
 
-/// The module `passl._native`. The package's Python code gives it its manners.
+/// What the parts of the extension module `passl._native` share. The module is private: the
+/// package's Python code checks and converts the arguments, and provides the documented interface.
 namespace passl::python {
 
 namespace nb = nanobind;
@@ -20,10 +21,12 @@ void bind_jobs(nb::module_& module);
 void bind_encoder(nb::module_& module);
 void bind_server(nb::module_& module);
 
-/// Paths come as bytes, since they need not be UTF-8.
+/// Python passes paths as bytes, because they need not be UTF-8.
 inline std::string text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
-/// While it lives, other Python threads run, and long work still hears of Ctrl-C.
+/// Releases the GIL for its lifetime, so that other Python threads can run. Long work on the main
+/// thread still runs Python's signal handlers from time to time, so Ctrl-C raises
+/// KeyboardInterrupt.
 class WithoutGil {
  private:
   void poll() {
@@ -33,7 +36,8 @@ class WithoutGil {
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
   }
 
-  // No other thread gets signals, and one that took the GIL while Python exits would be killed.
+  // Only the main thread polls. Python delivers signals to no other, and would kill another thread
+  // that took the GIL while the interpreter exits.
   bool is_main_thread_ =
       nb::cast<unsigned long>(
           nb::module_::import_("threading").attr("main_thread")().attr("ident")) ==

@@ -1,3 +1,5 @@
+// Binds the encoder behind `passl.Encoder`, which embeds files, arrays or whole datasets.
+
 #include <algorithm>
 #include <mutex>
 #include <utility>
@@ -14,12 +16,13 @@ namespace passl::python {
 namespace {
 
 using Pixels = nb::ndarray<nb::ro, nb::ndim<3>, nb::c_contig, nb::device::cpu>;
-using Features = nb::ndarray<nb::numpy, float, nb::ndim<2>>;
+using FeatureArray = nb::ndarray<nb::numpy, float, nb::ndim<2>>;
 
-/// What the caller has listed: files, or pixels in its own memory.
-class Listed final : public Dataset {
+/// A dataset over a Python list. Each item is a path as bytes, or an array [height, width,
+/// channels], which is read in place.
+class ListedImages final : public Dataset {
  public:
-  Listed(const std::vector<nb::object>& items, Decoding decoding, int channels)
+  ListedImages(const std::vector<nb::object>& items, Decoding decoding, int channels)
       : decoding_(decoding) {
     for (const nb::object& item : items) {
       if (nb::isinstance<nb::bytes>(item)) {
@@ -60,9 +63,10 @@ class Listed final : public Dataset {
 
   Decoding decoding_;
   std::vector<Item> items_;
-  std::vector<Pixels> arrays_;
+  std::vector<Pixels> arrays_;  // keeps the items' pixels alive
 };
 
+/// Python threads may share one object. Its calls release the GIL, and take turns on a mutex.
 class Embedder {
  public:
   Embedder(const nb::bytes& checkpoint, const std::string& device, const std::string& precision,
@@ -82,10 +86,11 @@ class Embedder {
   int64_t feature_count() const { return extractor_->feature_count(); }
   int channels() const { return extractor_->card().preprocess.pixels().channels; }
 
-  /// A row for each item, or an error.
-  Features embed(const std::vector<nb::object>& items) {
+  /// Returns [items, feature_count]. Any unreadable item is an error, since the rows must match the
+  /// list.
+  FeatureArray embed(const std::vector<nb::object>& items) {
     const PixelFormat& format = extractor_->card().preprocess.pixels();
-    const Listed images(items, extractor_->decoding(), format.channels);
+    const ListedImages images(items, extractor_->decoding(), format.channels);
     auto rows = std::make_unique<std::vector<float>>();
     {
       const WithoutGil released;
@@ -98,7 +103,7 @@ class Embedder {
         extractor_->require_finite(row, images, sample);
         rows->insert(rows->end(), row.begin(), row.end());
       });
-      // A few images say too little of the data's scale for a refusal.
+      // A few images are too little evidence of the data's scale to justify a refusal.
       const PixelLosses losses = tally.losses();
       if (losses.images >= kFewestToJudge && !losses.misfit().empty())
         extractor_->check_scale(losses, images);
@@ -108,7 +113,7 @@ class Embedder {
     return as_array(std::move(rows));
   }
 
-  /// The rows of a dataset's readable images, and their names.
+  /// Returns the features of a dataset's readable images, and the list of their names.
   nb::tuple embed_dataset(const nb::bytes& paths) {
     auto rows = std::make_unique<std::vector<float>>();
     std::vector<std::string> names;
@@ -122,13 +127,14 @@ class Embedder {
         names.push_back(dataset->name(sample));
       });
     }
-    nb::list spelt;
-    for (const std::string& name : names) spelt.append(nb::bytes(name.data(), name.size()));
-    return nb::make_tuple(as_array(std::move(rows)), spelt);
+    nb::list name_list;
+    for (const std::string& name : names) name_list.append(nb::bytes(name.data(), name.size()));
+    return nb::make_tuple(as_array(std::move(rows)), name_list);
   }
 
  private:
-  Features as_array(std::unique_ptr<std::vector<float>> rows) const {
+  /// Hands the rows over to a NumPy array without copying them.
+  FeatureArray as_array(std::unique_ptr<std::vector<float>> rows) const {
     const auto columns = static_cast<size_t>(feature_count());
     std::vector<float>& values = *rows;
     const nb::capsule owner(
@@ -139,7 +145,7 @@ class Embedder {
   std::unique_ptr<FeatureExtractor> extractor_;
   std::mutex mutex_;
   static constexpr int64_t kFewestToJudge = 16;
-  bool has_warned_ = false;  // of what images lose on their way in
+  bool has_warned_ = false;  // Losses in the conversion of pixels are reported only once.
 };
 
 }  // namespace

@@ -1,5 +1,9 @@
+// Binds training and probing. Each returns its result as JSON text, which the Python side parses.
+
 #include "jobs/comparison.h"
+#include "jobs/probing/comparison_output.h"
 #include "jobs/train.h"
+#include "jobs/training/summary_json.h"
 #include "python/bindings.h"
 
 namespace passl::python {
@@ -12,12 +16,12 @@ std::string run_training(const nb::bytes& config, const std::vector<nb::bytes>& 
   TrainRequest request{.config = text_of(config),
                        .data = text_of(data),
                        .output = text_of(output),
-                       .dry_run = dry_run,
-                       .handles_signals = false};
+                       .mode = {.dry_run = dry_run},
+                       .hooks = {.handles_signals = false}};
   for (const nb::bytes& each : overrides) request.overrides.push_back(text_of(each));
-  if (resume) request.resume = text_of(*resume);
+  if (resume) request.start.resume = text_of(*resume);
   if (on_step) {
-    request.on_step = [&callback = *on_step](const Metrics& figures) {
+    request.hooks.on_step = [&callback = *on_step](const Metrics& figures) {
       const nb::gil_scoped_acquire held;
       const nb::dict step;
       for (const auto& [key, value] : figures) step[key.c_str()] = value;
@@ -26,7 +30,10 @@ std::string run_training(const nb::bytes& config, const std::vector<nb::bytes>& 
   }
   const WithoutGil released;
   const TrainSummary summary = train(request);
-  return to_json(summary, true).flag("stopped", summary.interrupted).str();
+  Json json = json_of(summary);
+  json["recipe"] = json_of(summary.recipe);
+  json["stopped"] = summary.interrupted;
+  return json_line(json);
 }
 
 std::string run_probe(const nb::bytes& checkpoint, const nb::bytes& train, const nb::bytes& val,
@@ -34,8 +41,7 @@ std::string run_probe(const nb::bytes& checkpoint, const nb::bytes& train, const
                       const std::vector<double>& fractions, const std::string& range,
                       std::optional<double> unreadable_share, bool takes_masks) {
   const ComparisonRequest request{.checkpoints = {text_of(checkpoint)},
-                                  .backbone = {.checkpoint = "",
-                                               .untrained = untrained,
+                                  .backbone = {.untrained = untrained,
                                                .device = device,
                                                .range = range,
                                                .unreadable_share = unreadable_share,
@@ -44,8 +50,7 @@ std::string run_probe(const nb::bytes& checkpoint, const nb::bytes& train, const
                                   .val = text_of(val),
                                   .settings = {.fractions = fractions}};
   const WithoutGil released;
-  ProcessGroup alone;
-  return compare_checkpoints(request, alone).json.str();
+  return json_line(json_of(compare_checkpoints(request)));
 }
 
 }  // namespace

@@ -1,3 +1,5 @@
+// Defines the module `passl._native`, and translates C++ exceptions into the package's own.
+
 #include <algorithm>
 
 #include "backends/gpu.h"
@@ -34,7 +36,7 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 // NOLINTNEXTLINE(performance-unnecessary-value-param,modernize-*): nanobind's own signature
 NB_MODULE(_native, module) {
   using namespace passl::python;
-  nb::set_leak_warnings(false);  // a daemon thread may hold an object to the very end
+  nb::set_leak_warnings(false);  // A daemon thread may hold an object until exit.
   nb::register_exception_translator(translate);
   module.def("version", passl::version);
   module.def("describe_build", passl::build_description);

@@ -1,3 +1,6 @@
+// Binds the parameter server behind `passl.ParameterServer`, with all its shards and clients in
+// this process.
+
 #include "train/parallel/server/server.h"
 
 #include <atomic>
@@ -12,46 +15,43 @@
 namespace passl::python {
 namespace {
 
-/// All parameters, as ServerPlan lays them out.
-using Flat = nb::ndarray<nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+/// All parameters, or their gradients, in one array at the offsets that ServerPlan gives them.
+using FlatArray = nb::ndarray<nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
 Optimizer optimizer_from(const std::string& yaml) {
-  const Setting given = parse_yaml(yaml, "the server's optimizer", false);
+  const Setting given = parse_yaml(yaml, "the server's optimizer", /*numbered=*/false);
   Resolution resolution;
   Optimizer optimizer = read_optimizer(Options(given, resolution), 256);
   reject_unknown_keys(given, resolution.settings);
   return optimizer;
 }
 
-/// A server with all its shards and clients, in this process.
 class LocalServer {
  public:
   LocalServer(const std::vector<std::string>& names, const std::vector<int64_t>& sizes,
               bool is_double, const std::string& optimizer, int shards, int clients,
               bool is_asynchronous, int64_t max_staleness) {
-    ServerPlan plan{{},
-                    is_double ? DType::f64 : DType::f32,
-                    optimizer_from(optimizer),
-                    {},
-                    shards,
-                    clients,
-                    is_asynchronous,
-                    max_staleness};
+    ServerPlan plan{.parameters = parameters_from_names(names, sizes),
+                    .dtype = is_double ? DType::f64 : DType::f32,
+                    .optimizer = optimizer_from(optimizer),
+                    .servers = shards,
+                    .clients = clients,
+                    .is_asynchronous = is_asynchronous,
+                    .max_staleness = max_staleness};
     plan.rate = [rate = plan.optimizer.rate](int64_t /*step*/) { return rate; };
-    for (size_t i = 0; i < names.size(); ++i) plan.parameters.push_back({names[i], sizes.at(i)});
     std::vector<int> all(shards);
     for (int shard = 0; shard < shards; ++shard) all[shard] = shard;
     backend_ = make_server_backend(plan.dtype);
     server_ = std::make_unique<ParameterServer>(plan, all, *backend_, *message_queue_);
     for (int client = 0; client <= plan.owner(); ++client)
-      seats_.emplace_back(ParameterClient(plan, client, *message_queue_));
+      clients_.emplace_back(ParameterClient(plan, client, *message_queue_));
   }
 
-  void start(const Flat& weights) {
+  void start(const FlatArray& weights) {
     server_->start();
     use(server_->plan().owner(), [&](ParameterClient& owner) {
       owner.assign(std::array{span_of(weights)}, 0);
-      return ParameterClient::Receipt{};
+      return ServerResponse{};
     });
   }
 
@@ -62,49 +62,51 @@ class LocalServer {
 
   void stop() { server_->stop(); }
 
-  int64_t pull(int number, const Flat& weights) {
+  int64_t pull(int number, const FlatArray& weights) {
     return use(number,
                [&](ParameterClient& client) { return client.pull(std::array{span_of(weights)}); })
         .clock;
   }
 
-  nb::tuple push(int number, const Flat& gradient) {
-    const auto receipt =
+  nb::tuple push(int number, const FlatArray& gradient) {
+    const auto response =
         use(number, [&](ParameterClient& client) { return client.push(span_of(gradient), {}); });
-    if (!receipt.was_applied) return nb::make_tuple(receipt.clock, false, nb::none(), nb::none());
-    const Applied& own = receipt.updates.back();
-    return nb::make_tuple(receipt.clock, own.committed, own.staleness, own.gradient_norm);
+    if (!response.was_applied) return nb::make_tuple(response.clock, false, nb::none(), nb::none());
+    const AppliedUpdate& own = response.updates.back();
+    return nb::make_tuple(response.clock, own.committed, own.staleness, own.gradient_norm);
   }
 
  private:
-  struct Seat {
-    explicit Seat(ParameterClient given) : client(std::move(given)) {}
+  /// A client, which only one thread may use at a time.
+  struct GuardedClient {
+    explicit GuardedClient(ParameterClient given) : client(std::move(given)) {}
 
     ParameterClient client;
-    std::atomic<bool> is_taken = false;  // it stays so if a call is broken off half way
+    std::atomic<bool> is_busy = false;  // It stays set if a call is interrupted midway.
   };
 
-  std::span<std::byte> span_of(const Flat& flat) const {
+  std::span<std::byte> span_of(const FlatArray& flat) const {
     require(flat.nbytes() == server_->plan().model_bytes(), "the array is not the model's size");
     return {static_cast<std::byte*>(flat.data()), flat.nbytes()};
   }
 
+  /// Calls `action` on a client without the GIL.
   template <class Action>
-  ParameterClient::Receipt use(int number, const Action& action) {
-    Seat& seat = seats_.at(number);
+  ServerResponse use(int number, const Action& action) {
+    GuardedClient& guarded = clients_.at(number);
     const WithoutGil released;
     if (server_->wait(0)) throw MessageQueueClosed();
-    if (seat.is_taken.exchange(true))
+    if (guarded.is_busy.exchange(true))
       fail("client {} is in use by another thread, or a call of its was interrupted", number);
-    ParameterClient::Receipt receipt = action(seat.client);
-    seat.is_taken = false;
-    return receipt;
+    ServerResponse response = action(guarded.client);
+    guarded.is_busy = false;
+    return response;
   }
 
   std::unique_ptr<MessageQueue> message_queue_ = make_local_message_queue();
   std::unique_ptr<Backend> backend_;
   std::unique_ptr<ParameterServer> server_;
-  std::deque<Seat> seats_;
+  std::deque<GuardedClient> clients_;
 };
 
 }  // namespace

@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "core/support/text.h"
-#include "jobs/output/console.h"
+#include "data/inspect/tally.h"
 
 namespace passl {
+
+DataCounts::DataCounts() : DataCounts(0, 0, {}) {}
 
 DataCounts::DataCounts(int64_t unreadable, int64_t left_out, const PixelLosses& losses)
     : counts_{{"unreadable_images", unreadable},
@@ -13,10 +15,6 @@ DataCounts::DataCounts(int64_t unreadable, int64_t left_out, const PixelLosses& 
               {"clipped_images", losses.clipped.count},
               {"faint_images", losses.faint.count},
               {"dropped_band_images", losses.lost_band.count}} {}
-
-void DataCounts::add_to(JsonObject& json) const {
-  for (const auto& [key, count] : counts_) json.integer(key, count);
-}
 
 std::string DataCounts::words(const std::string& prefix) const {
   std::vector<std::string> parts;
@@ -26,10 +24,6 @@ std::string DataCounts::words(const std::string& prefix) const {
     if (count > 0) parts.push_back(counted(count, noun));
   }
   return parts.empty() ? "" : prefix + join(parts);
-}
-
-void warn_of(const std::vector<std::string>& sentences) {
-  for (const std::string& sentence : sentences) console::warn(sentence);
 }
 
 }  // namespace passl

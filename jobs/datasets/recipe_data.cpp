@@ -21,11 +21,11 @@ std::vector<Override> overrides_of(const std::vector<std::string>& texts, const 
 }
 
 std::shared_ptr<const Dataset> open_training_data(const Recipe& recipe) {
-  std::shared_ptr<const Dataset> all = open_dataset(recipe.train_data, recipe.decoding);
+  std::shared_ptr<const Dataset> all = open_dataset(recipe.data.train, recipe.data.decoding);
   if (recipe.training.method->classes() == 0 || all->is_synthetic()) return all;
   const Labels labels = all->labels();
   if (labels.classes.empty()) {
-    reject("this method needs labels, but {} has none: {}.", describe_paths(recipe.train_data),
+    reject("this method needs labels, but {} has none: {}.", describe_paths(recipe.data.train),
            labels.obstacle);
   }
   std::vector<int64_t> labelled;
@@ -69,8 +69,9 @@ std::string class_names(const Dataset& dataset) { return join(dataset.labels().c
 
 std::shared_ptr<const Dataset> cached_as_asked(const std::shared_ptr<const Dataset>& dataset,
                                                const Recipe& recipe) {
-  if (recipe.cache_bytes == 0 || !dataset->decodes()) return dataset;
-  return {with_cache(*dataset, recipe.cache_bytes).release(),
+  if (recipe.data.cache_bytes == 0 || !dataset->decodes()) return dataset;
+  // The deleter holds on to the dataset, which the cache refers to.
+  return {with_cache(*dataset, recipe.data.cache_bytes).release(),
           [dataset](const Dataset* cache) { delete cache; }};
 }
 

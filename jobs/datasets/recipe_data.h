@@ -7,26 +7,29 @@
 #include "recipe/passl/translate.h"
 #include "recipe/recipe.h"
 
-/// What training and passl_data share: from a command line to a recipe fitted to its data.
+/// The steps from a command line to a recipe that is resolved on its data. Training, sweeps and
+/// `passl_data` share them.
 namespace passl {
 
-/// Each -o, and then --data if it was given.
+/// Parses each `-o KEY=VALUE`, and then adds `--data` as an override if it is not empty.
 std::vector<Override> overrides_of(const std::vector<std::string>& texts, const std::string& data);
 
-/// A recipe's `data.train`. A classifier gets only the labelled images.
+/// Opens a recipe's `data.train`. A method that needs labels gets only the labelled images.
 std::shared_ptr<const Dataset> open_training_data(const Recipe& recipe);
 
+/// Collects the facts about the data and the machine that a recipe's `auto` values depend on.
 /// `seen` is the dataset's survey. `dataset` must outlive the result.
 Circumstances circumstances_of(const Dataset& dataset, const Survey& seen, int ranks_on_node = 1);
 
-/// Each image's class; none unless all have one. Noise is given some, so that any method can be
-/// timed.
+/// Returns each image's class, or nothing unless every image has one. Synthetic data gets two
+/// alternating classes, so that any method can be timed on it.
 std::vector<int32_t> training_labels(const Dataset& dataset);
 
-/// In the order of their numbers, on a line each.
+/// Returns the names of the classes in the order of their labels, one on each line.
 std::string class_names(const Dataset& dataset);
 
-/// What to read from: the dataset itself, or a cache over it.
+/// Returns a cache over the dataset if the recipe asks for one and the images need decoding.
+/// Otherwise it returns the dataset itself.
 std::shared_ptr<const Dataset> cached_as_asked(const std::shared_ptr<const Dataset>& dataset,
                                                const Recipe& recipe);
 

@@ -1,85 +1,70 @@
 #pragma once
 
 #include <memory>
-#include <string>
 
 #include "data/dataset.h"
+#include "data/inspect/tally.h"
 #include "data/loading/batches.h"
 #include "eval/features/encoder.h"
 #include "eval/numerics/collectives.h"
 #include "jobs/datasets/data_counts.h"
-#include "recipe/recipe.h"
-#include "weights/checkpoint.h"
+#include "jobs/inference/saved_backbone.h"
+#include "recipe/device_choice.h"
 
+/// Runs a saved backbone over datasets, for embedding, probing and Python's Encoder.
 namespace passl {
 
-/// Which weights to run, and how.
-struct BackboneRequest {
-  std::string checkpoint;  // either file of a run, or its folder
-  bool untrained = false;  // use the weights that the run began with
-  Precision precision = Precision::fp32;
-  std::string device = "auto";  // or cpu, cuda or cuda:N
-  std::string range{};          // "LOW,HIGH", in the place of the checkpoint's data.range
-  std::optional<double> unreadable_share{};  // the most to put up with; by default, a small one
-  bool takes_masks = false;
-};
-
-/// What became of the images of an extraction, on all ranks.
+/// The problems that an extraction met, summed over all ranks.
 struct Extraction {
   int64_t unreadable = 0;
-  PixelLosses losses;
+  PixelLosses losses{};
 };
 
-/// Images in one of an Encoder's batches.
+/// Returns how many images an Encoder should take at once on this device.
 int64_t batch_size_for(const Backbone& backbone, const DeviceChoice& device);
 
-/// The file that holds the request's weights. For `untrained`, that is the run's start.safetensors,
-/// unless the run began with the random weights of its seed.
-Checkpoint open_checkpoint(const BackboneRequest& request);
-
-/// How the images for that checkpoint are to be opened.
-Decoding decoding_for(const BackboneRequest& request);
-
-/// A checkpoint's backbone, with the preprocessing that it was saved with.
+/// A checkpoint's backbone on a device, with the preprocessing that it was saved with.
 class FeatureExtractor {
  public:
   /// Each rank of a node takes its own GPU.
+  explicit FeatureExtractor(SavedBackbone saved, ProcessGroup& process_group = single_process());
+  /// Opens the requested checkpoint first.
   explicit FeatureExtractor(const BackboneRequest& request,
-                            ProcessGroup& process_group = single_process());
+                            ProcessGroup& process_group = single_process())
+      : FeatureExtractor(SavedBackbone(request), process_group) {}
 
+  const SavedBackbone& saved() const { return saved_; }
+  const ModelCard& card() const { return saved_.card(); }
+  Decoding decoding() const { return saved_.decoding(); }
   int64_t feature_count() const { return encoder_.feature_count(); }
-  const ModelCard& card() const { return card_; }
-  /// As decoding_for, without reading the checkpoint again.
-  Decoding decoding() const;
-  const std::string& checksum() const { return checkpoint_.metadata("checksum"); }
-  /// For work in fp32 on the same device.
-  Backend& backend() { return probes_backend_ ? *probes_backend_ : *backend_; }
+  ProcessGroup& process_group() const { return process_group_; }
+  /// Returns a back end for fp32 work on the features, on the same device as the backbone.
+  Backend& backend() { return fp32_backend_ ? *fp32_backend_ : *backend_; }
 
-  /// Passes on the features of this rank's run of the images, in order. Unreadable images are named
-  /// and left out. All ranks must call it.
+  /// Encodes this rank's contiguous shard of the dataset, and calls `sink` for each image in order.
+  /// Unreadable images are named in warnings and left out. All ranks must call it.
   Extraction extract(const Dataset& dataset, const Encoder::Sink& sink);
-  /// The same, and then refuses the data if too much of it was unreadable or on another scale.
+  /// Calls `extract`, and then refuses the data if too much of it was unreadable or was on another
+  /// scale than the model's.
   DataCounts extract_checked(const Dataset& dataset, const Encoder::Sink& sink);
-  /// Refuses images on another scale than the model's, and warns of lesser losses.
+  /// Refuses images that are on another scale than the model's, and warns of lesser losses.
   void check_scale(const PixelLosses& losses, const Dataset& dataset) const;
-  /// As `extract`, for all of them on this rank, in silence. `bad` hears of the unreadable ones.
-  void embed(const Dataset& dataset, BadImages& bad, const Encoder::Sink& sink);
 
-  /// Passes on the features of each row's first view, in a batch of any size.
+  /// Encodes the whole dataset on this rank, and prints nothing. Unreadable images go to `bad`.
+  void embed(const Dataset& dataset, BadImages& bad, const Encoder::Sink& sink);
+  /// Encodes the first view of each row of a batch, which may have any number of rows.
   void embed(const Batch& batch, const Encoder::Sink& sink);
 
-  /// Refuses the checkpoint if they are not.
+  /// Refuses the checkpoint if the features that it gave for `sample` are not all finite.
   void require_finite(std::span<const float> features, const Dataset& dataset,
                       int64_t sample) const;
 
  private:
   ProcessGroup& process_group_;
-  BackboneRequest request_;
-  Checkpoint checkpoint_;
-  ModelCard card_;
+  SavedBackbone saved_;
   DeviceChoice device_;
   std::unique_ptr<Backend> backend_;
-  std::unique_ptr<Backend> probes_backend_;  // if that one computes only in fp64
+  std::unique_ptr<Backend> fp32_backend_;  // set only if `backend_` computes in fp64 alone
   Encoder encoder_;
 };
 

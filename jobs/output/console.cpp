@@ -68,7 +68,7 @@ void set_status(std::string status) {
   winsize size{};
   if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 &&
       status.size() >= size.ws_col) {
-    status.resize(size.ws_col - 1);  // a line that wraps could not be redrawn
+    status.resize(size.ws_col - 1);  // A line that wraps could not be redrawn.
   }
   const std::lock_guard lock(screen().mutex);
   screen().status = std::move(status);

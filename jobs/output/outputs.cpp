@@ -25,10 +25,10 @@ bool is_our_backbone(const fs::path& file) {
 bool is_ours(const fs::path& file, OutputKind kind) {
   if (!fs::is_regular_file(file)) return false;
   const std::string start = read_start(file, 128);
-  if (fs::is_empty(file)) return true;  // as mktemp makes it
+  if (fs::is_empty(file)) return true;  // Scripts pass the empty files that mktemp creates.
   switch (kind) {
     case OutputKind::backbone: return is_our_backbone(file);
-    case OutputKind::onnx: return start.find("\x12\x05passl") == 2;  // its producer_name
+    case OutputKind::onnx: return start.find("\x12\x05passl") == 2;  // the producer_name field
     case OutputKind::pickle: return start.starts_with(kPickleStart);
     case OutputKind::features: return rows_of_our_npy(file).has_value();
     case OutputKind::preview: return start.find(kSheetMark) != std::string::npos;

@@ -6,8 +6,8 @@
 
 #include "data/dataset.h"
 
-/// The one rule for the files that commands are told to write: a file is replaced only if it is one
-/// of ours, of the same kind, and no input of the command.
+/// Protects existing files from the commands' output flags. A file is replaced only if it is an
+/// earlier output of the same kind, and is not an input of the command.
 namespace passl {
 
 enum class OutputKind : uint8_t {
@@ -16,17 +16,19 @@ enum class OutputKind : uint8_t {
   pickle,
   features,
   preview,
-  pack,  // never replaced: it may be the only copy of its images
+  pack,  // never replaced, because it may be the only copy of its images
   scores,
   confusion,
   predictions,
 };
 
-/// Returns the absolute path, and makes its folder. Throws InputError if the rule forbids it.
+/// Returns the absolute path of an output, and creates its folder. Throws InputError, naming
+/// `flag`, if a file is there that must not be replaced.
 std::filesystem::path claim_output(const std::string& path, OutputKind kind,
                                    const char* flag = "--output");
 
-/// Refuses an output that is among the data: `paths` as open_dataset took them, or an image.
+/// Refuses an output that is one of the `paths` that the dataset was opened from, or one of its
+/// images.
 void refuse_if_input(const std::filesystem::path& output, const std::string& paths,
                      const Dataset& dataset);
 

@@ -20,7 +20,7 @@ bool is_formula(const std::string& cell) {
   return std::from_chars(cell.data(), end, number).ptr != end || !std::isfinite(number);
 }
 
-/// In letters, not bytes.
+/// Counts the code points of UTF-8 text.
 size_t width_of(const std::string& text) {
   return std::ranges::count_if(text, [](unsigned char byte) { return (byte & 0xC0U) != 0x80U; });
 }
@@ -30,10 +30,11 @@ size_t width_of(const std::string& text) {
 std::string csv_line(const std::vector<std::string>& cells) {
   std::string line;
   for (const std::string& cell : cells) {
-    // Where commas mark decimals, spreadsheets split at semicolons.
+    // Semicolons are quoted too: in locales with a decimal comma, spreadsheets split at them.
     const char* quote = cell.find_first_of(",;\"\t\r\n") != std::string::npos ? "\"" : "";
     line.append(&cell == cells.data() ? "" : ",").append(quote).append(is_formula(cell) ? "'" : "");
-    for (const char letter : as_valid_text(cell)) line.append(letter == '"' ? 2 : 1, letter);
+    for (const char character : as_valid_text(cell))
+      line.append(character == '"' ? 2 : 1, character);
     line += quote;
   }
   return line + "\n";
@@ -55,7 +56,7 @@ std::string to_text(const Table& table) {
   for (const auto& row : table) {
     for (size_t i = 0; i < row.size(); ++i) {
       std::string cell = as_valid_text(row[i]);
-      std::ranges::replace_if(cell, [](unsigned char letter) { return letter < ' '; }, '?');
+      std::ranges::replace_if(cell, [](unsigned char character) { return character < ' '; }, '?');
       const std::string padding(widths[i] - width_of(cell), ' ');
       text += i == 0 ? cell + padding : fmt::format("  {}{}", padding, cell);
     }

@@ -9,7 +9,9 @@
 #include "data/sources/subset.h"
 #include "eval/features/health.h"
 #include "eval/probes/knn.h"
+#include "eval/probes/predictions.h"
 #include "jobs/probing/sgd_protocol.h"
+#include "recipe/data_settings.h"
 
 namespace passl {
 namespace {
@@ -18,7 +20,7 @@ constexpr int64_t kImages = 1024;
 constexpr int64_t kBatch = 64;
 constexpr int64_t kQueryViews = 3;
 
-/// The same for every recipe, so that none wins by training on easier views.
+/// Every recipe is tested on these same views, so that none can win by choosing easier ones.
 TransformList fixed_augment(const ViewFormat& format) {
   return parse_augment(
       fmt::format(
@@ -28,36 +30,38 @@ TransformList fixed_augment(const ViewFormat& format) {
       "the fixed views", format);
 }
 
-/// How often, in percent, the image nearest to a view is its own. The labels of `images` are their
-/// places in `sample`.
+/// Returns how often, in percent, the image nearest to an augmented view is the one that it was
+/// made from. Each row of `images` is labelled with its index in `sample`.
 double retrieve_views(FeatureExtractor& extractor, const Dataset& sample,
                       const LabelledFeatures& images) {
   const TransformList augment = fixed_augment(extractor.card().view_format());
   const int64_t batch = std::min(kBatch, sample.size());
-  const Sampling sampling{0, batch, 1, 0, kQueryViews * (sample.size() / batch)};
+  const Sampling sampling{
+      .batch_size = batch, .views = 1, .end_step = kQueryViews * (sample.size() / batch)};
   BadImages bad;
   Loader loader(training_batches(sample, augment, sampling, bad),
                 default_loader_threads(cpu_thread_count()));
   Matrix views{extractor.feature_count()};
-  std::vector<int32_t> owners;
+  std::vector<int32_t> sources;
   for (int64_t step = 0; step < sampling.end_step; ++step) {
     extractor.embed(loader.next(), [&](int64_t image, std::span<const float> features) {
       views.append(features);
-      owners.push_back(static_cast<int32_t>(image));
+      sources.push_back(static_cast<int32_t>(image));
     });
   }
-  return Verdicts{owners, knn_predict(extractor.backend(), images, views, {.neighbours = 1})}
+  return Predictions{
+      .labels = sources,
+      .predicted = knn_predict(extractor.backend(), images, views, {.neighbours = 1})}
       .top1();
 }
 
 }  // namespace
 
-Metrics score_without_labels(const BackboneRequest& backbone, const Dataset& dataset) {
+Metrics score_without_labels(FeatureExtractor& extractor, const Dataset& dataset) {
   std::vector<int64_t> indices(std::min(dataset.size(), kImages));
   for (int64_t i = 0; i < std::ssize(indices); ++i)
     indices[i] = Random(0).at("rank").permuted(i, dataset.size());
   const Subset sample(dataset, indices);
-  FeatureExtractor extractor(backbone);
   LabelledFeatures images{{extractor.feature_count()}, {}};
   extractor.extract(sample, [&](int64_t image, std::span<const float> features) {
     images.features.append(features);

@@ -3,27 +3,32 @@
 #include "eval/numerics/collectives.h"
 #include "jobs/probing/probe_data.h"
 
-/// Seeing to it that no image is both fitted and scored, whatever it is called. These decode every
-/// image once, shared among the ranks, which must all call them.
+/// Makes sure that no image is both fitted and scored, under whatever name it appears. Images are
+/// compared by content, so these functions decode every image once. The ranks share that work, and
+/// all of them must make the call.
 namespace passl {
 
+/// How to separate the training side of a probe from its validation side.
 struct Separation {
-  double holdout = 0.2;  // of each class, if there is no validation set
-  uint64_t seed = 0;     // of that draw
+  double holdout = 0.2;  // the share of each class to score on, if there is no validation set
+  uint64_t seed = 0;     // decides which images are held out
   std::optional<double> unreadable_share{};
-  /// If too few training images would be left: whether to divide the validation set, or to refuse.
+  /// Says what to do if the overlap leaves too few training images: divide the validation set
+  /// itself into both sides (true), or refuse the data (false).
   bool may_divide_val = false;
 };
 
-/// Each side keeps one copy of each readable image, and those on both leave the training side. That
-/// side is ordered by content, so that no renaming or copying of files changes a score.
+/// Keeps one copy of each readable image on each side, and removes from the training side the
+/// images that are on both. The training side is then ordered by content, so that renaming or
+/// copying files never changes a score.
 ProbeData separate_sides(ProbeData data, const Separation& how,
                          ProcessGroup& process_group = single_process());
 
-/// For a classifier that is trained on all of `data.train`: the shared images leave the other side.
+/// Removes the images that are on both sides from the validation side instead. This suits a
+/// classifier that is trained on all of `data.train`.
 ProbeData keep_unseen(ProbeData data, const Separation& how, ProcessGroup& process_group);
 
-/// open_labelled, and then separate_sides as it is by default.
+/// Calls `open_labelled`, and then `separate_sides` with the default Separation.
 ProbeData open_probe_data(const std::string& train_paths, const std::string& val_paths,
                           const Decoding& decoding = {});
 

@@ -4,21 +4,24 @@
 #include <cmath>
 #include <numeric>
 
+#include "backends/backends.h"
 #include "core/support/error.h"
+#include "core/support/random.h"
 #include "core/support/stopwatch.h"
 #include "data/inspect/identity.h"
 #include "eval/features/feature_table.h"
+#include "eval/probes/knn.h"
 #include "eval/probes/linear_probe.h"
-#include "jobs/launch/device.h"
-#include "jobs/launch/failures.h"
 #include "jobs/output/console.h"
+#include "jobs/probing/sgd_protocol.h"
 
 namespace passl {
 namespace {
 
-/// Returns the image of each row, over all ranks, and adds to `total`.
+/// Appends this rank's features to `table`, and adds the problems of all ranks to `total`. Returns
+/// the index of the image in each row, over the tables of all ranks.
 std::vector<int64_t> extract(FeatureExtractor& extractor, const LabelledData& data,
-                             FeatureTable& table, Extraction& total, ProcessGroup& process_group) {
+                             FeatureTable& table, Extraction& total) {
   std::vector<int64_t> samples;
   const Extraction own =
       extractor.extract(*data.images, [&](int64_t sample, std::span<const float> features) {
@@ -27,10 +30,11 @@ std::vector<int64_t> extract(FeatureExtractor& extractor, const LabelledData& da
       });
   total.unreadable += own.unreadable;
   total.losses += own.losses;
-  return joined(process_group, samples);
+  return joined(extractor.process_group(), samples);
 }
 
-/// Those that decode may still not suit the model, by their channels or their values.
+/// Returns the images that gave no features. `separate_sides` has removed those that do not decode,
+/// but an image's channels or values may still not suit the model.
 std::vector<int64_t> images_without_rows(const LabelledData& data,
                                          const std::vector<int64_t>& samples) {
   std::vector<int64_t> missing;
@@ -66,14 +70,18 @@ FewLabelScores probe_fraction(Backend& backend, const Examples& train, const Exa
     const uint64_t seed = Random(settings.seed).at("draw").at(draw).bits();
     const Examples few = train.select(draw_from_each_class(train.labels, fraction, seed));
     images = few.rows();
-    // More neighbours than a class has images would let the others outvote it.
+    // With more neighbours than a class has images, the other classes would outvote it.
     KnnSettings knn = settings.knn;
     knn.neighbours = std::min(knn.neighbours, std::max<int64_t>(images / classes, 1));
-    linear.push_back(LinearProbe(backend, few, classes, process_group).verdicts(val).top1());
-    votes.push_back(
-        Verdicts{val.labels, knn_classify(backend, few, val, knn, process_group)}.top1());
+    linear.push_back(LinearProbe(backend, few, classes, process_group).predict(val).top1());
+    votes.push_back(Predictions{.labels = val.labels,
+                                .predicted = knn_classify(backend, few, val, knn, process_group)}
+                        .top1());
   }
-  return {fraction, images, estimate(linear), estimate(votes)};
+  return {.fraction = fraction,
+          .train_images = images,
+          .linear_top1 = estimate(linear),
+          .knn_top1 = estimate(votes)};
 }
 
 }  // namespace
@@ -86,25 +94,23 @@ size_t feature_budget(const ProbeSettings& settings, const ProcessGroup& process
 ProbeScores probe_features(Backend& backend, const Examples& train, const Examples& val,
                            int64_t classes, const ProbeSettings& settings,
                            ProcessGroup& process_group) {
-  ProbeScores scores{.train_images = train.rows(), .val_images = val.rows()};
-  scores.classes = classes;
+  ProbeScores scores{
+      .sizes = {.classes = classes, .train_images = train.rows(), .val_images = val.rows()}};
   scores.knn_neighbours =
       std::min(train.rows(), settings.knn.neighbours > 0 ? settings.knn.neighbours
                                                          : neighbours_for(train.labels));
   Stopwatch watch;
-  scores.knn = {val.labels, knn_classify(backend, train, val, settings.knn, process_group)};
+  scores.knn = {.labels = val.labels,
+                .predicted = knn_classify(backend, train, val, settings.knn, process_group)};
   console::say(fmt::format("kNN in {:.2f}s, with k = {} at temperature {}", watch.seconds(),
                            scores.knn_neighbours, settings.knn.temperature));
   watch = {};
   const LinearProbe linear(backend, train, classes, process_group);
-  scores.linear = linear.verdicts(val);
+  scores.linear = linear.predict(val);
   console::say(
       fmt::format("logistic regression in {:.2f}s, with an L2 penalty of {:.2g}, chosen on "
                   "held-out training images",
                   watch.seconds(), linear.penalty()));
-  scores.linear_top1 = scores.linear.top1();
-  scores.linear_top5 = scores.linear.top5();
-  scores.knn_top1 = scores.knn.top1();
   scores.penalty = linear.penalty();
   for (const double fraction : settings.fractions)
     scores.few_labels.push_back(
@@ -112,50 +118,55 @@ ProbeScores probe_features(Backend& backend, const Examples& train, const Exampl
   return scores;
 }
 
-ProbeScores probe(const BackboneRequest& backbone, const ProbeData& data, KnnSettings knn) {
-  return probe(backbone, data, {.knn = knn}, single_process());
+ProbeScores probe(FeatureExtractor& extractor, const ProbeData& data,
+                  const ProbeSettings& settings) {
+  ProcessGroup& process_group = extractor.process_group();
+  // Bad SGD settings are refused before the extraction, which may take hours.
+  std::unique_ptr<SgdProtocol> sgd;
+  if (settings.sgd) {
+    process_group.run_and_share_errors(
+        "the check of the SGD settings", [&, &given = *settings.sgd] {
+          sgd = std::make_unique<SgdProtocol>(extractor, data, given);
+        });
+  }
+
+  Extraction extraction;
+  const auto extract_side = [&](const LabelledData& side, FeatureTable& table) {
+    std::vector<int64_t> samples = extract(extractor, side, table, extraction);
+    check_readable(side, images_without_rows(side, samples), data.class_names,
+                   extractor.saved().request().unreadable_share);
+    return samples;
+  };
+  const size_t budget = feature_budget(settings, process_group);
+  FeatureTable train_table(extractor.feature_count(), budget);
+  const std::vector<int64_t> train_samples = extract_side(data.train, train_table);
+  FeatureTable val_table(extractor.feature_count(), budget - train_table.bytes_in_memory());
+  std::vector<int64_t> val_samples = extract_side(data.val, val_table);
+  extractor.check_scale(extraction.losses, *data.train.images);
+
+  const Examples val = val_table.examples(process_group);
+  const Examples train = train_table.examples(process_group);
+  ProbeScores scores =
+      probe_features(extractor.backend(), train, val, data.classes, settings, process_group);
+  scores.val_samples = std::move(val_samples);
+  if (sgd) scores.sgd = sgd->run(train, train_samples, val, settings.seed);
+  scores.counts = counts_of(data.set_aside, extraction);
+  return scores;
 }
 
 ProbeScores probe(const BackboneRequest& backbone, const ProbeData& data,
-                  const ProbeSettings& settings, ProcessGroup& process_group) {
-  std::unique_ptr<FeatureExtractor> extractor;
-  std::unique_ptr<SgdProtocol> papers;
-  process_group.run_and_share_errors("the reading of the weights", [&] {
-    extractor = std::make_unique<FeatureExtractor>(backbone, process_group);
-    if (settings.sgd)
-      papers = std::make_unique<SgdProtocol>(*extractor, data, *settings.sgd, process_group);
-  });
-  require_same_on_all_ranks(process_group, fmt::format("the weights {}", extractor->checksum()),
-                            "Name a checkpoint that no run is writing.");
-  const size_t budget = feature_budget(settings, process_group);
-  FeatureTable train(extractor->feature_count(), budget);
-  Extraction extraction;
-  const std::vector<int64_t> train_samples =
-      extract(*extractor, data.train, train, extraction, process_group);
-  check_readable(data.train, images_without_rows(data.train, train_samples), data.class_names,
-                 backbone.unreadable_share);
-  FeatureTable val(extractor->feature_count(), budget - train.bytes_in_memory());
-  std::vector<int64_t> samples = extract(*extractor, data.val, val, extraction, process_group);
-  check_readable(data.val, images_without_rows(data.val, samples), data.class_names,
-                 backbone.unreadable_share);
-  extractor->check_scale(extraction.losses, *data.train.images);
-
-  const Examples scored = val.examples(process_group);
-  const Examples known = train.examples(process_group);
-  ProbeScores scores =
-      probe_features(extractor->backend(), known, scored, data.classes, settings, process_group);
-  scores.val_samples = std::move(samples);
-  if (papers) scores.sgd = papers->run(known, train_samples, scored, settings.seed);
-  scores.counts = counts_of(data.set_aside, extraction);
-  return scores;
+                  const ProbeSettings& settings) {
+  FeatureExtractor extractor(backbone);
+  return probe(extractor, data, settings);
 }
 
 std::string to_string(const ProbeScores& scores) {
   // With five classes or fewer, every answer is among the top five.
   return fmt::format(
-      "linear top-1 {:.2f}%   {}kNN top-1 {:.2f}%   always guessing {:.2f}%{}", scores.linear_top1,
-      scores.classes > 5 ? fmt::format("linear top-5 {:.2f}%   ", scores.linear_top5) : "",
-      scores.knn_top1, scores.linear.majority(), scores.counts.words());
+      "linear top-1 {:.2f}%   {}kNN top-1 {:.2f}%   always guessing {:.2f}%{}",
+      scores.linear.top1(),
+      scores.sizes.classes > 5 ? fmt::format("linear top-5 {:.2f}%   ", scores.linear.top5()) : "",
+      scores.knn.top1(), scores.linear.majority(), scores.counts.words());
 }
 
 }  // namespace passl

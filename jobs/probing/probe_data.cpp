@@ -1,11 +1,12 @@
 #include "jobs/probing/probe_data.h"
 
 #include <algorithm>
+#include <map>
 
 #include "core/support/error.h"
 #include "core/support/unicode.h"
 #include "data/sources/subset.h"
-#include "recipe/recipe.h"
+#include "recipe/data_settings.h"
 
 namespace passl {
 namespace {
@@ -48,7 +49,7 @@ ProbeData open_labelled(std::shared_ptr<const Dataset> train_images, const std::
     reject("{} has the single class '{}'. Name the folder that holds one subfolder for each class.",
            describe_paths(train_paths), train.classes[0]);
   }
-  ProbeData data{{}, {}, std::ssize(train.classes), train.classes};
+  ProbeData data{.classes = std::ssize(train.classes), .class_names = train.classes};
   data.train = labelled_part({std::move(train_images), train.of_image}, data.set_aside);
   if (val_paths.empty()) return data;
 

@@ -52,19 +52,19 @@ void EarlierSweep::check_trial(size_t trial, const SweepPlan::Trial& entry, cons
   if (trial >= plan_.trials.size() || !has_begun) return;
   if (entry.data != plan_.trials[trial].data)
     reject("it was trained on other images than {} holds now. {}",
-           describe_paths(recipe.train_data), kRemedy);
+           describe_paths(recipe.data.train), kRemedy);
   const Setting written = load_recipe(folder_.recipe(trial));
   const Setting saved =
       complete(is_of_first_release() ? as_in_first_release(written) : written, {});
   std::vector<std::string> changes =
-      differences(recipe.resolved, parse_yaml(to_yaml(read(saved).resolved), ""));
+      differences(recipe, parse_yaml(to_yaml(read(saved).resolved), ""));
   if (changes.empty() && entry.steps != plan_.trials[trial].steps)
     changes.push_back(
         fmt::format("it has {} steps, but had {}", entry.steps, plan_.trials[trial].steps));
   for (const auto& [key, path] :
-       {std::pair{"pretrained", recipe.pretrained}, {"load", recipe.load}}) {
+       {std::pair{"pretrained", recipe.start.pretrained}, {"load", recipe.start.load}}) {
     const std::string was = saved.child(key) != nullptr ? saved.child(key)->value : "";
-    // A file that is no longer there is taken to have moved.
+    // If the old file is gone, we assume that it was moved to the new path.
     if (was.empty() != path.empty() || (is_there(was) && !is_same_file(was, path)))
       changes.push_back(fmt::format("{} was '{}'", key, was));
   }
@@ -91,7 +91,7 @@ void EarlierSweep::check_judging(const SweepPlan& now) const {
              was.train.empty() ? "none" : "the images that were in " + describe_paths(was.train),
              kRemedy);
     }
-    // Without halving, all the scores are there to be ranked afresh.
+    // Without halving, every trial has all its scores, so the ranking is free to change.
     if (was.rounds > 1 && was.rank_by != now.judging.rank_by)
       reject("the halving in {} went by {}. {}", where, was.rank_by, kRemedy);
   }

@@ -14,21 +14,19 @@ namespace {
 constexpr int64_t kVersion = 1;
 constexpr const char* kPlanName = "plan.json";
 
-Setting list_of(const std::vector<std::string>& words) {
-  Setting list{Setting::list};
-  for (const std::string& word : words) list.children.push_back({Setting::text, word});
-  return list;
-}
-
 SweepPlan parse_plan(const Setting& saved) {
   Resolution resolution;
   Options root(saved, resolution);
-  SweepPlan plan{root.words("keys", {}),
-                 {root.text("probe_train"), root.text("probe_val"), root.text("rank_by"),
-                  root.integer("rounds", kPositive, {1}), root.integer("factor", kPositive, {1})}};
+  SweepPlan plan{.keys = root.words("keys", {}),
+                 .judging = {.train = root.text("probe_train"),
+                             .val = root.text("probe_val"),
+                             .rank_by = root.text("rank_by"),
+                             .rounds = root.integer("rounds", kPositive, {1}),
+                             .factor = root.integer("factor", kPositive, {1})}};
   for (Options& trial : root.sections("trials", {})) {
-    plan.trials.push_back(
-        {trial.words("values", {}), trial.integer("steps", kNonNegative, {0}), trial.text("data")});
+    plan.trials.push_back({.values = trial.words("values", {}),
+                           .steps = trial.integer("steps", kNonNegative, {0}),
+                           .data = trial.text("data")});
     if (plan.trials.back().values.size() != plan.keys.size())
       trial.refuse("values", "each key needs one");
   }
@@ -82,24 +80,20 @@ std::optional<SweepPlan> SweepFolder::read_plan() const {
 }
 
 void SweepFolder::write_plan(const SweepPlan& plan) const {
-  std::vector<JsonObject> trials;
+  Json trials = Json::array();
   for (const SweepPlan::Trial& trial : plan.trials)
-    trials.emplace_back()
-        .setting("values", list_of(trial.values))
-        .integer("steps", trial.steps)
-        .text("data", trial.data);
-  JsonObject json;
-  json.integer("format_version", kVersion)
-      .setting("keys", list_of(plan.keys))
-      .text("probe_train", plan.judging.train)
-      .text("probe_val", plan.judging.val)
-      .text("probe_data", plan.probe_data)
-      .integer("reader_version", plan.is_of_first_release ? 1 : kReaderVersion)
-      .text("rank_by", plan.judging.rank_by)
-      .integer("rounds", plan.judging.rounds)
-      .integer("factor", plan.judging.factor)
-      .objects("trials", trials);
-  write_atomically(path_ / kPlanName, json.str() + "\n");
+    trials.push_back({{"values", trial.values}, {"steps", trial.steps}, {"data", trial.data}});
+  const Json json = {{"format_version", kVersion},
+                     {"keys", plan.keys},
+                     {"probe_train", plan.judging.train},
+                     {"probe_val", plan.judging.val},
+                     {"probe_data", plan.probe_data},
+                     {"reader_version", plan.is_of_first_release ? 1 : kReaderVersion},
+                     {"rank_by", plan.judging.rank_by},
+                     {"rounds", plan.judging.rounds},
+                     {"factor", plan.judging.factor},
+                     {"trials", trials}};
+  write_atomically(path_ / kPlanName, json_line(json) + "\n");
 }
 
 std::filesystem::path SweepFolder::scores_path(size_t index, int64_t round) const {
@@ -107,7 +101,7 @@ std::filesystem::path SweepFolder::scores_path(size_t index, int64_t round) cons
 }
 
 std::optional<Metrics> SweepFolder::scores(size_t index, int64_t round) const {
-  // NFS remembers for a minute that a file was missing, unless its folder is opened.
+  // NFS caches a file's absence for a minute, but opening the folder refreshes that cache.
   std::error_code ignored;
   const std::filesystem::directory_iterator refreshed(trial(index), ignored);
   const std::filesystem::path file = scores_path(index, round);
@@ -116,9 +110,7 @@ std::optional<Metrics> SweepFolder::scores(size_t index, int64_t round) const {
 }
 
 void SweepFolder::write_scores(size_t index, int64_t round, const Metrics& scores) const {
-  JsonObject json;
-  for (const auto& [key, value] : scores) json.number(key, value);
-  write_atomically(scores_path(index, round), json.str() + "\n");
+  write_atomically(scores_path(index, round), json_line(scores) + "\n");
 }
 
 std::filesystem::path SweepFolder::failure_path(size_t index, int64_t round) const {

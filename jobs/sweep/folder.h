@@ -7,33 +7,34 @@
 #include "jobs/output/metrics.h"
 #include "recipe/sweep.h"
 
+/// A sweep's state on disk. Trials and rounds count from 0 here, and from 1 in names and messages.
 namespace passl {
 
-/// All that a trial's process, or a table, needs to know of a sweep.
+/// The content of plan.json: everything about a sweep that a trial's process or a table needs.
 struct SweepPlan {
   struct Trial {
-    std::vector<std::string> values;
-    int64_t steps = 0;   // if it is never stopped
-    std::string data{};  // its fingerprint
+    std::vector<std::string> values{};  // one for each of `keys`
+    int64_t steps = 0;                  // of the whole run, if halving never stops it
+    std::string data{};                 // the fingerprint of its training images
   };
 
-  std::vector<std::string> keys{};
+  std::vector<std::string> keys{};  // the recipe keys that vary
   Judging judging{};
   std::vector<Trial> trials{};
-  std::string probe_data{};          // its fingerprints
-  bool is_of_first_release = false;  // then all its trials keep that release's defaults
+  std::string probe_data{};          // the fingerprints of the probe's images
+  bool is_of_first_release = false;  // if so, all its trials keep that release's defaults
 
-  /// That a trial has taken by the end of a round. Both count from 0.
+  /// Returns how many steps a trial has taken by the end of a round.
   int64_t steps_by(size_t trial, int64_t round) const;
-  /// As in "optimizer.lr=0.1 seed=2".
+  /// Returns a trial's values, as in "optimizer.lr=0.1 seed=2".
   std::string describe(size_t trial) const;
 };
 
-/// As in "007", from 1.
+/// Returns the name of a trial, which is "001" for trial 0.
 std::string trial_name(size_t trial);
 
-/// The output folder of a sweep (docs/formats.md). Each fact is a file that appears whole, so a
-/// sweep can be killed at any moment, and its trials can run on many machines.
+/// The output folder of a sweep (docs/formats.md). Each fact is a file that is written atomically,
+/// so a sweep can be killed at any moment, and its trials can run on many machines.
 class SweepFolder {
  public:
   explicit SweepFolder(const std::string& path);
@@ -44,16 +45,18 @@ class SweepFolder {
   std::filesystem::path log(size_t index) const { return trial(index) / "log.txt"; }
   std::filesystem::path results_lock() const { return path_ / ".results.lock"; }
 
-  /// Nothing if the folder holds no sweep. Refuses one whose files a sweep would overwrite.
+  /// Returns nothing if the folder holds no sweep. Refuses a folder that has no plan, but has files
+  /// that a sweep would overwrite.
   std::optional<SweepPlan> read_plan() const;
   void write_plan(const SweepPlan& plan) const;
 
+  /// Returns nothing unless the trial has finished that round.
   std::optional<Metrics> scores(size_t index, int64_t round) const;
   void write_scores(size_t index, int64_t round, const Metrics& scores) const;
 
-  /// Empty unless the trial has failed in that round.
+  /// Returns why the trial failed in that round, or an empty string if it did not.
   std::string failure(size_t index, int64_t round) const;
-  /// An empty reason lets the trial be tried again.
+  /// An empty reason clears the failure, so that the trial is tried again.
   void write_failure(size_t index, int64_t round, const std::string& reason) const;
 
  private:

@@ -32,8 +32,9 @@ std::string draw_table(const Table& table, const SweepFolder& folder, bool has_w
   return fmt::format("<div class=\"wide\"><table>{}</table></div>", rows);
 }
 
-/// Each trial's place along a key: its value if all are numbers, or else its category.
-std::vector<double> places_along(const SweepPlan& plan, size_t key, html::Chart& chart) {
+/// Returns each trial's x coordinate in the chart of one key, and sets up the chart's x axis. The
+/// coordinate is the key's value if all values are numbers, and otherwise the index of a category.
+std::vector<double> x_coordinates(const SweepPlan& plan, size_t key, html::Chart& chart) {
   std::vector<double> numbers;
   std::vector<double> indices;
   for (const SweepPlan::Trial& trial : plan.trials) {
@@ -59,14 +60,14 @@ std::string draw_keys(const SweepPlan& plan, const std::vector<Standing>& standi
   std::vector<html::Chart> charts;
   for (size_t key = 0; key < plan.keys.size(); ++key) {
     html::Chart& chart = charts.emplace_back(html::Chart{score, plan.keys[key]});
-    const std::vector<double> places = places_along(plan, key, chart);
+    const std::vector<double> xs = x_coordinates(plan, key, chart);
     for (const size_t trial : by_rank(standings)) {
       const Standing& standing = standings[trial];
       if (!standing.scores.contains(score)) continue;
       chart.series.push_back(
           {fmt::format("{} {}", trial_name(trial), plan.describe(trial)),
            standing.status == Standing::done ? std::string(html::color(0)) : kGrey,
-           {{places[trial], standing.scores.at(score)}}});
+           {{xs[trial], standing.scores.at(score)}}});
     }
   }
   return html::draw(charts);

@@ -1,30 +1,36 @@
 #include "jobs/sweep/preparation.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "core/support/error.h"
 #include "data/sources/pack.h"
 #include "jobs/datasets/recipe_data.h"
 #include "jobs/launch/device.h"
 #include "jobs/output/console.h"
+#include "jobs/probing/overlap.h"
 #include "jobs/sweep/earlier.h"
-#include "jobs/sweep/trial.h"
 #include "jobs/training/setup/inherited_settings.h"
 #include "jobs/training/setup/run_data.h"
 #include "jobs/training/setup/starting_state.h"
 #include "jobs/training/validation.h"
 #include "recipe/migration.h"
+#include "train/plan/step_plan.h"
 
 namespace passl {
 namespace {
 
-/// Reads recipes against their data, and opens each dataset and each file of weights once.
-class Checker {
+/// Resolves the trials' recipes and makes the checks that a run would make at its start. It opens
+/// each dataset and each file of weights only once, however many trials use it.
+class TrialChecker {
  public:
-  explicit Checker(bool run_elsewhere) : run_elsewhere_(run_elsewhere) {}
+  explicit TrialChecker(TrialHost host) : host_(host) {}
 
-  /// Adds the settings of any starting weights to `given`.
+  /// Returns the resolved recipe. Any settings that the starting weights imply are added to
+  /// `given`.
   Recipe read(Setting& given) {
+    // This stands in for GPUs that are not known yet, or are on another machine.
     const GpuFinder any = [] {
       constexpr int kMostOnANode = 16;
       GpuSearch search;
@@ -34,38 +40,40 @@ class Checker {
       return search;
     };
     const Recipe first = read_recipe(given, {.find_gpus = any});
-    Opened& data = datasets_[key_for(first)];
+    OpenData& data = datasets_[key_for(first)];
     if (!data.images) {
       data.images = open_training_data(first);
       data.circumstances = circumstances_of(*data.images, survey(*data.images));
       data.fingerprint = fingerprint_of(*data.images);
-      if (run_elsewhere_) data.circumstances.find_gpus = any;
+      if (host_ == TrialHost::cluster) data.circumstances.find_gpus = any;
     }
-    const auto [weights, is_unread] = weights_.try_emplace({first.pretrained, first.load});
+    const auto [weights, is_unread] =
+        weights_.try_emplace({first.start.pretrained, first.start.load});
     if (is_unread) weights->second = settings_of_weights(first);
     inherit_settings(weights->second, data.circumstances.pixels.channels, given);
-    const RunSetup setup{read_recipe(given, data.circumstances), data.images, {}, {}};
+    const RunSetup setup{.recipe = read_recipe(given, data.circumstances), .dataset = data.images};
     const Recipe& recipe = setup.recipe;
-    if (!recipe.val_data.empty() && is_new({recipe.train_data, recipe.val_data}))
+    if (!recipe.data.val.empty() && is_new({recipe.data.train, recipe.data.val}))
       open_validation_data(data.images, recipe);
-    const std::string heads = recipe.load.empty() ? "" : to_string(*recipe.resolved.find("method"));
-    if ((!recipe.pretrained.empty() || !recipe.load.empty()) &&
-        is_new({recipe.pretrained, recipe.load, heads, to_string(*recipe.resolved.find("backbone")),
-                recipe.train_data})) {
+    const std::string heads =
+        recipe.start.load.empty() ? "" : to_string(*recipe.resolved.find("method"));
+    if ((!recipe.start.pretrained.empty() || !recipe.start.load.empty()) &&
+        is_new({recipe.start.pretrained, recipe.start.load, heads,
+                to_string(*recipe.resolved.find("backbone")), recipe.data.train})) {
       const auto backend = make_backend(recipe.training.precision);
-      const Trainer trainer(recipe.training, *backend);
-      const StartingState checked(setup, trainer.variables());
+      const StepPlan plan(recipe.training, *backend);
+      const StartingState checked(setup, plan.variables());
     }
     return recipe;
   }
 
-  /// Of a recipe that has been read.
+  /// Returns the fingerprint of the training data of a recipe that `read` has returned.
   const std::string& fingerprint(const Recipe& recipe) const {
     return datasets_.at(key_for(recipe)).fingerprint;
   }
 
  private:
-  struct Opened {
+  struct OpenData {
     std::shared_ptr<const Dataset> images;
     Circumstances circumstances;
     std::string fingerprint;
@@ -73,18 +81,20 @@ class Checker {
 
   using DataKey = std::tuple<std::string, Decoding, bool>;
   static DataKey key_for(const Recipe& recipe) {
-    return {recipe.train_data, recipe.decoding, recipe.training.method->classes() > 0};
+    return {recipe.data.train, recipe.data.decoding, recipe.training.method->classes() > 0};
   }
 
+  /// Returns true the first time that it sees these facts, so that each check is made once.
   bool is_new(const std::vector<std::string>& facts) { return checked_.insert(facts).second; }
 
-  bool run_elsewhere_;
-  std::map<DataKey, Opened> datasets_;
+  TrialHost host_;
+  std::map<DataKey, OpenData> datasets_;
   std::map<std::pair<std::string, std::string>, Setting> weights_;
   std::set<std::vector<std::string>> checked_;
 };
 
-/// So that it can be run from any folder.
+/// Copies the resolved paths into `given` and removes its output folder, so that the recipe can be
+/// run from any working directory.
 Setting with_absolute_paths(Setting given, const Recipe& recipe) {
   for (const char* key : {"data.train", "data.val", "pretrained", "load"}) {
     const Setting& path = *recipe.resolved.find(key);
@@ -107,23 +117,24 @@ void warn_once(const GivenRecipe& given, const Recipe& recipe, size_t trial,
   }
 }
 
+/// Checks that the probe's data can be used, and returns its fingerprints.
 std::string check_probe(const Judging& judging) {
   if (judging.train.empty()) return "";
-  const ProbeData data = open_probe_data(judging.train, judging.val, {kAnyReduction});
+  const ProbeData data = open_probe_data(judging.train, judging.val, {.reduce_to = kAnyReduction});
   return fmt::format("{:016x} {:016x} {}", data.train.images->fingerprint(),
                      data.val.images->fingerprint(), data.classes);
 }
 
 }  // namespace
 
-PreparedSweep prepare_sweep(const Sweep& sweep, const SweepFolder& folder, bool run_elsewhere) {
+PreparedSweep prepare_sweep(const Sweep& sweep, const SweepFolder& folder, TrialHost host) {
   const EarlierSweep earlier(folder);
   const std::vector<std::vector<Override>> trials = earlier.arrange(sweep);
   PreparedSweep prepared{
-      {.judging = sweep.judging, .is_of_first_release = earlier.is_of_first_release()}, {}, {}};
+      .plan = {.judging = sweep.judging, .is_of_first_release = earlier.is_of_first_release()}};
   SweepPlan& plan = prepared.plan;
   for (const Override& value : trials.front()) plan.keys.push_back(value.path);
-  Checker checker(run_elsewhere);
+  TrialChecker checker(host);
   std::set<std::string> said;
   bool all_classify = true;
   for (size_t trial = 0; trial < trials.size(); ++trial) {
@@ -144,7 +155,7 @@ PreparedSweep prepare_sweep(const Sweep& sweep, const SweepFolder& folder, bool 
       prepared.recipes.push_back(with_absolute_paths(given.recipe, recipe));
       if (prepared.gpus.empty()) prepared.gpus = recipe.device.gpus;
       prepared.names_gpus |= recipe.device.names_gpu();
-      all_classify &= recipe.training.method->classes() > 0 && !recipe.val_data.empty();
+      all_classify &= recipe.training.method->classes() > 0 && !recipe.data.val.empty();
       warn_once(given, recipe, trial, said);
     } catch (const InputError& error) {
       const bool was_drawn =

@@ -24,11 +24,12 @@ int64_t steps_of(const Standing& standing) {
   return standing.scores.empty() ? 0 : static_cast<int64_t>(standing.scores.at("steps"));
 }
 
-/// No column depends on time, so that a sweep has one table however it was run.
+/// No column depends on timing, so a sweep gives the same table however its trials were scheduled.
 Table tabulate(const SweepPlan& plan, const std::vector<Standing>& standings,
                const std::vector<size_t>& order, std::string (*format)(double)) {
   std::vector<std::string> scores = score_keys(plan.judging);
-  // With five classes or fewer it is always 100, so only scripts get it.
+  // With five classes or fewer, top-5 accuracy is always 100. The table for people then leaves it
+  // out.
   const auto has_top5 = [](const Standing& each) {
     return each.scores.contains("linear_top5") && each.scores.at("linear_top5") < 100;
   };
@@ -52,19 +53,22 @@ Table tabulate(const SweepPlan& plan, const std::vector<Standing>& standings,
   return table;
 }
 
-JsonObject describe(const SweepPlan& plan, size_t trial, const Standing& standing) {
-  JsonObject json;
-  json.text("trial", trial_name(trial)).text("status", std::string(name_of(standing.status)));
-  standing.rank > 0 ? json.integer("rank", standing.rank) : json.setting("rank", {});
-  json.object("values", values_as_json(plan, trial)).integer("steps", steps_of(standing));
+Json trial_json(const SweepPlan& plan, size_t trial, const Standing& standing) {
+  Json json = {{"trial", trial_name(trial)},
+               {"status", name_of(standing.status)},
+               {"rank", standing.rank > 0 ? Json(standing.rank) : Json()},
+               {"values", values_as_json(plan, trial)},
+               {"steps", steps_of(standing)}};
   for (const std::string& key : score_keys(plan.judging)) {
-    if (standing.scores.contains(key)) json.number(key, standing.scores.at(key));
+    if (standing.scores.contains(key)) json[key] = standing.scores.at(key);
   }
-  if (!standing.error.empty()) json.text("error", standing.error);
-  return json.text("folder", "trials/" + trial_name(trial));
+  if (!standing.error.empty()) json["error"] = standing.error;
+  json["folder"] = "trials/" + trial_name(trial);
+  return json;
 }
 
-/// A convenience, which a file system without links goes without.
+/// Points the link `best` at a trial's folder. It is only a convenience, so a file system without
+/// symbolic links is no error.
 void link_to_best(const SweepFolder& folder, size_t trial) {
   const std::filesystem::path link = folder.path() / "best";
   std::error_code error;
@@ -78,14 +82,11 @@ void link_to_best(const SweepFolder& folder, size_t trial) {
 
 }  // namespace
 
-JsonObject values_as_json(const SweepPlan& plan, size_t trial) {
-  JsonObject values;
+Json values_as_json(const SweepPlan& plan, size_t trial) {
+  Json values = Json::object();
   for (size_t i = 0; i < plan.keys.size(); ++i) {
     const std::string& text = plan.trials[trial].values[i];
-    const Setting parsed = parse_json(text);
-    values.setting(plan.keys[i], parsed.kind == Setting::null && text != "null"
-                                     ? Setting{Setting::text, text}
-                                     : parsed);
+    values[plan.keys[i]] = Json::accept(text) ? Json::parse(text) : Json(text);
   }
   return values;
 }
@@ -95,13 +96,13 @@ SweepResults publish_results(const SweepPlan& plan, const SweepFolder& folder) {
   const std::vector<Standing> standings = read_standings(plan, folder);
   std::vector<size_t> best_first = by_rank(standings);
   std::vector<size_t> in_order;
-  std::vector<JsonObject> trials;
+  Json trials = Json::array();
   std::map<std::string, int64_t> counts{{"done", 0}, {"stopped", 0}, {"failed", 0}, {"pending", 0}};
   int64_t steps = 0;
   for (size_t trial = 0; trial < standings.size(); ++trial) {
     in_order.push_back(trial);
     if (standings[trial].rank == 0) best_first.push_back(trial);
-    trials.push_back(describe(plan, trial, standings[trial]));
+    trials.push_back(trial_json(plan, trial, standings[trial]));
     ++counts[std::string(name_of(standings[trial].status))];
     steps += steps_of(standings[trial]);
   }
@@ -109,18 +110,17 @@ SweepResults publish_results(const SweepPlan& plan, const SweepFolder& folder) {
   const size_t best = best_first.front();
   const Table readable = tabulate(plan, standings, best_first, two_decimals);
   Table brief = readable;
-  for (auto& row : brief) row.pop_back();  // the errors
-  SweepResults results{{}, to_text(brief), standings[best].status == Standing::done};
-  results.json.integer("format_version", 1)
-      .text("rank_by", plan.judging.rank_by)
-      .integer("steps", steps);
-  for (const auto& [status, count] : counts) results.json.integer(status, count);
-  results.has_winner ? results.json.object("best", trials[best]) : results.json.setting("best", {});
-  results.json.objects("trials", trials);
+  for (auto& row : brief) row.pop_back();  // the column of errors
+  SweepResults results{.text = to_text(brief),
+                       .has_winner = standings[best].status == Standing::done};
+  results.json = {{"format_version", 1}, {"rank_by", plan.judging.rank_by}, {"steps", steps}};
+  for (const auto& [status, count] : counts) results.json[status] = count;
+  results.json["best"] = results.has_winner ? trials[best] : Json();
+  results.json["trials"] = trials;
 
   write_atomically(folder.path() / "results.csv",
                    to_csv(tabulate(plan, standings, in_order, all_digits)));
-  write_atomically(folder.path() / "results.json", results.json.str() + "\n");
+  write_atomically(folder.path() / "results.json", json_line(results.json) + "\n");
   write_atomically(
       folder.path() / "report.html",
       sweep_page(plan, folder, standings, counts["failed"] > 0 ? readable : brief, counts));

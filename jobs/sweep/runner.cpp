@@ -23,7 +23,7 @@ namespace passl {
 namespace {
 
 constexpr int64_t kMostJobsOnCpus = 8;
-constexpr int kSavedAndStopped = 75;
+constexpr int kSavedAndStopped = 75;  // the exit status of a trial that a signal interrupted
 
 std::vector<int> own_cores() {
   cpu_set_t set;
@@ -36,6 +36,8 @@ std::vector<int> own_cores() {
   return cores;
 }
 
+/// Keeps the slots filled with due trials until none is left. It learns what is due from the files
+/// in the folder alone, so a restarted sweep behaves like one that never stopped.
 class Runner {
  public:
   Runner(const SweepPlan& plan, const SweepFolder& folder, std::string program,
@@ -51,9 +53,9 @@ class Runner {
     for (fill_slots(); std::ranges::any_of(jobs_, &Job::process);) {
       std::this_thread::sleep_for(std::chrono::milliseconds(10));
       is_stopping_ |= StopSignals::received();
-      bool has_room = false;
-      for (Job& job : jobs_) has_room |= job.process != 0 && has_ended(job);
-      if (has_room && !is_stopping_) fill_slots();
+      bool has_free_slot = false;
+      for (Job& job : jobs_) has_free_slot |= job.process != 0 && reap(job);
+      if (has_free_slot && !is_stopping_) fill_slots();
     }
     return !is_stopping_;
   }
@@ -77,7 +79,9 @@ class Runner {
       const auto free = std::ranges::find(jobs_, 0, &Job::process);
       if (free == jobs_.end()) return;
       const int64_t round = standings[trial].round;
-      *free = {start(trial, round, slots_[free - jobs_.begin()]), trial, round};
+      *free = {.process = start(trial, round, slots_[free - jobs_.begin()]),
+               .trial = trial,
+               .round = round};
       console::say(fmt::format("trial {} starts, to step {}: {}", trial_name(trial),
                                plan_.steps_by(trial, round), plan_.describe(trial)));
     }
@@ -107,7 +111,9 @@ class Runner {
     return process;
   }
 
-  bool has_ended(Job& job) {
+  /// Returns whether the job's process has ended, and if so frees its slot and reports the outcome.
+  /// If the sweep is stopping, it first asks the process to stop.
+  bool reap(Job& job) {
     if (is_stopping_ && !std::exchange(job.was_told_to_stop, true)) kill(job.process, SIGTERM);
     int ending = 0;
     if (waitpid(job.process, &ending, WNOHANG) == 0) return false;
@@ -142,9 +148,10 @@ class Runner {
 
 }  // namespace
 
-// The shares are equal, even if cores are left over, because rounding depends on the threads.
-std::vector<Slot> share_out(int64_t jobs, const std::vector<int>& cores,
-                            const std::vector<Gpu>& gpus, const std::string& visible) {
+// The shares are equal even if that leaves cores idle. A trial's rounding depends on its number of
+// threads, and must not depend on which slot it gets.
+std::vector<Slot> make_slots(int64_t jobs, const std::vector<int>& cores,
+                             const std::vector<Gpu>& gpus, const std::string& visible) {
   std::vector<std::string> names;
   std::istringstream list(visible);
   for (std::string name; std::getline(list, name, ',');) names.push_back(name);
@@ -171,8 +178,8 @@ bool run_trials(const SweepPlan& plan, const SweepFolder& folder, const std::str
     jobs = usual;
   }
   const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
-  std::vector<Slot> slots = share_out(std::min(jobs.value_or(usual), std::ssize(plan.trials)),
-                                      cores, gpus, visible != nullptr ? visible : "");
+  std::vector<Slot> slots = make_slots(std::min(jobs.value_or(usual), std::ssize(plan.trials)),
+                                       cores, gpus, visible != nullptr ? visible : "");
   console::say(fmt::format("{} at once, each on {} core(s){}; their logs are {}", slots.size(),
                            slots[0].cores.size(), gpus.empty() ? "" : " and a GPU",
                            (folder.path() / "trials/*/log.txt").string()));

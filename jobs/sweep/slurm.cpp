@@ -7,11 +7,11 @@
 namespace passl {
 namespace {
 
-/// One word to a shell, whatever it holds.
+/// Quotes `text` so that a shell takes it as one word, whatever it holds.
 std::string shell_word(const std::string& text) {
   std::string word = "'";
-  for (const char letter : text)
-    word += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
+  for (const char character : text)
+    word += character == '\'' ? std::string("'\\''") : std::string(1, character);
   return word + "'";
 }
 

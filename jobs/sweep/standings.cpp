@@ -10,7 +10,8 @@
 namespace passl {
 namespace {
 
-/// Those scored in a later round come first. Ties go to the earlier trial.
+/// Sorts by the last round in which a trial was scored, latest first, and then by the score `key`.
+/// Ties go to the earlier trial.
 void sort_best_first(std::vector<size_t>& trials, const std::vector<Standing>& standings,
                      const std::string& key) {
   std::ranges::sort(trials, {}, [&](size_t trial) {

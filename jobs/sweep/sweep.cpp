@@ -32,20 +32,20 @@ SweepSummary list_trials(const SweepPlan& plan) {
   Table table{{"trial"}};
   table[0].insert(table[0].end(), plan.keys.begin(), plan.keys.end());
   table[0].emplace_back("steps");
-  std::vector<JsonObject> trials;
+  Json trials = Json::array();
   for (size_t trial = 0; trial < plan.trials.size(); ++trial) {
     std::vector<std::string>& row = table.emplace_back(plan.trials[trial].values);
     row.insert(row.begin(), trial_name(trial));
     row.push_back(std::to_string(plan.trials[trial].steps));
-    trials.emplace_back()
-        .text("trial", trial_name(trial))
-        .object("values", values_as_json(plan, trial))
-        .integer("steps", plan.trials[trial].steps);
+    trials.push_back({{"trial", trial_name(trial)},
+                      {"values", values_as_json(plan, trial)},
+                      {"steps", plan.trials[trial].steps}});
   }
-  return {JsonObject().objects("trials", trials), to_text(table)};
+  return {.json = {{"trials", trials}}, .text = to_text(table)};
 }
 
-/// The plan goes first, so that no trial's files are ever without it.
+/// Writes the plan and the trials' recipes, and clears old failures. The plan comes first, so that
+/// a folder never holds trials without a plan.
 void write_out(const PreparedSweep& prepared, const SweepFolder& folder) {
   folder.write_plan(prepared.plan);
   for (size_t trial = 0; trial < prepared.recipes.size(); ++trial) {
@@ -67,7 +67,8 @@ SweepSummary sweep(const SweepRequest& request) {
     file.fixed.push_back(change);
   }
   const SweepFolder folder(request.output);
-  const PreparedSweep prepared = prepare_sweep(file, folder, request.for_slurm);
+  const PreparedSweep prepared =
+      prepare_sweep(file, folder, request.for_slurm ? TrialHost::cluster : TrialHost::this_machine);
   const SweepPlan& plan = prepared.plan;
   announce(file, plan.judging);
   if (request.dry_run) return list_trials(plan);
@@ -79,15 +80,16 @@ SweepSummary sweep(const SweepRequest& request) {
            folder.path().string());
   write_out(prepared, folder);
   SweepResults results = publish_results(plan, folder);
-  results.json.text("output_dir", folder.path());
   if (request.for_slurm) {
     const std::string script =
         write_slurm_scripts(plan, folder, request.program, !prepared.gpus.empty());
-    return {results.json.text("script", script),
-            fmt::format("To submit the trials, run {}\n", script)};
+    results.json["output_dir"] = folder.path().string();
+    results.json["script"] = script;
+    return {.json = results.json, .text = fmt::format("To submit the trials, run {}\n", script)};
   }
 
-  // Trials that name their card must see all cards, and might name the same one.
+  // A trial that names its GPU must see all GPUs. Two such trials might name the same one, so they
+  // run one at a time.
   if (prepared.names_gpus && request.jobs > 1)
     console::warn("--jobs is lowered to 1, since the trials name their GPU. Use device: cuda");
   const bool is_over = prepared.names_gpus
@@ -103,8 +105,11 @@ SweepSummary sweep(const SweepRequest& request) {
   } else {
     console::say("error: no trial reached its end. The reasons are above, and in results.csv");
   }
-  return {results.json.text("output_dir", folder.path()), results.text, !is_over,
-          is_over && !results.has_winner};
+  results.json["output_dir"] = folder.path().string();
+  return {.json = results.json,
+          .text = results.text,
+          .interrupted = !is_over,
+          .has_failed = is_over && !results.has_winner};
 }
 
 }  // namespace passl

@@ -2,12 +2,13 @@
 
 #include "jobs/sweep/results.h"
 
+/// The job of `passl_sweep`: trains many recipes, and compares them (docs/sweeps.md).
 namespace passl {
 
 struct SweepRequest {
   std::string config;
   std::string output;
-  std::string program;  // passl_sweep, which each trial is a process of
+  std::string program;  // the path of passl_sweep, which is started again for each trial
   std::vector<std::string> overrides{};
   std::string data{};
   std::optional<int64_t> jobs{};
@@ -16,13 +17,13 @@ struct SweepRequest {
 };
 
 struct SweepSummary {
-  JsonObject json;
-  std::string text;
-  bool interrupted = false;  // by a signal, after the trials had saved
+  Json json{};
+  std::string text{};
+  bool interrupted = false;  // a signal stopped the sweep, and the trials have saved
   bool has_failed = false;   // no trial reached its end
 };
 
-/// Throws InputError before it changes anything.
+/// A mistake in the request throws InputError before anything on disk is changed.
 SweepSummary sweep(const SweepRequest& request);
 
 }  // namespace passl

@@ -8,50 +8,55 @@
 #include "jobs/launch/stop_signals.h"
 #include "jobs/output/console.h"
 #include "jobs/probing/label_free.h"
+#include "jobs/probing/probe.h"
 #include "jobs/report/history.h"
 #include "jobs/sweep/results.h"
-#include "jobs/train.h"
+#include "jobs/training/job.h"
+#include "jobs/training/setup/run_folder.h"
 #include "recipe/migration.h"
 #include "recipe/yaml.h"
 
 namespace passl {
 namespace {
 
-/// Alone in its run, but not on its machine.
-class Lodger final : public ProcessGroup {
+/// A process group of one, on a machine that other trials use too. Memory budgets are divided by
+/// the number of processes on the node, so this gives the trial its share.
+class SharedNodeProcess final : public ProcessGroup {
  public:
-  explicit Lodger(int neighbours) { place_.size_on_node = neighbours; }
+  explicit SharedNodeProcess(int processes_on_node) { place_.size_on_node = processes_on_node; }
 };
 
-std::string on_lines(const Setting& paths) {
+/// Joins a recipe's path, or list of paths, in the form that `open_dataset` takes.
+std::string joined_paths(const Setting& paths) {
   std::vector<std::string> each;
   for (const Setting& path : paths.children) each.push_back(path.value);
   return each.empty() ? paths.value : join(each, "\n");
 }
 
 Metrics score(const TrainSummary& run, const Judging& judging, ProcessGroup& process_group) {
-  const BackboneRequest backbone{.checkpoint = RunFolder(run.output_dir).backbone(),
+  const RunFolder folder(run.output_dir);
+  const BackboneRequest backbone{.checkpoint = folder.backbone(),
                                  .device = run.recipe.find("device")->value};
+  FeatureExtractor extractor(backbone, process_group);
   Metrics scores = score_without_labels(
-      backbone, *open_dataset(on_lines(*run.recipe.find("data.train")), decoding_for(backbone)));
+      extractor, *open_dataset(joined_paths(*run.recipe.find("data.train")), extractor.decoding()));
   scores.insert({{"steps", static_cast<double>(run.steps)}, {"loss", run.loss}});
-  // From the file, since the last step may have been an earlier process's.
-  const History history(RunFolder(run.output_dir).metrics());
+  // The accuracy is read from the log, because an earlier process may have taken the last step.
+  const History history(folder.metrics());
   if (history.latest().contains("top1")) scores["top1"] = history.latest().at("top1");
   if (judging.train.empty()) return scores;
   const ProbeScores probed =
-      probe(backbone, open_probe_data(judging.train, judging.val, decoding_for(backbone)), {},
-            process_group);
-  scores.insert({{"linear_top1", probed.linear_top1},
-                 {"linear_top5", probed.linear_top5},
+      probe(extractor, open_probe_data(judging.train, judging.val, extractor.decoding()));
+  scores.insert({{"linear_top1", probed.linear.top1()},
+                 {"linear_top5", probed.linear.top5()},
                  {"linear_balanced", probed.linear.balanced()},
-                 {"knn_top1", probed.knn_top1}});
+                 {"knn_top1", probed.knn.top1()}});
   return scores;
 }
 
 TrainSummary train_round(const SweepPlan& plan, const SweepFolder& folder, size_t trial,
                          int64_t round, ProcessGroup& process_group) {
-  // A run that never saved starts afresh, so that its recipe may have been mended.
+  // A run that never saved starts afresh, because the user may have corrected its recipe since.
   if (const RunFolder run(folder.trial(trial)); !run.has_state()) {
     std::filesystem::remove(run.metrics());
     std::filesystem::remove(run.config());
@@ -61,19 +66,19 @@ TrainSummary train_round(const SweepPlan& plan, const SweepFolder& folder, size_
                      to_yaml(as_in_first_release(load_recipe(folder.recipe(trial)))));
   TrainRequest request{.config = folder.recipe(trial),
                        .output = folder.trial(trial),
-                       .resume = "",
-                       .ends_with_probes = false};
+                       .start = {.resume = ""},
+                       .mode = {.ends_with_probes = false}};
   if (round + 1 < plan.judging.rounds)
     request.overrides = {fmt::format("max_steps={}", plan.steps_by(trial, round))};
   const StopSignals signals;
   TrainSummary run = train(request, process_group);
-  run.interrupted |= StopSignals::received();  // also one that came after the last step
+  run.interrupted |= StopSignals::received();  // A signal may come after the last step.
   return run;
 }
 
-/// A round begins when the processes of the one before have ended, so one without scores was
-/// killed.
-void give_up_on_stragglers(const SweepPlan& plan, const SweepFolder& folder, int64_t round) {
+/// Marks as failed the trials that have no scores from the previous round. A round begins only
+/// after all processes of the previous one have ended, so those trials were killed.
+void fail_killed_trials(const SweepPlan& plan, const SweepFolder& folder, int64_t round) {
   const FileLock lock(folder.results_lock(), FileLock::wait);
   const std::vector<Standing> standings = read_standings(plan, folder);
   const auto is_behind = [&](const Standing& each) {
@@ -89,16 +94,16 @@ void give_up_on_stragglers(const SweepPlan& plan, const SweepFolder& folder, int
 
 }  // namespace
 
-bool run_trial(const SweepFolder& folder, int64_t trial, int64_t round, int neighbours) {
+bool run_trial(const SweepFolder& folder, int64_t trial, int64_t round, int processes_on_node) {
   const std::optional<SweepPlan> plan = folder.read_plan();
   if (!plan) reject("{} holds no sweep. Make one with --config first.", folder.path().string());
   if (trial >= std::ssize(plan->trials) || round >= plan->judging.rounds) {
     reject("the sweep in {} has {} trials and {} round(s). Lower --trial or --round.",
            folder.path().string(), plan->trials.size(), plan->judging.rounds);
   }
-  // The process of a sweep that was just killed may still be saving.
+  // If the sweep was just killed and restarted, this trial's old process may still be saving.
   const FileLock lock(folder.trial(trial) / ".lock", FileLock::wait);
-  give_up_on_stragglers(*plan, folder, round);
+  fail_killed_trials(*plan, folder, round);
   const Standing standing = read_standings(*plan, folder)[trial];
   if (standing.status != Standing::due || standing.round != round) {
     console::say(
@@ -107,7 +112,7 @@ bool run_trial(const SweepFolder& folder, int64_t trial, int64_t round, int neig
     return true;
   }
   try {
-    Lodger process_group(neighbours);
+    SharedNodeProcess process_group(processes_on_node);
     const TrainSummary run = train_round(*plan, folder, trial, round, process_group);
     if (run.interrupted) return false;
     folder.write_scores(trial, round, score(run, plan->judging, process_group));

@@ -2,11 +2,12 @@
 
 #include "jobs/sweep/folder.h"
 
+/// The work of one trial's process, which `passl_sweep --trial` runs.
 namespace passl {
 
-/// Takes a trial through a round and scores it, if it has a place in that round and no scores yet.
-/// `neighbours` processes, this one included, share the machine's memory. Returns false if a signal
-/// stopped it. A failure is recorded in the folder, and thrown on.
-bool run_trial(const SweepFolder& folder, int64_t trial, int64_t round, int neighbours);
+/// Trains a trial to the end of a round and scores it, if it is due in that round. The machine's
+/// memory is shared among `processes_on_node` trials, this one included. Returns false if a signal
+/// stopped the trial. A failure is recorded in the folder and then rethrown.
+bool run_trial(const SweepFolder& folder, int64_t trial, int64_t round, int processes_on_node);
 
 }  // namespace passl

@@ -1,4 +1,4 @@
-"""Self-supervised training of ResNet backbones, over the library that the commands use."""
+"""Self-supervised training of image backbones, through the same library as the commands."""
 
 import os
 import sys
@@ -10,7 +10,8 @@ from passl._jobs import probe, train
 from passl._native import describe_build
 from passl._server import Client, ParameterServer, Receipt
 
-_native.set_python_path([os.fsencode(folder) for folder in sys.path])  # for NVIDIA's packages
+# The library also looks for CUDA's libraries in the packages that pip installs from NVIDIA.
+_native.set_python_path([os.fsencode(folder) for folder in sys.path])
 
 __version__: str = _native.version()
 __all__ = [

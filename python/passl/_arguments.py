@@ -1,4 +1,4 @@
-"""Python's values, as the library takes them."""
+"""Converts Python's arguments to the forms that the compiled module takes."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ def path_bytes(path: Path | None) -> bytes:
 
 
 def data_bytes(data: Data | None) -> bytes:
-    """Several paths make one dataset."""
+    """Joins the paths of one dataset with newlines, as the library expects."""
     if data is None or isinstance(data, str | os.PathLike):
         return path_bytes(data)
     return b"\n".join(map(path_bytes, data))
@@ -26,6 +26,8 @@ def range_text(ends: tuple[float, float] | None) -> str:
 
 
 def as_yaml(value: object) -> str:
+    """Writes a recipe value as JSON, which is also valid YAML."""
+
     def plain(other: object) -> object:
         if isinstance(other, os.PathLike):
             return os.fspath(other)

@@ -1,3 +1,5 @@
+"""Computes features with a trained backbone."""
+
 from __future__ import annotations
 
 import os
@@ -14,7 +16,7 @@ from passl._errors import InputError
 class Encoder:
     """A checkpoint's backbone, with the preprocessing that it was trained for.
 
-    `device` is auto, cpu, cuda or cuda:N. The caller's own current CUDA device stays as it is.
+    `device` is auto, cpu, cuda or cuda:N. The caller's current CUDA device is left unchanged.
     `value_range`, `max_unreadable` and `with_masks` are `passl_embed`'s `--range`,
     `--max-unreadable` and `--with-masks`.
     """
@@ -39,12 +41,14 @@ class Encoder:
         return self._native.feature_count()
 
     def embed(self, images: Path | Iterable[Path | ArrayLike]) -> NDArray[np.float32]:
-        """Returns [images, feature_count]: a row for each image, in order, or else an error.
+        """Returns features [images, feature_count], with a row for each image in the given order.
 
-        An image is a file's path, or pixels of any size as [height, width, channels] or [height,
-        width]: uint8, uint16 or floats, as a file would store them. Floats run from 0 to 1, unless
-        the model has a `data.range`. So a batch is [images, height, width, channels]. A single
-        path is taken as `embed_dataset` takes it.
+        Each image is a file's path, or an array of any size with the shape [height, width,
+        channels] or [height, width]. An array [images, height, width, channels] is a batch of
+        them. Pixels are uint8, uint16 or floats, and are scaled as a file's would be: floats run
+        from 0 to 1, unless the model has a `data.range`. An unreadable image raises InputError.
+
+        If `images` is a single path, it is read as a dataset, as by `embed_dataset`.
         """
         if isinstance(images, str | os.PathLike):
             return self.embed_dataset(images)[0]
@@ -60,9 +64,10 @@ class Encoder:
         return self._native.embed(items)
 
     def embed_dataset(self, data: Data) -> tuple[NDArray[np.float32], list[str]]:
-        """As `passl_embed`: the rows of a folder, list or pack, and the image that each is of.
+        """Embeds a folder, list or pack, as `passl_embed` does.
 
-        Unreadable images are named on standard error, and left out. Too many are an error.
+        Returns the features [images, feature_count] and the name of each row's image. Unreadable
+        images are named on standard error and left out. Too many of them raise InputError.
         """
         features, names = self._native.embed_dataset(data_bytes(data))
         return features, [os.fsdecode(name) for name in names]

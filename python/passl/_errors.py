@@ -1,3 +1,6 @@
+"""The exceptions that the package raises."""
+
+
 class InputError(ValueError):
     """A recipe, a checkpoint or the data is wrong, and nothing was changed."""
 

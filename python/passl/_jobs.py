@@ -1,3 +1,5 @@
+"""Training and probing, as functions that mirror `passl_train` and `passl_probe`."""
+
 from __future__ import annotations
 
 import json
@@ -22,31 +24,34 @@ def train(
 ) -> dict[str, Any]:
     """Does what `passl_train` does in one process, and returns what its `--json` prints.
 
-    The result also has the resolved `recipe`, and whether the run was `stopped` before its end.
-    `overrides` maps dotted keys to values, or lists "key=value". `on_step` gets each step's
-    `step`, `epoch`, `loss`, `lr` and `grad_norm`, and on logged steps the rest of that line of
-    metrics.jsonl. If it returns False, the run saves and returns. If it raises, or on Ctrl-C, the
-    run saves and the exception follows.
+    The result also has the resolved `recipe`, and `stopped`, which says whether the run ended
+    early. `overrides` maps dotted keys to values, or is a list of "key=value" strings.
+
+    `on_step` is called after each step with its `step`, `epoch`, `loss`, `lr` and `grad_norm`. On
+    logged steps it also gets the other fields of that line of metrics.jsonl. If it returns False,
+    the run saves and returns. If it raises, or on Ctrl-C, the run saves and the exception is then
+    raised here.
     """
     if isinstance(overrides, Mapping):
         overrides = [f"{key}={as_yaml(value)}" for key, value in overrides.items()]
     elif isinstance(overrides, str):
         overrides = [overrides]
 
-    def goes_on(figures: dict[str, float]) -> bool:
+    def should_continue(figures: dict[str, float]) -> bool:
         counts = {key: int(figures[key]) for key in ("step", "epoch")}
         answer = on_step(figures | counts) if on_step else None
         return answer is None or bool(answer)
 
-    earlier = (b"" if resume else None) if isinstance(resume, bool) else path_bytes(resume)
+    # None starts a new run, and an empty path continues the one in the output folder.
+    resume_from = (b"" if resume else None) if isinstance(resume, bool) else path_bytes(resume)
     summary = _native.train(
         path_bytes(config),
         [os.fsencode(each) for each in overrides],
         data_bytes(data),
         path_bytes(output),
-        earlier,
+        resume_from,
         dry_run,
-        goes_on if on_step else None,
+        should_continue if on_step else None,
     )
     return dict(json.loads(summary))
 
@@ -65,8 +70,9 @@ def probe(
 ) -> dict[str, Any]:
     """Scores a frozen backbone, and returns what `passl_probe --json` prints.
 
-    That is `linear_top1`, `linear_top5` and `knn_top1` in percent, and more. Without `val`, a fifth
-    of `train` is held out. The last three are as for `Encoder`.
+    The result includes `linear_top1`, `linear_top5` and `knn_top1`, in percent. Without `val`, a
+    fifth of `train` is held out for scoring. `value_range`, `max_unreadable` and `with_masks` mean
+    what they do for `Encoder`.
     """
     shares = [
         float(share) for share in (fractions if isinstance(fractions, Iterable) else [fractions])

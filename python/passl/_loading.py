@@ -3,7 +3,8 @@
 import importlib
 import os
 
-# libgomp reads this as it is loaded. jobs/launch/process.h has the reason.
+# Shorten the spinning of idle OpenMP threads, unless the user has chosen a policy. libgomp reads
+# the variable once, when it is loaded. jobs/launch/process.h explains why the commands do the same.
 _is_chosen = "OMP_WAIT_POLICY" in os.environ or "GOMP_SPINCOUNT" in os.environ
 if not _is_chosen:
     os.environ["GOMP_SPINCOUNT"] = "10000"

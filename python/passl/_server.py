@@ -1,3 +1,5 @@
+"""A parameter server for models whose gradients are computed in Python."""
+
 from __future__ import annotations
 
 import math
@@ -17,19 +19,19 @@ Arrays = dict[str, NDArray[np.floating]]
 
 @dataclass(frozen=True)
 class Receipt:
-    """What became of a gradient."""
+    """The server's response to a pushed gradient."""
 
     clock: int
-    """The server's updates so far."""
+    """The number of updates that the server has made."""
     applied: bool
-    """If not, it was too stale or not finite, and the weights are as they were."""
+    """False if the gradient was too stale or not finite. The weights are then unchanged."""
     staleness: int | None
-    """The updates between the client's last pull and this one; None if it was too stale."""
+    """The number of updates since the client's last pull, or None if the gradient was too stale."""
     gradient_norm: float | None
 
 
-class _Layout:
-    """Named arrays as the one flat array that the library takes."""
+class _Packing:
+    """Packs named arrays into the one flat array that the library takes, at aligned offsets."""
 
     def __init__(self, parameters: Mapping[str, ArrayLike]) -> None:
         arrays = {name: np.asarray(value) for name, value in parameters.items()}
@@ -38,18 +40,18 @@ class _Layout:
         is_double = any(array.dtype == np.float64 for array in arrays.values())
         self.dtype = np.dtype(np.float64 if is_double else np.float32)
         self.shapes = {name: array.shape for name, array in arrays.items()}
-        self._unit = _native.ALIGNMENT // self.dtype.itemsize
+        self._alignment = _native.ALIGNMENT // self.dtype.itemsize
 
-    def _room(self, shape: tuple[int, ...]) -> int:
-        return int(math.ceil(math.prod(shape) / self._unit) * self._unit)
+    def _padded_size(self, shape: tuple[int, ...]) -> int:
+        return int(math.ceil(math.prod(shape) / self._alignment) * self._alignment)
 
     def zeros(self) -> tuple[NDArray[np.floating], Arrays]:
-        """A flat array, and each parameter's view of it."""
-        flat = np.zeros(sum(map(self._room, self.shapes.values())), self.dtype)
+        """Returns a flat array of zeros, and each parameter's view of it."""
+        flat = np.zeros(sum(map(self._padded_size, self.shapes.values())), self.dtype)
         views, start = {}, 0
         for name, shape in self.shapes.items():
             views[name] = flat[start : start + math.prod(shape)].reshape(shape)
-            start += self._room(shape)
+            start += self._padded_size(shape)
         return flat, views
 
     def flatten(self, arrays: Mapping[str, ArrayLike]) -> NDArray[np.floating]:
@@ -66,12 +68,14 @@ class _Layout:
 class ParameterServer:
     """Holds named arrays and their optimiser, in `shards` threads of this process.
 
-    `optimizer` is a recipe's section of that name, such as {"name": "adamw", "lr": 1e-3}. Its rate
-    is constant, and its weight decay 0 unless given. The arithmetic is float64 if any parameter is.
+    `optimizer` is written like a recipe's `optimizer` section, as in {"name": "adamw", "lr": 1e-3}.
+    Its learning rate is constant, and its weight decay is 0 unless given. The server computes in
+    float64 if any parameter has that type, and otherwise in float32.
 
     A synchronous server waits for all its `clients`, and takes one step on the sum of their
-    gradients, so each needs a thread. An asynchronous one takes a step for each gradient as it
-    comes, unless more than `max_staleness` steps have passed since that client pulled.
+    gradients, so each client needs its own thread. An asynchronous server takes a step for each
+    gradient as it arrives. It drops the gradient if more than `max_staleness` steps have passed
+    since that client pulled; the default is four times the number of clients.
 
     As a context manager it starts and stops itself.
     """
@@ -89,13 +93,13 @@ class ParameterServer:
         staleness = 4 * clients if max_staleness is None else max_staleness
         if clients < 1 or not 1 <= shards <= 256 or staleness < 0:
             raise InputError("clients must be 1 or more, shards 1 to 256, max_staleness 0 or more.")
-        self._layout = _Layout(parameters)
-        self._unsent: NDArray[np.floating] | None = self._layout.flatten(parameters)
+        self._packing = _Packing(parameters)
+        self._initial_weights: NDArray[np.floating] | None = self._packing.flatten(parameters)
         self._starting = threading.Lock()
         self._native = _native.Server(
-            list(self._layout.shapes),
-            [math.prod(shape) for shape in self._layout.shapes.values()],
-            self._layout.dtype == np.float64,
+            list(self._packing.shapes),
+            [math.prod(shape) for shape in self._packing.shapes.values()],
+            self._packing.dtype == np.float64,
             as_yaml({"weight_decay": 0, **(optimizer or {})}),
             shards,
             clients,
@@ -107,16 +111,16 @@ class ParameterServer:
     def start(self) -> None:
         """Returns once clients can be served."""
         with self._starting:
-            if self._unsent is not None:
-                self._native.start(self._unsent)
-                self._unsent = None
+            if self._initial_weights is not None:
+                self._native.start(self._initial_weights)
+                self._initial_weights = None
 
     def wait(self, timeout: float | None = None) -> bool:
-        """Waits for `stop`, at most that many seconds. Returns whether it has come."""
+        """Waits at most `timeout` seconds for `stop`, and returns whether it was called."""
         return self._native.wait(math.inf if timeout is None else timeout)
 
     def stop(self) -> None:
-        """For good. It ends every `wait`, and each `push` and `pull` raises ServerStopped."""
+        """Stops for good. Every `wait` returns, and each `push` and `pull` raises ServerStopped."""
         self._native.stop()
 
     def __enter__(self) -> ParameterServer:
@@ -128,7 +132,7 @@ class ParameterServer:
 
     def _serving(self) -> _native.Server:
         with self._starting:
-            if self._unsent is not None and not self.wait(0):
+            if self._initial_weights is not None and not self.wait(0):
                 raise RunError("the parameter server has not been started. Call its start().")
         return self._native
 
@@ -140,15 +144,15 @@ class Client:
         self._server = server
         self.number = number
         self.clock = 0
-        """The updates that the weights had had at the last pull."""
+        """The number of updates that the server had made at this client's last pull."""
 
     def pull(self) -> Arrays:
-        """Returns copies of the weights, all from one moment."""
-        flat, views = self._server._layout.zeros()
+        """Returns copies of the weights, all from the same update."""
+        flat, views = self._server._packing.zeros()
         self.clock = self._server._serving().pull(self.number, flat)
         return views
 
     def push(self, gradients: Mapping[str, ArrayLike]) -> Receipt:
-        """Gives a gradient for every parameter, and waits for the update."""
-        flat = self._server._layout.flatten(gradients)
+        """Sends a gradient for every parameter, and waits for the update."""
+        flat = self._server._packing.flatten(gradients)
         return Receipt(*self._server._serving().push(self.number, flat))

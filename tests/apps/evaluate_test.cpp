@@ -1,6 +1,10 @@
+// Tests embedding, probing and validation on trained checkpoints, and against torchvision and timm.
+
 #include <cstdlib>
 
 #include "core/support/files.h"
+#include "jobs/inference/feature_extractor.h"
+#include "models/backbones/resnet.h"
 #include "tests/support/commands.h"
 
 namespace passl::test {
@@ -160,6 +164,15 @@ TEST_F(Evaluate, ValidationChangesNoWeightOrStatistic) {
       run(training("scored") + Words{"max_steps=6", "data.val=val", "validate_every=0.5"}).status,
       0);
   expect_same_run("plain", "scored");
+}
+
+TEST(InferenceBatch, ShrinksAsTheBackbonesActivationsGrow) {
+  DeviceChoice gpu;
+  gpu.gpus.emplace_back();
+  EXPECT_EQ(batch_size_for(make_resnet({.stem = ResNetStem::small}, {.height = 32}), gpu), 512);
+  EXPECT_EQ(batch_size_for(make_resnet({.stem = ResNetStem::small}, {.height = 64}), gpu), 128);
+  EXPECT_EQ(batch_size_for(make_resnet({}, {.height = 224}), gpu), 128);
+  EXPECT_EQ(batch_size_for(make_resnet({}, {.height = 1024}), gpu), 16);
 }
 
 }  // namespace

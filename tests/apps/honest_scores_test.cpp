@@ -1,4 +1,5 @@
-// Scores that could mislead.
+// Tests that no score misleads, whether by leaked, duplicated or unreadable images or by a wrong
+// baseline.
 
 #include <nlohmann/json.hpp>
 
@@ -14,7 +15,7 @@ class HonestScores : public CommandTest {
  protected:
   HonestScores() { run(on({"train"}, "run")); }
 
-  /// Images that say nothing of their class, so that only a leak can score well on them.
+  /// Returns an image that says nothing about its class, so that only a leak can score well on it.
   static std::string noise(int seed) {
     Image image = noise_image({12, 12}, {}, seed);
     return "P6 12 12 255\n" + std::string(reinterpret_cast<const char*>(image.view().pixels), 432);
@@ -137,7 +138,7 @@ TEST_F(HonestScores, ARunFromPretrainedWeightsIsComparedWithThose) {
             nlohmann::json::parse(probe({"--train", "a"}).out).at("per_class"));
 
   const std::string metrics = content("more/metrics.jsonl");
-  EXPECT_THAT(metrics, testing::StartsWith(R"({"step": 0, "epoch": 0, "knn_top1": 100)"));
+  EXPECT_THAT(metrics, testing::StartsWith(R"({"step":0,"epoch":0,"knn_top1":100)"));
   EXPECT_THAT(content("more/report.html"), mentions("kNN top-1 at the start", "has fallen below"));
   EXPECT_THAT(metrics, mentions("has fallen below"));
   run({"passl_train", "--resume", "more", "-o", "max_steps=4"});

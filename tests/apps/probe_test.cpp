@@ -1,3 +1,5 @@
+// Tests the flags and the output files of passl_probe.
+
 #include "core/support/files.h"
 #include "jobs/output/json.h"
 #include "jobs/output/table.h"
@@ -14,7 +16,8 @@ class Probe : public CommandTest {
     return run(Words{"passl_probe", "--train", "train", "--checkpoint", "run"} + more);
   }
 
-  /// Images whose colours say only a little, so that scores depend on the details.
+  /// Writes images whose colour only hints at their class, so that any change to a probe moves its
+  /// score.
   void blur_the_classes() const {
     for (int i = 0; i < 150; ++i) {
       scratch.write(fmt::format("{}/{}/faint{}.ppm", i % 3 == 0 ? "val" : "train",

@@ -1,3 +1,5 @@
+// Tests passl_sweep: its results, halving, continuing after a kill, and its Slurm scripts.
+
 #include <csignal>
 
 #include "core/support/files.h"
@@ -31,7 +33,7 @@ class Sweeps : public CommandTest {
       values.push_back(trial.child(key) != nullptr ? trial.child(key)->value : "");
     return values;
   }
-  /// The log of each trial that has its scores.
+  /// Returns the log of each trial that has been scored.
   std::map<std::string, std::string> finished(const std::string& output) const {
     std::map<std::string, std::string> logs;
     for (const auto& trial : fs::directory_iterator(scratch / output + "/trials")) {
@@ -153,8 +155,8 @@ TEST_F(Sweeps, OneMayGrowButNotChange) {
 }
 
 TEST_F(Sweeps, SlurmsScriptsRunTheRoundsInAFolderOfAnyName) {
-  // Stand-ins, which run an array's tasks in turn. The third never starts, and the fourth is
-  // killed.
+  // These stand-ins for Slurm run an array's tasks in turn. The third task never starts, and the
+  // fourth is killed.
   scratch.write("bin/sbatch", R"(#!/bin/bash
 echo "$@" >> submitted
 for task in $(seq $(sed -n 's/^#SBATCH --array=1-//p' "${@: -2:1}")); do
@@ -210,13 +212,13 @@ TEST(Standings, FollowTheScoreAndNeverTheLoss) {
 }
 
 TEST(Slots, AreApartAndAlike) {
-  const std::vector<Slot> slots = share_out(
+  const std::vector<Slot> slots = make_slots(
       2, {2, 3, 5, 7, 9}, {{.index = 0, .name = ""}, {.index = 2, .name = ""}}, "4,5,GPU-ab");
   EXPECT_THAT(slots[0].cores, ElementsAre(2, 3));
   EXPECT_THAT(slots[1].cores, ElementsAre(5, 7));
   EXPECT_EQ(slots[0].gpu, "4");
   EXPECT_EQ(slots[1].gpu, "GPU-ab");
-  EXPECT_EQ(share_out(3, {0, 1}, {}, "")[2].cores, std::vector{0});
+  EXPECT_EQ(make_slots(3, {0, 1}, {}, "")[2].cores, std::vector{0});
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The most arithmetic that this machine's cores can do: multiply-adds on registers alone.
+// Measures the peak arithmetic rate of the CPU, with multiply-adds that touch only registers.
 #include <array>
 #include <vector>
 

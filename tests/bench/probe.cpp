@@ -1,3 +1,5 @@
+// Measures the probes' time and peak memory on synthetic features, by default of ImageNet's size.
+
 #include "jobs/probing/probe.h"
 
 #include <cmath>
@@ -15,7 +17,8 @@
 namespace passl {
 namespace {
 
-/// Uniform noise of unit variance around each class's centre, which lies 3.9 from the origin.
+/// Appends rows of uniform noise with unit variance around each class's centre. The centres lie
+/// about 3.9 from the origin.
 void fill(FeatureTable& table, int64_t rows, int64_t columns, int64_t classes, Random random) {
   Matrix centres{columns};
   std::vector<double> centre(columns);
@@ -63,10 +66,8 @@ int main(int argc, char** argv) {
                        val.examples(), classes, {}, single_process());
     rusage usage{};
     getrusage(RUSAGE_SELF, &usage);
-    return Outcome{JsonObject()
-                       .integer("peak_bytes", usage.ru_maxrss * 1024)
-                       .number("seconds", watch.seconds()),
-                   fmt::format("{}\n{:.0f} s, and at most {} resident\n", to_string(scores),
-                               watch.seconds(), format_bytes(usage.ru_maxrss * 1024))};
+    return Outcome{.json = {{"peak_bytes", usage.ru_maxrss * 1024}, {"seconds", watch.seconds()}},
+                   .text = fmt::format("{}\n{:.0f} s, and at most {} resident\n", to_string(scores),
+                                       watch.seconds(), format_bytes(usage.ru_maxrss * 1024))};
   });
 }

@@ -11,7 +11,7 @@ def write_picture(path, pixels):
 
 @pytest.fixture(scope="session")
 def pictures(tmp_path_factory):
-    """A folder of three classes, and each file's pixels."""
+    """Writes a folder with three classes of images, and also returns each file's pixels."""
     root = tmp_path_factory.mktemp("pictures")
     random = np.random.default_rng(0)
     pixels = {}

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.skipif(not (BUILT and NCCL), reason="the build has no C
 
 
 def install_nccl(folder, cuda):
-    """As pip lays it out. Any small library will do, since nothing calls it."""
+    """Puts a library where pip would. Any small one will do, since nothing calls it."""
     (folder / f"nvidia_nccl_cu{cuda}-2.28.9.dist-info").mkdir(parents=True)
     file = folder / "nvidia/nccl/lib/libnccl.so.2"
     file.parent.mkdir(parents=True)

@@ -1,3 +1,5 @@
+// Implements jobs/embed.h: streams features into a .npy file, and their paths into a text file.
+
 #include "jobs/embed.h"
 
 #include <algorithm>
@@ -6,12 +8,14 @@
 #include "core/support/files.h"
 #include "core/support/unicode.h"
 #include "eval/features/npy.h"
+#include "jobs/inference/feature_extractor.h"
 #include "jobs/output/outputs.h"
 
 namespace passl {
 namespace {
 
-/// It is ours only as the companion of our array.
+/// A text file has no mark of its own. It counts as an earlier output only if it lies beside one of
+/// our arrays and has a line for each row.
 void check_names_are_ours(const std::filesystem::path& names, const std::filesystem::path& array) {
   if (!is_there(names)) return;
   const std::optional<int64_t> rows = rows_of_our_npy(array);
@@ -36,7 +40,7 @@ EmbedSummary embed(const EmbedRequest& request) {
   const auto dataset = open_dataset(request.data, extractor.decoding());
   refuse_if_input(names_path, request.data, *dataset);
 
-  // Each holds its file's lock until it is committed, so the two are always one writer's.
+  // Each writer locks its file until it commits, so the two files always come from one process.
   NpyWriter array(claim_output(request.output, OutputKind::features), extractor.feature_count());
   AtomicFile names(names_path, FileLock::give_up);
   check_names_are_ours(names_path, array_path);
@@ -47,8 +51,11 @@ EmbedSummary embed(const EmbedRequest& request) {
       });
   array.commit();
   names.commit();
-  return {array.rows(), counts, extractor.feature_count(), array_path.string(),
-          names_path.string()};
+  return {.images = array.rows(),
+          .features = extractor.feature_count(),
+          .array_path = array_path.string(),
+          .names_path = names_path.string(),
+          .counts = counts};
 }
 
 }  // namespace passl
