@@ -1,18 +1,20 @@
+// Losses on the angle between a prediction and its target, as in BYOL and SimSiam.
 #pragma once
 
 #include "core/ops.h"
 
 namespace passl {
 
-/// The mean cosine between each row of `guess` and that of `target`, which gets no gradient.
-inline Tensor mean_cosine(Tensor guess, Tensor target) {
+/// Returns the mean cosine between the rows of `prediction` and those of `target`. Both are
+/// [batch, dim], and `target` gets no gradient.
+inline Tensor mean_cosine(Tensor prediction, Tensor target) {
   const Tensor direction = l2_normalize(stop_gradient(target));
-  return mean(row_sums(l2_normalize(guess) * direction));
+  return mean(row_sums(l2_normalize(prediction) * direction));
 }
 
-/// BYOL's loss: the mean squared distance between their directions.
-inline Tensor direction_error(Tensor guess, Tensor target) {
-  return affine(mean_cosine(guess, target), -2, 2);
+/// Returns BYOL's loss: the mean squared distance between the rows, once scaled to unit length.
+inline Tensor direction_error(Tensor prediction, Tensor target) {
+  return affine(mean_cosine(prediction, target), -2, 2);
 }
 
 }  // namespace passl

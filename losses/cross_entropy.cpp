@@ -19,7 +19,8 @@ Tensor cross_entropy(Tensor logits, Tensor labels, double smoothing) {
                             affine(one_hot(logits, labels), 1 - smoothing, smoothing / classes));
 }
 
-// Cross-entropy is linear in its target, so a view meets the mean of its targets once.
+// Cross-entropy is linear in its target. So each view's logits are compared just once, with the
+// mean of the other views' targets.
 Tensor cross_view_entropy(std::span<const Tensor> targets, std::span<const Tensor> logits) {
   const auto pairs = static_cast<double>(targets.size() * (logits.size() - 1));
   Tensor loss;

@@ -1,3 +1,4 @@
+// The contrastive loss of the MoCo family.
 #pragma once
 
 #include "core/ops.h"
@@ -9,7 +10,7 @@ namespace passl {
 /// [count, dim], all with rows of unit length.
 Tensor info_nce(Tensor query, Tensor key, Tensor negatives, Scalar temperature);
 
-/// The same where the negatives are the batch's other keys.
+/// InfoNCE without a queue: a query's negatives are the keys of the batch's other images.
 Tensor in_batch_info_nce(Tensor query, Tensor key, Scalar temperature);
 
 }  // namespace passl

@@ -3,9 +3,10 @@
 namespace passl {
 namespace {
 
-constexpr double kExcluded = -1e30;  // finite, so that no kernel meets infinity minus infinity
+/// The logit of an excluded pair. It is finite, so that no kernel meets infinity minus infinity.
+constexpr double kExcluded = -1e30;
 
-/// Of each row of two blocks of logits, which need never be joined.
+/// Returns the log-sum-exp of each row of [left, right], as [rows, 1], without concatenating them.
 Tensor joint_log_sum_exp(Tensor left, Tensor right) {
   const Tensor first = row_log_sum_exp(left);
   return first + softplus(row_log_sum_exp(right) - first);
@@ -15,11 +16,11 @@ Tensor joint_log_sum_exp(Tensor left, Tensor right) {
 
 Tensor nt_xent(Tensor a, Tensor b, Tensor numbers, Scalar temperature) {
   const auto one_way = [&](Tensor anchors, Tensor partners) {
-    const Tensor sharpened = anchors / temperature;
-    const Tensor across = similarities(sharpened, partners);
+    const Tensor scaled = anchors / temperature;
+    const Tensor across = similarities(scaled, partners);  // [batch, batch]
     const Tensor all =
-        joint_log_sum_exp(across, mask(similarities(sharpened, anchors), numbers, kExcluded));
-    return mean(all - row_sums(sharpened * partners));
+        joint_log_sum_exp(across, mask(similarities(scaled, anchors), numbers, kExcluded));
+    return mean(all - row_sums(scaled * partners));
   };
   const Tensor from_a = one_way(a, b);
   return (from_a + one_way(b, a)) / 2;

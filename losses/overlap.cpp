@@ -6,8 +6,9 @@ namespace passl {
 namespace {
 
 enum Axis : uint8_t { across, down };
+enum class PairMember : uint8_t { first, second };
 
-/// [batch, shares]: (1 - share) times the box's near edge, plus share times its far one.
+/// Returns [batch, shares]: the coordinates that lie these shares of the way through each box.
 Tensor between_edges(Tensor boxes, Axis axis, const std::vector<double>& shares) {
   const size_t count = shares.size();
   std::vector<double> weights(4 * count);
@@ -18,11 +19,12 @@ Tensor between_edges(Tensor boxes, Axis axis, const std::vector<double>& shares)
   return matmul(boxes, boxes.graph->constant({boxes.dtype(), {4, std::ssize(shares)}}, weights));
 }
 
-/// The centre of each pair's first cell, or of its second.
-Tensor centres(Tensor boxes, Axis axis, const Extents& map, bool of_first) {
+/// Returns [batch, cells x cells]: one coordinate of the centre of one member of each pair of
+/// cells.
+Tensor centres(Tensor boxes, Axis axis, const Extents& map, PairMember member) {
   std::vector<double> shares;
   for (int64_t pair = 0; pair < map.pixels() * map.pixels(); ++pair) {
-    const int64_t cell = of_first ? pair / map.pixels() : pair % map.pixels();
+    const int64_t cell = member == PairMember::first ? pair / map.pixels() : pair % map.pixels();
     const int64_t place = axis == across ? cell % map.width : cell / map.width;
     shares.push_back((static_cast<double>(place) + 0.5) /
                      static_cast<double>(axis == across ? map.width : map.height));
@@ -30,6 +32,7 @@ Tensor centres(Tensor boxes, Axis axis, const Extents& map, bool of_first) {
   return between_edges(boxes, axis, shares);
 }
 
+/// Returns [batch, 1]: the squared diagonal of one cell, in the coordinates of the original image.
 Tensor squared_diagonal(Tensor boxes, const Extents& map) {
   const double x = 1 / static_cast<double>(map.width);
   const double y = 1 / static_cast<double>(map.height);
@@ -42,13 +45,14 @@ Tensor squared_diagonal(Tensor boxes, const Extents& map) {
 
 Tensor overlapping_cells(Tensor boxes, Tensor other_boxes, const Extents& map, double ratio) {
   const Tensor own = squared_diagonal(boxes, map);
-  Tensor room = (own + relu(squared_diagonal(other_boxes, map) - own)) * (ratio * ratio);
+  // The margin starts as the squared threshold, with max(a, b) written as a + relu(b - a).
+  Tensor margin = (own + relu(squared_diagonal(other_boxes, map) - own)) * (ratio * ratio);
   for (const Axis axis : {across, down}) {
-    const Tensor first = centres(boxes, axis, map, true);
-    const Tensor gap = first - centres(other_boxes, axis, map, false);
-    room = room - gap * gap;
+    const Tensor first = centres(boxes, axis, map, PairMember::first);
+    const Tensor gap = first - centres(other_boxes, axis, map, PairMember::second);
+    margin = margin - gap * gap;
   }
-  return above(room, 0);
+  return above(margin, 0);
 }
 
 Tensor mean_pair_cosine(Tensor cells, Tensor other_cells, Tensor pairs) {

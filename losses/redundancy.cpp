@@ -1,19 +1,20 @@
 #include "losses/redundancy.h"
 
+#include "core/operations/matrices.h"
 #include "core/ops.h"
 
 namespace passl {
 namespace {
 
-/// Of the matrix a' b / divisor.
+/// The two things that the losses need of the [dim, dim] matrix transpose(a) b / divisor.
 struct Moments {
   Moments(Tensor a, Tensor b, double divisor) : diagonal(column_sums(a * b) / divisor) {
     const Tensor all = sum_of_squares(matmul(a, b, {.transpose_a = true}) / divisor);
     squares_off_diagonal = all - sum_of_squares(diagonal);
   }
 
-  Tensor diagonal;
-  Tensor squares_off_diagonal;
+  Tensor diagonal;              // [dim]
+  Tensor squares_off_diagonal;  // their sum, a scalar
 };
 
 }  // namespace

@@ -1,59 +1,87 @@
+// The network that turns images into features, as the trainer, the methods and the exports see it.
+// They know it only through this class, whatever its architecture is.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/settings/options.h"
-#include "models/layers.h"
+#include "models/architecture.h"
 
 namespace passl {
 
-/// What the backbone's variables are named under.
+/// The scope that holds the backbone's variables, as in "backbone.conv1.weight".
 constexpr std::string_view kBackboneScope = "backbone";
 
-enum class Stem : uint8_t {
-  imagenet,  // 7x7 at stride 2, then max-pool
-  small,     // 3x3 at stride 1
-  unpooled,  // 7x7 at stride 2
-};
+/// An architecture together with its name and its input format. It is an immutable value that is
+/// cheap to copy, and it holds no weights: those belong to the Scope that it is applied in.
+class Backbone {
+ public:
+  /// Makes a placeholder, which must be assigned to before it is used.
+  Backbone() = default;
+  /// Traces the architecture once, on symbolic images, to learn its sizes.
+  Backbone(std::string name, InputFormat input, std::shared_ptr<const Architecture> architecture);
 
-/// A ResNet with torchvision's structure, names and initialisation, and the input it expects.
-struct Backbone {
-  std::string name = "resnet18";
-  int64_t width = 64;
-  Stem stem = Stem::imagenet;
-  bool zero_init_residual = false;
-  int64_t image_size = 224;
-  op::Standardize normalization{{0, 0, 0}, {1, 1, 1}};  // with a mean for each channel
-  int64_t image_width = 0;                              // if it differs, `image_size` is the height
-  bool takes_floats = false;                            // from 0 to 1, and not bytes
+  const std::string& name() const { return name_; }
+  const InputFormat& input() const { return input_; }
+  const Architecture& architecture() const { return *architecture_; }
+  /// Returns the same architecture for other images.
+  Backbone with_input(InputFormat input) const;
+  /// Returns the same architecture for square images of another size.
+  Backbone with_image_size(int64_t side) const;
 
-  ConvInit init = ConvInit::he_fan_out;
-  int64_t frozen_stages = -1;  // from 0, the stem and that many stages
-
-  struct Features {
-    Tensor map;  // [images, height, width, feature_count]
-    Tensor pooled;
-  };
-
-  int64_t feature_count() const;
-  /// The longer side of the last feature map.
-  int64_t final_size() const;
-  /// By Section::block: "stem", "layer1.0" and so on.
-  std::vector<std::string> block_names() const;
+  /// The type of a batch of input: [images, height, width, channels] of bytes, or of `master` if
+  /// the backbone takes floats.
   TensorType input_type(int64_t images, DType master = DType::f32) const;
 
-  /// The pooled features [images, feature_count] of images of any size. Only those of its own size
-  /// move the running statistics.
+  /// Normalises `images` and applies the architecture. The images may have any size, but only those
+  /// of the input format's size move the running statistics.
+  Features features(const Scope& network, Tensor images) const;
+  /// Returns just the pooled features, [images, feature_count()].
   Tensor operator()(const Scope& network, Tensor images) const {
     return features(network, images).pooled;
   }
-  Features features(const Scope& network, Tensor images) const;
+
+  int64_t feature_count() const { return summary_.feature_count; }
+  /// The longer side of the last feature map, in cells.
+  int64_t final_size() const { return summary_.final_size; }
+  /// The number of values that the first block puts out for one image. It is a rough measure of the
+  /// work and the memory that an image takes, from which an inference batch is chosen.
+  int64_t activation_size() const { return summary_.activation_size; }
+  /// The names of the blocks, indexed by Section::block.
+  const std::vector<std::string>& block_names() const { return summary_.block_names; }
+  /// Whether any layer is a batch-norm, even a frozen one. If none is, an image's features do not
+  /// depend on the other images in its batch.
+  bool has_batch_norm() const { return summary_.has_batch_norm; }
+  /// Whether any layer learns. None does if the recipe freezes the whole backbone.
+  bool has_trainable_weights() const { return summary_.has_trainable_weights; }
+  /// Whether the recipe freezes any layer.
+  bool has_fixed_weights() const { return summary_.has_fixed_weights; }
+
+ private:
+  /// What the constructor's trace showed.
+  struct Summary {
+    std::vector<std::string> block_names{};
+    int64_t feature_count = 0;
+    int64_t final_size = 0;
+    int64_t activation_size = 0;
+    bool has_batch_norm = false;
+    bool has_trainable_weights = false;
+    bool has_fixed_weights = false;
+  };
+
+  Features forward(const Scope& network, Blocks& blocks, Tensor images) const;
+  Summary summarize() const;
+
+  std::string name_;
+  InputFormat input_;
+  std::shared_ptr<const Architecture> architecture_;
+  Summary summary_;
 };
 
-/// Images up to this size get the small stem and gentler augmentation unless the recipe says not.
-constexpr int64_t kSmallImage = 64;
-
-Backbone read_backbone(Options options, int64_t image_size, const op::Standardize& normalization);
+/// Builds the backbone that a recipe's `backbone` section describes, for images in this format.
+Backbone read_backbone(Options options, const InputFormat& input);
 
 }  // namespace passl

@@ -24,6 +24,7 @@ int64_t read_queue_size(Options& options, const RunFacts& facts, int64_t paper_s
 }
 
 double read_teacher_momentum(Options& options, const RunFacts& facts, double paper_momentum) {
+  // A teacher trails by about 1 / (1 - momentum) steps. This is 1 - 20 / steps, to four decimals.
   const double fitted = std::round(1e4 - 20e4 / static_cast<double>(facts.total_steps)) / 1e4;
   return options.number(
       "momentum", kFraction,
@@ -34,7 +35,9 @@ double read_teacher_momentum(Options& options, const RunFacts& facts, double pap
 
 Ramp read_rising_momentum(Options& options, const RunFacts& facts, double paper_momentum) {
   const double start = read_teacher_momentum(options, facts, paper_momentum);
-  return {start, options.flag("momentum_rises", {true}) ? 1 : start, facts.total_steps};
+  return {.start = start,
+          .end = options.flag("momentum_rises", {true}) ? 1 : start,
+          .steps = facts.total_steps};
 }
 
 Ramp read_temperature(Options& options, const RunFacts& facts, double paper_temperature,

@@ -16,7 +16,8 @@ Head::Bias read_bias(Options& options, std::string_view key, Head::Bias fallback
   return options.pick(key, {"none", "hidden", "last", "all"}, fallback);
 }
 
-Default<int64_t> fitted(int64_t size, const RunFacts& facts) {
+/// Resolves a default size, which may be a multiple of Head::kFeatures.
+Default<int64_t> default_size(int64_t size, const RunFacts& facts) {
   if (size >= 0) return {size};
   return {-size * facts.features, size == Head::kFeatures
                                       ? "as wide as the backbone's features"
@@ -29,18 +30,21 @@ Tensor Head::operator()(const Scope& scope, Tensor x) const {
   int64_t index = 0;
   const auto next = [&] { return (scope / index++).over_whole_batch(); };
   for (int64_t layer = 1; layer < layers && hidden > 0; ++layer) {
-    x = linear(next(), x, hidden, bias == hidden_layers || bias == all, init);
+    x = linear(
+        next(), x,
+        {.outputs = hidden, .with_bias = bias == hidden_layers || bias == all, .init = init});
     if (hidden_norm) x = batch_norm(next(), x, {.relu = !gelu});
     if (gelu || !hidden_norm) x = gelu ? passl::gelu(x) : relu(x);
-    ++index;
+    ++index;  // the activation takes a number too
   }
-  x = linear(next(), x, dim, bias == last_layer || bias == all, init);
+  x = linear(next(), x,
+             {.outputs = dim, .with_bias = bias == last_layer || bias == all, .init = init});
   return ending == bare ? x : batch_norm(next(), x, {.is_affine = ending == norm});
 }
 
 Head read_head(Options& options, const RunFacts& facts, Head paper) {
-  paper.hidden = options.integer("hidden_dim", {0, kWidest}, fitted(paper.hidden, facts));
-  paper.dim = options.integer("dim", {1, kWidest}, fitted(paper.dim, facts));
+  paper.hidden = options.integer("hidden_dim", {0, kWidest}, default_size(paper.hidden, facts));
+  paper.dim = options.integer("dim", {1, kWidest}, default_size(paper.dim, facts));
   paper.layers = options.integer("head_layers", {1, 16}, {paper.layers});
   paper.bias = read_bias(options, "head_bias", paper.bias);
   paper.hidden_norm = options.flag("head_norm", {paper.hidden_norm});

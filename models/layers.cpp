@@ -2,11 +2,11 @@
 
 #include <cmath>
 
+#include "core/operations/convolution.h"
+#include "core/operations/norm.h"
 #include "core/ops.h"
-#include "models/head.h"
 
 namespace passl {
-
 namespace {
 
 Init weight_init(LinearInit init, double inputs, double outputs) {
@@ -22,55 +22,58 @@ Init weight_init(LinearInit init, double inputs, double outputs) {
 
 }  // namespace
 
-Tensor conv2d(const Scope& scope, Tensor x, int64_t filters, int64_t size, int64_t stride,
-              ConvInit init) {
-  const int64_t fan = (init == ConvInit::he_fan_out ? filters : x.type().columns()) * size * size;
+Tensor conv2d(const Scope& scope, Tensor x, const ConvOptions& options) {
+  const auto [filters, size, stride, init] = options;
+  const int64_t channels = x.type().columns();
+  const int64_t fan = (init == ConvInit::he_fan_out ? filters : channels) * size * size;
   const double deviation = std::sqrt((init == ConvInit::lecun ? 1 : 2) / static_cast<double>(fan));
-  const Tensor weight = scope.parameter("weight", {filters, size, size, x.type().columns()},
-                                        {Init::normal, deviation});
+  const Tensor weight = scope.parameter("weight", VariableKind::conv_weight,
+                                        {filters, size, size, channels}, {Init::normal, deviation});
   return conv(x, weight, {.stride = stride, .padding = size / 2});
 }
 
 Tensor batch_norm(const Scope& scope, Tensor x, const NormOptions& options) {
   const int64_t channels = x.type().columns();
   Trace& trace = scope.trace();
-  const auto vector = [&](std::string_view name, double start) {
+  const auto vector = [&](std::string_view name, VariableKind kind, double start) {
     return options.is_affine
-               ? scope.parameter(name, {channels}, {Init::constant, start})
+               ? scope.parameter(name, kind, {channels}, {Init::constant, start})
                : trace.graph.constant({trace.master, {channels}}, std::vector(channels, start));
   };
-  const Tensor scale = vector("weight", options.initial_scale);
-  const Tensor shift = vector("bias", 0);
+  const Tensor scale = vector("weight", VariableKind::norm_scale, options.initial_scale);
+  const Tensor shift = vector("bias", VariableKind::norm_shift, 0);
   const Variable& mean = scope.statistic("running_mean", channels, 0);
   const Variable& variance = scope.statistic("running_var", channels, 1);
 
-  if (!scope.measures()) {
+  if (!scope.uses_batch_statistics()) {
     return frozen_norm(x, scale, shift, options.residual, trace.graph.read(mean),
                        trace.graph.read(variance), options.relu);
   }
-  const Normalized result =
-      batch_norm(x, scale, shift, options.residual, {scope.norm_groups(), options.relu});
-  trace.observations.push_back({&mean, result.mean});
-  trace.observations.push_back({&variance, result.variance});
+  const Normalized result = batch_norm(x, scale, shift, options.residual,
+                                       {.groups = scope.norm_groups(), .relu = options.relu});
+  scope.observe(mean, result.mean);
+  scope.observe(variance, result.variance);
   return result.y;
 }
 
-Tensor linear(const Scope& scope, Tensor x, int64_t outputs, bool with_bias, LinearInit init) {
+Tensor linear(const Scope& scope, Tensor x, const LinearOptions& options) {
   const int64_t inputs = x.type().columns();
-  const Init start = weight_init(init, static_cast<double>(inputs), static_cast<double>(outputs));
-  const Shape shape = x.shape().size() == 4 ? Shape{outputs, 1, 1, inputs} : Shape{outputs, inputs};
-  const Tensor weight = scope.parameter("weight", shape, start);
+  const int64_t outputs = options.outputs;
+  const Init start =
+      weight_init(options.init, static_cast<double>(inputs), static_cast<double>(outputs));
+  const bool is_map = x.shape().size() == 4;
+  const Tensor weight =
+      is_map ? scope.parameter("weight", VariableKind::conv_weight, {outputs, 1, 1, inputs}, start)
+             : scope.parameter("weight", VariableKind::linear_weight, {outputs, inputs}, start);
   const Tensor y = cast(conv(cast(x, scope.trace().activation), weight), scope.trace().master);
-  if (!with_bias) return y;
-  return y + scope.parameter("bias", {outputs}, init == LinearInit::pytorch ? start : Init{});
-}
-
-Tensor projection_head(const Scope& scope, Tensor x, int64_t hidden, int64_t outputs) {
-  return Head{.hidden = hidden, .dim = outputs, .bias = Head::all, .hidden_norm = false}(scope, x);
+  if (!options.with_bias) return y;
+  return y + scope.parameter("bias", VariableKind::bias, {outputs},
+                             options.init == LinearInit::pytorch ? start : Init{});
 }
 
 Tensor classifier(const Scope& network, Tensor features, int64_t classes) {
-  return linear(network / "classifier", features, classes, true, LinearInit::normal_01);
+  return linear(network / "classifier", features,
+                {.outputs = classes, .init = LinearInit::normal_01});
 }
 
 }  // namespace passl

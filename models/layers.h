@@ -1,40 +1,58 @@
+// The layers that backbones and heads are made of. Each one declares its weights in the scope that
+// it is given, under the names that PyTorch's layer has.
 #pragma once
 
 #include "models/scope.h"
 
-/// Layers with PyTorch's parameter names.
 namespace passl {
 
+/// The variance of the normal distribution that a convolution's weights are drawn from.
 enum class ConvInit : uint8_t {
-  he_fan_out,  // as in torchvision
-  he_fan_in,
-  lecun,  // variance 1 / fan-in
+  he_fan_out,  // 2 / fan-out, as in torchvision
+  he_fan_in,   // 2 / fan-in
+  lecun,       // 1 / fan-in
 };
 
-/// No bias, and padded to keep the size at stride 1.
-Tensor conv2d(const Scope& scope, Tensor x, int64_t filters, int64_t size, int64_t stride = 1,
-              ConvInit init = ConvInit::he_fan_out);
+struct ConvOptions {
+  int64_t filters = 0;
+  int64_t size = 1;  // the side of the square kernel
+  int64_t stride = 1;
+  ConvInit init = ConvInit::he_fan_out;
+};
+/// Convolves `x`, which is [images, height, width, channels]. It adds no bias, and pads so that the
+/// size stays the same at stride 1.
+Tensor conv2d(const Scope& scope, Tensor x, const ConvOptions& options);
 
 struct NormOptions {
   bool relu = false;
-  Tensor residual{};  // added before the ReLU
+  Tensor residual{};  // added after normalising, and before the ReLU
   double initial_scale = 1;
-  bool is_affine = true;  // if not, it has no scale and no shift
+  bool is_affine = true;  // whether it learns a scale and a shift
 };
+/// Normalises each channel, which is the last dimension of `x`. The scope decides whether it uses
+/// the statistics of each batch-norm group, of the whole batch, or the running ones.
 Tensor batch_norm(const Scope& scope, Tensor x, const NormOptions& options = {});
 
-/// All but the first start the bias at 0.
-enum class LinearInit : uint8_t { pytorch, he, xavier, normal_01, normal_02 };
+/// How a linear layer's weights are drawn. The bias starts at 0, except with `pytorch`, which draws
+/// it like the weights.
+enum class LinearInit : uint8_t {
+  pytorch,    // uniform within 1 / sqrt(inputs)
+  he,         // normal, with variance 2 / inputs
+  xavier,     // uniform within sqrt(6 / (inputs + outputs))
+  normal_01,  // normal, with standard deviation 0.01
+  normal_02,  // normal, with standard deviation 0.02
+};
 
-/// On a matrix, or on each cell of a feature map. Multiplies at the activations' precision, and
-/// returns the master type.
-Tensor linear(const Scope& scope, Tensor x, int64_t outputs, bool with_bias = true,
-              LinearInit init = LinearInit::pytorch);
+struct LinearOptions {
+  int64_t outputs = 0;
+  bool with_bias = true;
+  LinearInit init = LinearInit::pytorch;
+};
+/// Maps [rows, inputs] to [rows, outputs]. Given a feature map, it maps each cell, and is stored as
+/// a 1x1 convolution. It multiplies at the activations' precision, and returns the master type.
+Tensor linear(const Scope& scope, Tensor x, const LinearOptions& options);
 
-/// Linear, ReLU, linear; or one linear layer if `hidden` is 0.
-Tensor projection_head(const Scope& scope, Tensor x, int64_t hidden, int64_t outputs);
-
-/// The linear layer that gives each class's logit.
+/// Maps [batch, features] to logits, [batch, classes], by the network's layer "classifier".
 Tensor classifier(const Scope& network, Tensor features, int64_t classes);
 
 }  // namespace passl

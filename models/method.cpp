@@ -9,12 +9,12 @@
 namespace passl {
 namespace {
 
-struct Entry {
+struct MethodEntry {
   std::string_view name;  // its defaults are in configs/defaults/NAME.yaml
   std::unique_ptr<const Method> (*make)(Options&, const RunFacts&);
 };
 
-constexpr auto kMethods = std::to_array<Entry>({
+constexpr auto kMethods = std::to_array<MethodEntry>({
     {"moco_v1", make_moco},
     {"moco_v2", make_moco},
     {"simclr", make_simclr},
@@ -38,7 +38,7 @@ std::vector<std::string> method_names() { return names_in(kMethods); }
 
 std::unique_ptr<const Method> read_method(Options options, const RunFacts& facts) {
   const std::string name = options.choice("name", method_names(), {kDefaultMethod});
-  return std::ranges::find(kMethods, name, &Entry::name)->make(options, facts);
+  return std::ranges::find(kMethods, name, &MethodEntry::name)->make(options, facts);
 }
 
 }  // namespace passl

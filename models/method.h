@@ -1,3 +1,4 @@
+// The interface that every training method implements, and the table of methods by name.
 #pragma once
 
 #include <memory>
@@ -9,12 +10,13 @@
 
 namespace passl {
 
-/// What a method may fit its `auto` settings to. Nothing here depends on the hardware.
+/// The facts about a run that a method may fit its `auto` settings to. None of them depends on the
+/// hardware.
 struct RunFacts {
-  int64_t images;
-  int64_t batch_size;
-  int64_t total_steps;
-  int64_t features;  // that the backbone gives
+  int64_t images = 0;  // in the training set
+  int64_t batch_size = 0;
+  int64_t total_steps = 0;
+  int64_t features = 0;  // the width of the backbone's output
   int64_t steps_per_epoch = 1;
   int64_t classes = 2;  // 0 if the images have no labels
 
@@ -26,18 +28,20 @@ class Method {
  public:
   virtual ~Method() = default;
 
-  /// Runs once, on symbolic tensors.
+  /// Returns the scalar loss of one step. It runs on symbolic tensors while the step is planned,
+  /// and not again for each step.
   virtual Tensor loss(Step& step) const = 0;
-  /// The batch-norm groups that the method needs in a batch.
+  /// The number of batch-norm groups that the method needs in a batch, at the least.
   virtual int64_t fewest_groups() const { return 1; }
   /// Whether its loss has a use for multi-crop's views.
   virtual bool takes_local_views() const { return false; }
-  /// Those of its `classifier`, if that is what it is to be judged by.
+  /// The number of classes, if the method is to be scored by its own `classifier`, or else 0.
   virtual int64_t classes() const { return 0; }
-  /// Which of its own settings to try if it collapses, as in "a lower method.temperature".
+  /// The change of settings to suggest if the run collapses, as in "a lower method.temperature".
   virtual std::string collapse_remedy() const { return ""; }
 };
 
+/// Every value that `method.name` may have.
 std::vector<std::string> method_names();
 
 /// Builds the method that a recipe's `method` section names, from that section.

@@ -23,10 +23,11 @@ Ramp read_ramp(Options& options, std::string_view key, Range range, double fallb
   Options ramp = options.section(key);
   if (!ramp.is_set("start") || !ramp.is_set("end"))
     options.refuse(key, "a ramp needs both ends, as in {start: 0.04, end: 0.4}");
-  return {ramp.number("start", range, {fallback}), ramp.number("end", range, {fallback}),
-          clock.steps_in(ramp.number("epochs", {0, 1e9},
-                                     {static_cast<double>(clock.epochs), "the whole run"})),
-          ramp.pick("curve", {"cosine", "linear"}, Ramp::cosine)};
+  return {.start = ramp.number("start", range, {fallback}),
+          .end = ramp.number("end", range, {fallback}),
+          .steps = clock.steps_in(ramp.number(
+              "epochs", {0, 1e9}, {static_cast<double>(clock.epochs), "the whole run"})),
+          .curve = ramp.pick("curve", {"cosine", "linear"}, Ramp::cosine)};
 }
 
 }  // namespace passl

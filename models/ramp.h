@@ -1,3 +1,4 @@
+// Values that change in the course of a run, as functions of the optimiser step.
 #pragma once
 
 #include <functional>
@@ -9,7 +10,7 @@ namespace passl {
 /// A value for each optimiser step, counted from 0.
 using Schedule = std::function<double(int64_t step)>;
 
-/// The length of a run, in optimiser steps: the only clock there is.
+/// The length of a run. Every schedule counts optimiser steps, and this converts epochs to them.
 struct Clock {
   int64_t epochs = 1;
   int64_t steps_per_epoch = 1;
@@ -31,7 +32,7 @@ struct Ramp {
   double operator()(int64_t step) const;
 };
 
-/// A number, or {start, end, epochs, curve}.
+/// Reads a key that is either a number, for a constant, or a map {start, end, epochs, curve}.
 Ramp read_ramp(Options& options, std::string_view key, Range range, double fallback, Clock clock);
 
 }  // namespace passl

@@ -14,9 +14,9 @@ Scope Scope::over_whole_batch() const {
   return same;
 }
 
-Scope Scope::fixed() const {
+Scope Scope::with_fixed_weights() const {
   Scope same = *this;
-  same.is_fixed_ = true;
+  same.has_fixed_weights_ = true;
   return same;
 }
 
@@ -32,21 +32,25 @@ Scope Scope::starting_apart() const {
   return same;
 }
 
-Tensor Scope::parameter(std::string_view name, const Shape& shape, Init init) const {
+Tensor Scope::parameter(std::string_view name, VariableKind kind, const Shape& shape,
+                        Init init) const {
   Variables& variables = trace_->variables;
-  const Variable& weight = trace_->declare(prefix_ + std::string(name), {trace_->master, shape},
-                                           is_fixed_ ? Region::fixed : Region::parameters, init);
-  if (role_ != Role::teacher || is_fixed_) return trace_->graph.read(weight);
+  const Variable& weight =
+      trace_->declare(prefix_ + std::string(name), {trace_->master, shape},
+                      has_fixed_weights_ ? Region::fixed : Region::parameters, kind, init);
+  if (role_ != Role::teacher || has_fixed_weights_) return trace_->graph.read(weight);
   if (!starts_apart_) init = {.kind = Init::copy, .source = &weight};
   return trace_->graph.read(variables.mirror(weight, Region::teacher, kTeacherPrefix, init));
 }
 
 const Variable& Scope::statistic(std::string_view name, int64_t channels, double start) const {
-  const std::string owner(role_ == Role::teacher && measures() ? kTeacherPrefix : "");
+  // A teacher that measures its own batches has running statistics of its own.
+  const std::string owner(role_ == Role::teacher && uses_batch_statistics() ? kTeacherPrefix : "");
   const Variable& statistic =
       trace_->declare(owner + prefix_ + std::string(name), {trace_->master, {channels}},
-                      is_fixed_ ? Region::fixed : Region::statistics, {Init::constant, start});
-  if (is_fixed_ || !on_running_statistics_) return statistic;
+                      has_fixed_weights_ ? Region::fixed : Region::statistics,
+                      VariableKind::statistic, {Init::constant, start});
+  if (has_fixed_weights_ || !on_running_statistics_) return statistic;
   return trace_->variables.mirror(statistic, Region::teacher_statistics, kTeacherPrefix,
                                   statistic.init);
 }

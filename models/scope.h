@@ -1,3 +1,5 @@
+// The state that tracing a model builds up, and the scopes through which layers declare their
+// weights in it.
 #pragma once
 
 #include <cstdint>
@@ -9,9 +11,13 @@
 
 namespace passl {
 
-/// What running a model on symbolic tensors leaves behind.
+/// After each step, a running statistic moves this share of the way towards the mean of the values
+/// that were observed for it. PyTorch's batch-norm calls this rate its `momentum`.
+constexpr double kStatisticUpdateRate = 0.1;
+
+/// The graph and the variables that result from running a model on symbolic tensors.
 struct Trace {
-  /// What one batch showed of a running statistic.
+  /// A value that this step's batch gave for a running statistic.
   struct Observation {
     const Variable* statistic;
     Tensor value;
@@ -20,58 +26,76 @@ struct Trace {
   explicit Trace(Precision precision)
       : activation(activation_type(precision)), master(master_type(activation)) {}
 
-  DType activation;
-  DType master;
+  DType activation;  // the type of the backbone's activations
+  DType master;      // the type of weights, gradients, statistics and losses
   Variables variables;
   Graph graph;
   std::vector<Observation> observations;
-  Tensor features;  // the first that the student's backbone gave
-  /// The values of Section::block whose variables this rank holds; for a pipeline stage, not all.
-  int first_unit = 0;
-  int last_unit = Section::kHeads;
+  /// The first pooled features that the student's backbone computed, [batch, features].
+  Tensor features;
+  /// This rank holds the variables of the blocks from `first_block` to `last_block`, numbered as in
+  /// Section::block. Only a pipeline stage holds fewer than all of them.
+  int first_block = 0;
+  int last_block = Section::kHeads;
 
-  bool holds(int unit) const { return first_unit <= unit && unit <= last_unit; }
-  /// Declares a variable of the graph's current section.
+  bool holds(int block) const { return first_block <= block && block <= last_block; }
+  /// Declares a variable of the block that is being traced. It takes memory only if this rank holds
+  /// that block.
   const Variable& declare(const std::string& name, const TensorType& type, Region region,
-                          Init init = {}) {
-    return variables.declare_if(holds(graph.section().block), name, type, region, init);
+                          VariableKind kind, Init init = {}) {
+    return variables.declare_if(holds(graph.section().block), name, type, region, kind, init);
   }
 };
 
-/// What the teacher's variables are named under.
+/// A teacher's variable has the name of the student's, with this in front.
 constexpr std::string_view kTeacherPrefix = "teacher.";
 
+/// Which network a scope stands for.
 enum class Role : uint8_t {
-  student,  // learns by gradient
-  teacher,  // has its own copy of the student's weights, and its own statistics
-  frozen,   // the student's weights, with batch-norm on its running statistics
+  student,    // learns by gradient descent
+  teacher,    // has its own copy of the student's weights, and its own running statistics
+  inference,  // the student in evaluation mode, where batch-norm uses its running statistics
 };
 
 /// A named place in a network, such as "backbone.layer1.0". Layers are plain functions that ask
-/// their scope for weights, which come into being on first use and are shared from then on.
+/// their scope for weights. A weight is created on its first use, and later uses share it.
 class Scope {
  public:
+  /// Batch-norm in this scope divides the batch into `norm_groups` groups.
   Scope(Trace& trace, Role role, int64_t norm_groups = 1)
       : trace_(&trace), role_(role), norm_groups_(norm_groups) {}
 
+  /// Returns the scope of this name, or this number, within the present one.
   Scope operator/(std::string_view name) const;
   Scope operator/(int64_t index) const { return *this / std::to_string(index); }
 
-  /// The same place, with batch-norm over the whole batch, as heads have it.
+  /// Returns this scope with batch-norm over the whole batch, as heads have it.
   Scope over_whole_batch() const;
-
-  /// The same place, with weights and statistics that no step changes.
-  Scope fixed() const;
-  /// For a teacher: batch-norm uses a moving average of the student's running statistics.
+  /// Returns this scope with weights and statistics that no step changes. They lie in
+  /// Region::fixed, and the student and the teacher share them.
+  Scope with_fixed_weights() const;
+  /// Returns this teacher's scope with batch-norm that does not measure the batch, but uses a
+  /// moving average of the student's running statistics.
   Scope on_running_statistics() const;
-  /// For a teacher: its weights start from random draws of their own.
+  /// Returns this teacher's scope with weights that start from random draws of their own, and not
+  /// as a copy of the student's.
   Scope starting_apart() const;
 
-  Tensor parameter(std::string_view name, const Shape& shape, Init init) const;
+  /// Returns the weight of this name. Its `kind` decides its layout in files, and which of the
+  /// optimiser's exemptions apply to it.
+  Tensor parameter(std::string_view name, VariableKind kind, const Shape& shape, Init init) const;
+  /// Returns the running statistic of this name: [channels], all of which begin at `start`.
   const Variable& statistic(std::string_view name, int64_t channels, double start) const;
+  /// Has `statistic` moved towards `value` after the step, at kStatisticUpdateRate. Several
+  /// observations in one step are averaged first.
+  void observe(const Variable& statistic, Tensor value) const {
+    trace_->observations.push_back({.statistic = &statistic, .value = value});
+  }
 
-  /// Whether batch-norm measures the batch.
-  bool measures() const { return role_ != Role::frozen && !is_fixed_ && !on_running_statistics_; }
+  /// Whether batch-norm normalises by the batch's statistics, and not by its running ones.
+  bool uses_batch_statistics() const {
+    return role_ != Role::inference && !has_fixed_weights_ && !on_running_statistics_;
+  }
   Trace& trace() const { return *trace_; }
   Role role() const { return role_; }
   int64_t norm_groups() const { return norm_groups_; }
@@ -80,10 +104,10 @@ class Scope {
   Trace* trace_;
   Role role_;
   int64_t norm_groups_;
-  bool is_fixed_ = false;
+  bool has_fixed_weights_ = false;
   bool on_running_statistics_ = false;
   bool starts_apart_ = false;
-  std::string prefix_;
+  std::string prefix_;  // empty, or the scope's name and a dot
 };
 
 }  // namespace passl

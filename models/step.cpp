@@ -10,43 +10,46 @@ namespace passl {
 Tensor Step::read_by_image(const Variable& held) {
   Variable whole = held;
   whole.type.shape.front() = groups_.images;
-  return by_image_.emplace_back(trace_.graph.read(whole));
+  return inputs_.by_image.emplace_back(trace_.graph.read(whole));
 }
 
 Tensor Step::view(size_t index) {
-  while (views_.size() <= index) {
-    TensorType type = backbone_.input_type(held_, trace_.master);
-    if (views_.size() >= kFullViews && local_.count > 0)
-      type.shape = {held_, local_.height, local_.width, type.columns()};
-    views_.push_back(&trace_.variables.declare_if(
-        trace_.holds(0), "view." + std::to_string(views_.size()), type, Region::exchange));
+  while (inputs_.views.size() <= index) {
+    TensorType type = backbone_.input_type(held_images_, trace_.master);
+    if (inputs_.views.size() >= kFullViews && local_.count > 0)
+      type.shape = {held_images_, local_.height, local_.width, type.columns()};
+    // In a pipeline, only the stage with the first block holds the pixels.
+    inputs_.views.push_back(&trace_.variables.declare_if(
+        trace_.holds(0), "view." + std::to_string(inputs_.views.size()), type, Region::exchange));
   }
-  return read_by_image(*views_[index]);
+  return read_by_image(*inputs_.views[index]);
 }
 
 Tensor Step::crop_boxes(size_t index) {
-  view(index);
-  boxes_[index] = &trace_.variables.declare("boxes." + std::to_string(index),
-                                            {trace_.master, {held_, 4}}, Region::exchange);
-  return read_by_image(*boxes_[index]);
+  view(index);  // the loader makes a box only with its view
+  inputs_.boxes[index] = &trace_.variables.declare(
+      "boxes." + std::to_string(index), {trace_.master, {held_images_, 4}}, Region::exchange);
+  return read_by_image(*inputs_.boxes[index]);
 }
 
 Tensor Step::image_numbers() {
   std::vector<double> numbers(groups_.images);
   std::iota(numbers.begin(), numbers.end(), 0);
-  return by_image_.emplace_back(
+  return inputs_.by_image.emplace_back(
       trace_.graph.constant({trace_.master, {groups_.images, 1}}, std::move(numbers)));
 }
 
 Tensor Step::labels() {
-  labels_ = &trace_.variables.declare("labels", {trace_.master, {held_, 1}}, Region::exchange);
-  return read_by_image(*labels_);
+  inputs_.labels =
+      &trace_.variables.declare("labels", {trace_.master, {held_images_, 1}}, Region::exchange);
+  return read_by_image(*inputs_.labels);
 }
 
 Tensor Step::scheduled(Schedule schedule) {
-  const Variable& variable = trace_.variables.declare(
-      "scheduled." + std::to_string(schedules_.size()), {trace_.master, {}}, Region::exchange);
-  schedules_.push_back({&variable, std::move(schedule)});
+  const Variable& variable =
+      trace_.variables.declare("scheduled." + std::to_string(inputs_.schedules.size()),
+                               {trace_.master, {}}, Region::exchange);
+  inputs_.schedules.push_back({&variable, std::move(schedule)});
   return trace_.graph.read(variable);
 }
 
@@ -66,14 +69,19 @@ void Step::keep_unit_rows(Tensor parameter) {
   require(home.region == Region::parameters,
           "only a student's parameter can be kept at unit length");
   if (home.offset < kOnOtherRank)
-    unit_rows_.push_back({"", parameter.type(), home.region, home.offset, {}});
+    requests_.unit_rows.push_back({.name = "",
+                                   .type = parameter.type(),
+                                   .region = home.region,
+                                   .offset = home.offset,
+                                   .init = {}});
 }
 
 Queue Step::queue(const std::string& name, int64_t size, int64_t dim) {
-  const Variable& storage =
-      trace_.declare(name, {trace_.master, {size, dim}}, Region::queues, {Init::unit_rows});
-  const Variable& position = trace_.declare(name + ".position", {DType::i64, {}}, Region::queues);
-  return {trace_.graph.read(storage), &storage, &position};
+  const Variable& storage = trace_.declare(name, {trace_.master, {size, dim}}, Region::queues,
+                                           VariableKind::other, {Init::unit_rows});
+  const Variable& position =
+      trace_.declare(name + ".position", {DType::i64, {}}, Region::queues, VariableKind::other);
+  return {.rows = trace_.graph.read(storage), .storage = &storage, .position = &position};
 }
 
 }  // namespace passl

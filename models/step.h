@@ -1,120 +1,154 @@
+// The interface through which a method describes one training step (docs/adding-a-method.md).
 #pragma once
 
 #include <map>
 #include <string>
 #include <vector>
 
+#include "core/graph/groups.h"
 #include "core/ops.h"
 #include "models/backbone.h"
 #include "models/ramp.h"
 
 namespace passl {
 
-/// A first-in, first-out memory of unit vectors, which starts with random ones.
+/// A first-in, first-out memory of unit vectors, which starts full of random ones.
 struct Queue {
-  Tensor rows;  // as they are when the step begins, in no particular order
+  Tensor rows;  // [size, dim], as they are when the step begins, in no particular order
   const Variable* storage;
-  const Variable* position;
+  const Variable* position;  // the row to be replaced next
 };
 
-/// Multi-crop's views, which follow the full ones.
+/// The number and the size of multi-crop's small views, which are numbered after the full ones.
 struct LocalViews {
   int64_t count = 0;
   int64_t height = 0;
   int64_t width = 0;
 };
 
-/// What a method may use to describe one training step over the whole batch. Changes of state are
-/// only requested here; the trainer makes them, after the optimiser and together with it.
+/// Gives a method the batch and the networks as symbolic tensors, and records what it asks for. The
+/// tensors stand for the whole batch, however it is later divided among ranks and micro-batches.
+/// A method changes no state itself. It requests changes here, and the trainer commits them after
+/// the optimiser's update and together with it.
 class Step {
  public:
+  /// A request to put `rows` into a queue.
   struct Insertion {
     Queue queue;
     Tensor rows;
   };
 
-  /// A scalar that the host sends before each step.
+  /// A scalar that the host computes and sends to the device before each step.
   struct Scheduled {
     const Variable* variable;
     Schedule schedule;
   };
 
-  /// The views' variables have room for `held` images, or by default for all.
-  Step(Trace& trace, Backbone backbone, Groups groups, int64_t held = 0, LocalViews local = {})
+  /// The input variables hold `held_images` images, which is this rank's share of the batch. With
+  /// 0, they hold the whole batch.
+  Step(Trace& trace, Backbone backbone, Groups groups, int64_t held_images = 0,
+       LocalViews local = {})
       : trace_(trace),
         backbone_(std::move(backbone)),
         groups_(groups),
-        held_(held > 0 ? held : groups.images),
+        held_images_(held_images > 0 ? held_images : groups.images),
         local_(local) {}
 
-  /// One augmented version of every image, as the loader made it.
+  // The batch. The loader makes only what a method asks for.
+
+  /// One augmented version of every image, [batch, height, width, channels], not yet normalised.
   Tensor view(size_t index);
-  /// The views from kFullViews on, which are smaller.
+  /// The number of smaller views. Their indices begin at kFullViews.
   int64_t local_views() const { return local_.count; }
-  /// [batch, 4]: the left, top, right and bottom of a view within its image, from 0 to 1. A flip
-  /// exchanges two of them.
+  /// The left, top, right and bottom edges of a view within its image, [batch, 4], from 0 to 1. A
+  /// flip exchanges two of them.
   Tensor crop_boxes(size_t index);
-  /// [batch, 1]: each image's place in the batch.
+  /// Each image's index in the batch, [batch, 1].
   Tensor image_numbers();
-  /// [batch, 1]: each image's class.
+  /// Each image's class, [batch, 1].
   Tensor labels();
-  const Backbone& backbone() const { return backbone_; }
-  /// The pooled features of a view.
-  Tensor features(const Scope& network, size_t index) { return backbone_(network, view(index)); }
   /// The number of batch-norm groups in the batch.
   int64_t groups() const { return groups_.count; }
 
+  // The networks and their memory
+
+  const Backbone& backbone() const { return backbone_; }
   Scope student() const { return {trace_, Role::student, groups()}; }
   Scope teacher() const { return {trace_, Role::teacher, groups()}; }
+  /// Applies a network's backbone to a view, and returns the pooled features, [batch, features].
+  Tensor features(const Scope& network, size_t index) { return backbone_(network, view(index)); }
+  /// Returns the queue of this name, which is created on its first use.
   Queue queue(const std::string& name, int64_t size, int64_t dim);
 
-  /// The step's value of a schedule.
+  // Values that change from step to step
+
+  /// Returns a scalar that holds the schedule's value for the step that is running.
   Tensor scheduled(Schedule schedule);
+  /// Returns the ramp's value for the step that is running. A constant ramp gives a plain number.
   Scalar now(const Ramp& ramp) { return ramp.is_constant() ? Scalar(ramp.end) : scheduled(ramp); }
-  /// 0 before a step, and 1 from then on.
+  /// Returns a scalar that is 0 before the step `first`, and 1 from then on.
   Tensor from_step(int64_t first);
-  /// The same weights, with no gradient before a step.
+  /// Returns `weights` with their gradient set to zero before the step `first`. Unlike fixed
+  /// weights, they remain parameters, so the optimiser still sees them.
   Tensor frozen_until(int64_t first, Tensor weights);
 
-  /// Names the [batch, dim] embedding whose collapse is to be watched for.
-  void watch(Tensor embedding) { watched_ = embedding; }
+  // Requests
 
-  /// Afterwards: each row of this parameter is scaled to unit length.
+  /// Names the embedding, [batch, dim], that is monitored for collapse.
+  void watch(Tensor embedding) { requests_.watched = embedding; }
+  /// After the update, each row of this parameter is scaled to unit length.
   void keep_unit_rows(Tensor parameter);
-  /// Afterwards: teacher = momentum * teacher + (1 - momentum) * student.
-  void move_teacher(Schedule momentum) { teacher_momentum_ = std::move(momentum); }
-  /// Afterwards: `rows` replace the oldest in the queue.
-  void enqueue(const Queue& queue, Tensor rows) { insertions_.push_back({queue, rows}); }
+  /// After the update, teacher = momentum * teacher + (1 - momentum) * student.
+  void move_teacher(Schedule momentum) { requests_.teacher_momentum = std::move(momentum); }
+  /// After the update, `rows` replace the oldest rows in the queue.
+  void enqueue(const Queue& queue, Tensor rows) {
+    requests_.insertions.push_back({.queue = queue, .rows = rows});
+  }
 
-  // For the trainer
-  const std::vector<const Variable*>& views() const { return views_; }
-  /// By view; empty if the method asked for none.
-  const std::map<size_t, const Variable*>& boxes() const { return boxes_; }
-  const Variable* label_input() const { return labels_; }
-  const std::vector<Scheduled>& schedules() const { return schedules_; }
-  Tensor watched() const { return watched_; }
-  const std::vector<Variable>& unit_rows() const { return unit_rows_; }
-  const std::vector<Tensor>& sources_by_image() const { return by_image_; }
-  const Schedule& teacher_momentum() const { return teacher_momentum_; }
-  const std::vector<Insertion>& insertions() const { return insertions_; }
+  // What the trainer reads once the method has run
+
+  const std::vector<const Variable*>& views() const { return inputs_.views; }
+  /// The variables of the crop boxes that the method asked for, by the index of their view.
+  const std::map<size_t, const Variable*>& boxes() const { return inputs_.boxes; }
+  /// The variable of the labels, or null if the method asked for none.
+  const Variable* label_input() const { return inputs_.labels; }
+  /// The graph's inputs whose first dimension runs over the images of the batch.
+  const std::vector<Tensor>& sources_by_image() const { return inputs_.by_image; }
+  const std::vector<Scheduled>& schedules() const { return inputs_.schedules; }
+  Tensor watched() const { return requests_.watched; }
+  const std::vector<Variable>& unit_rows() const { return requests_.unit_rows; }
+  /// The schedule is empty if the method does not move a teacher.
+  const Schedule& teacher_momentum() const { return requests_.teacher_momentum; }
+  const std::vector<Insertion>& insertions() const { return requests_.insertions; }
 
  private:
+  /// What the host must supply before each step.
+  struct Inputs {
+    std::vector<const Variable*> views;
+    std::map<size_t, const Variable*> boxes;
+    const Variable* labels = nullptr;
+    std::vector<Tensor> by_image;
+    std::vector<Scheduled> schedules;
+  };
+
+  /// What the trainer must do after the loss and its gradients are computed.
+  struct Requests {
+    Tensor watched;
+    std::vector<Variable> unit_rows;
+    Schedule teacher_momentum;
+    std::vector<Insertion> insertions;
+  };
+
+  /// Reads an input variable, which holds this rank's images, as a tensor of the whole batch.
   Tensor read_by_image(const Variable& held);
 
   Trace& trace_;
   Backbone backbone_;
   Groups groups_;
-  int64_t held_;
+  int64_t held_images_;
   LocalViews local_;
-  std::map<size_t, const Variable*> boxes_;
-  std::vector<const Variable*> views_;
-  const Variable* labels_ = nullptr;
-  std::vector<Tensor> by_image_;
-  std::vector<Scheduled> schedules_;
-  Tensor watched_;
-  std::vector<Variable> unit_rows_;
-  Schedule teacher_momentum_;
-  std::vector<Insertion> insertions_;
+  Inputs inputs_;
+  Requests requests_;
 };
 
 }  // namespace passl

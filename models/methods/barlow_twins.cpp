@@ -21,6 +21,7 @@ class BarlowTwins final : public Method {
 
   Tensor loss(Step& step) const override {
     const Scope network = step.student();
+    // The head's last batch-norm standardises each dimension of these [batch, dim] embeddings.
     const Tensor a = projector_(network / "projector", step.features(network, 0));
     const Tensor b = projector_(network / "projector", step.features(network, 1));
     step.watch(a);

@@ -32,7 +32,8 @@ class Byol final : public Method {
   Tensor loss(Step& step) const override {
     const Scope student = step.student();
     const Scope teacher = starts_apart_ ? step.teacher().starting_apart() : step.teacher();
-    const auto error = [&](Tensor features, size_t target_view) {
+    // The student predicts the teacher's projection of the other view. Both are [batch, dim].
+    const auto prediction_error = [&](Tensor features, size_t target_view) {
       const Tensor target = projector_(teacher / "projector", step.features(teacher, target_view));
       const Tensor projection = projector_(student / "projector", features);
       step.watch(projection);
@@ -41,9 +42,10 @@ class Byol final : public Method {
 
     step.move_teacher(momentum_);
     const Tensor features = step.features(student, 0);
-    const Tensor first = error(features, 1);
-    const Tensor loss = first + error(step.features(student, 1), 0);
+    const Tensor first = prediction_error(features, 1);
+    const Tensor loss = first + prediction_error(step.features(student, 1), 0);
     if (classes_ == 0) return loss;
+    // The online probe is a classifier that learns beside the backbone, but sends it no gradient.
     const Tensor logits = classifier(student, stop_gradient(features), classes_);
     return loss + cross_entropy(logits, step.labels());
   }
@@ -53,7 +55,7 @@ class Byol final : public Method {
   Head projector_;
   Head predictor_;
   bool starts_apart_;
-  int64_t classes_ = 0;  // of the online probe
+  int64_t classes_ = 0;  // 0 without an online probe
 };
 
 }  // namespace

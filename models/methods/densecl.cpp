@@ -1,5 +1,6 @@
 // Dense Contrastive Learning for Self-Supervised Visual Pre-Training: Wang et al., 2021.
 
+#include "core/operations/matrices.h"
 #include "losses/info_nce.h"
 #include "models/fitted_settings.h"
 #include "models/head.h"
@@ -13,12 +14,12 @@ class Densecl final : public Method {
  public:
   Densecl(Options& options, const RunFacts& facts)
       : temperature_(read_temperature(options, facts, 0.2)),
-        keys_(options, facts),
+        key_encoder_(options, facts),
         queue_size_(read_queue_size(options, facts, 65536)),
         head_(read_head(options, facts, {.bias = Head::all, .hidden_norm = false})),
         dense_weight_(options.number("dense_weight", kFraction, {0.5})) {}
 
-  int64_t fewest_groups() const override { return keys_.fewest_groups(); }
+  int64_t fewest_groups() const override { return key_encoder_.fewest_groups(); }
   std::string collapse_remedy() const override {
     return "a higher method.momentum or a lower method.dense_weight";
   }
@@ -26,19 +27,21 @@ class Densecl final : public Method {
   Tensor loss(Step& step) const override {
     const Scope student = step.student();
     const Scope teacher = step.teacher();
-    const Tensor key_map = keys_(step, [&](const Scope& encoder, Tensor images) {
+    // A map is [batch, height, width, features], and its grid is [batch, height, width, dim].
+    const Tensor key_map = key_encoder_(step, [&](const Scope& encoder, Tensor images) {
       return step.backbone().features(encoder, images).map;
     });
     const Tensor key = l2_normalize(head_(teacher / "projector", average_pool(key_map)));
     const Tensor key_grid = head_(teacher / "grid", key_map);
 
-    const auto [map, pooled] = step.backbone().features(student, step.view(0));
+    const auto [query_map, pooled] = step.backbone().features(student, step.view(0));
     const Tensor query = l2_normalize(head_(student / "projector", pooled));
-    const Tensor query_cells = l2_normalize(cells(head_(student / "grid", map)));
+    const Tensor query_cells = l2_normalize(cells(head_(student / "grid", query_map)));
 
     // A cell's positive is the key's cell whose backbone features are most like its own.
+    // `matches` is [batch, cells, cells], and `key_cells` is [batch, cells, dim].
     const Tensor candidates = l2_normalize(cells(key_map));
-    const Tensor matches = one_hot_maximum(similarities_by_image(cells(map), candidates));
+    const Tensor matches = one_hot_maximum(similarities_by_image(cells(query_map), candidates));
     const Tensor key_cells = matmul(matches, l2_normalize(cells(key_grid)), {.batched = true});
 
     const Queue queue = step.queue("queue", queue_size_, head_.dim);
@@ -53,9 +56,9 @@ class Densecl final : public Method {
 
  private:
   Ramp temperature_;
-  KeyEncoder keys_;
+  KeyEncoder key_encoder_;
   int64_t queue_size_;
-  Head head_;  // of the pooled features, and another like it of each cell
+  Head head_;  // the shape of both heads: one for the pooled features, and one for each cell
   double dense_weight_;
 };
 

@@ -11,10 +11,14 @@
 namespace passl {
 namespace {
 
+/// The centre is a running statistic, which the trainer moves at the rate that they all share.
+constexpr double kCenterMomentum = 0.9;
+static_assert(kCenterMomentum == 1 - kStatisticUpdateRate);
+
 class Dino final : public Method {
  public:
   Dino(Options& options, const RunFacts& facts)
-      : temperature_(read_temperature(options, facts, 0.1)),
+      : student_temperature_(read_temperature(options, facts, 0.1)),
         teacher_temperature_(read_temperature(options, facts, 0.04, "teacher_temperature")),
         momentum_(read_rising_momentum(options, facts, 0.996)),
         projector_(read_head(options, facts,
@@ -35,42 +39,50 @@ class Dino final : public Method {
   }
 
   Tensor loss(Step& step) const override {
-    const auto prototypes_of = [&](const Scope& network) {
-      const Init init{Init::uniform, 1 / std::sqrt(static_cast<double>(projector_.dim))};
-      return l2_normalize(
-          (network / "prototypes").parameter("weight", {prototypes_, projector_.dim}, init));
-    };
-    const auto embed = [&](const Scope& network, int64_t view) {
-      return l2_normalize(projector_(network / "projector", step.features(network, view)));
-    };
-
-    // The centre moves as batch-norm's running mean does: a tenth of the way, after the step.
+    const Scope student = step.student();
     const Scope teacher = step.teacher();
-    Trace& trace = teacher.trace();
-    const Variable& center = teacher.statistic("center", prototypes_, 0);
-    const Tensor theirs = prototypes_of(teacher);
-    const Scalar sharpening = step.now(teacher_temperature_);
-    std::vector<Tensor> targets;
+
+    // The teacher's centred and sharpened scores for the full views are the targets.
+    const Variable& center = teacher.statistic("center", prototypes_, 0);  // [prototypes]
+    const Tensor teacher_prototypes = prototypes_of(teacher);
+    const Scalar teacher_temperature = step.now(teacher_temperature_);
+    std::vector<Tensor> targets;  // each [batch, prototypes]
     for (int64_t view = 0; view < kFullViews; ++view) {
-      const Tensor scores = similarities(embed(teacher, view), theirs);
-      trace.observations.push_back({&center, column_means(scores)});
-      targets.push_back(softmax((scores - trace.graph.read(center)) / sharpening));
+      const Tensor scores = similarities(embed(step, teacher, view), teacher_prototypes);
+      // Afterwards, center = kCenterMomentum * center + (1 - kCenterMomentum) * mean of the scores.
+      teacher.observe(center, column_means(scores));
+      const Tensor centred = scores - teacher.trace().graph.read(center);
+      targets.push_back(softmax(centred / teacher_temperature));
     }
 
-    const Tensor ours = step.frozen_until(frozen_steps_, prototypes_of(step.student()));
-    const Scalar temperature = step.now(temperature_);
-    std::vector<Tensor> logits;
+    // The student predicts them from every other view, the local ones included.
+    const Tensor student_prototypes = step.frozen_until(frozen_steps_, prototypes_of(student));
+    const Scalar student_temperature = step.now(student_temperature_);
+    std::vector<Tensor> logits;  // each [batch, prototypes]
     for (int64_t view = 0; view < kFullViews + step.local_views(); ++view) {
-      const Tensor embedding = embed(step.student(), view);
+      const Tensor embedding = embed(step, student, view);
       if (view == 0) step.watch(embedding);
-      logits.push_back(similarities(embedding / temperature, ours));
+      logits.push_back(similarities(embedding / student_temperature, student_prototypes));
     }
     step.move_teacher(momentum_);
     return cross_view_entropy(targets, logits);
   }
 
  private:
-  Ramp temperature_;
+  /// Returns [batch, dim], with rows of unit length.
+  Tensor embed(Step& step, const Scope& network, int64_t view) const {
+    return l2_normalize(projector_(network / "projector", step.features(network, view)));
+  }
+
+  /// Returns the paper's weight-normalised last layer: [prototypes, dim], with rows of unit length.
+  Tensor prototypes_of(const Scope& network) const {
+    const Init init{Init::uniform, 1 / std::sqrt(static_cast<double>(projector_.dim))};
+    return l2_normalize(
+        (network / "prototypes")
+            .parameter("weight", VariableKind::linear_weight, {prototypes_, projector_.dim}, init));
+  }
+
+  Ramp student_temperature_;
   Ramp teacher_temperature_;
   Ramp momentum_;
   Head projector_;

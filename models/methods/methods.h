@@ -1,3 +1,5 @@
+// The factory of each method. Each one reads its keys from the recipe's `method` section, and
+// models/method.cpp lists it under the method's name.
 #pragma once
 
 #include "models/method.h"

@@ -14,20 +14,20 @@ class Moco final : public Method {
  public:
   Moco(Options& options, const RunFacts& facts)
       : temperature_(read_temperature(options, facts, 0.2)),
-        keys_(options, facts),
+        key_encoder_(options, facts),
         queue_size_(read_queue_size(options, facts, 65536)),
         projector_(read_head(options, facts, {.bias = Head::all, .hidden_norm = false})) {}
 
-  int64_t fewest_groups() const override { return keys_.fewest_groups(); }
+  int64_t fewest_groups() const override { return key_encoder_.fewest_groups(); }
   std::string collapse_remedy() const override { return "a higher method.momentum"; }
 
   Tensor loss(Step& step) const override {
     const auto encode = [&](const Scope& encoder, Tensor images) {
       return l2_normalize(projector_(encoder / "projector", step.backbone()(encoder, images)));
     };
-    const Tensor key = keys_(step, encode);
-    const Tensor query = encode(step.student(), step.view(0));
-    const Queue queue = step.queue("queue", queue_size_, projector_.dim);
+    const Tensor key = key_encoder_(step, encode);              // [batch, dim], from the teacher
+    const Tensor query = encode(step.student(), step.view(0));  // [batch, dim]
+    const Queue queue = step.queue("queue", queue_size_, projector_.dim);  // the negatives
 
     step.watch(query);
     step.enqueue(queue, key);
@@ -36,7 +36,7 @@ class Moco final : public Method {
 
  private:
   Ramp temperature_;
-  KeyEncoder keys_;
+  KeyEncoder key_encoder_;
   int64_t queue_size_;
   Head projector_;
 };

@@ -29,9 +29,9 @@ class MocoByol final : public Method {
     const auto project = [&](const Scope& network, size_t view) {
       return projector_(network / "projector", step.features(network, view));
     };
-    const auto one_way = [&](size_t from, size_t to) {
-      const Tensor key = l2_normalize(project(step.teacher(), to));
-      const Tensor query = project(step.student(), from);
+    const auto one_way = [&](size_t query_view, size_t key_view) {
+      const Tensor key = l2_normalize(project(step.teacher(), key_view));  // [batch, dim]
+      const Tensor query = project(step.student(), query_view);
       step.watch(query);
       step.enqueue(queue, key);
       const Tensor error =

@@ -25,11 +25,12 @@ class MocoV3 final : public Method {
     const auto project = [&](const Scope& network, size_t view) {
       return projector_(network / "projector", step.features(network, view));
     };
-    const auto contrast = [&](size_t from, size_t to) {
-      const Tensor key = l2_normalize(project(step.teacher(), to));
-      const Tensor query =
-          l2_normalize(predictor_(step.student() / "predictor", project(step.student(), from)));
+    const auto contrast = [&](size_t query_view, size_t key_view) {
+      const Tensor key = l2_normalize(project(step.teacher(), key_view));  // [batch, dim]
+      const Tensor query = l2_normalize(
+          predictor_(step.student() / "predictor", project(step.student(), query_view)));
       step.watch(query);
+      // The paper scales each of the two directions by twice the temperature.
       return in_batch_info_nce(query, key, temperature) * temperature * 2;
     };
 

@@ -24,10 +24,13 @@ class Nnclr final : public Method {
     const Queue queue = step.queue("queue", queue_size_, projector_.dim);
     const Tensor numbers = step.image_numbers();
     const Scalar temperature = step.now(temperature_);
-    const auto contrast = [&](Tensor from, Tensor to) {
-      const Tensor neighbours = matmul(one_hot_maximum(similarities(from, queue.rows)), queue.rows);
-      const Tensor guesses = l2_normalize(predictor_(network / "predictor", to));
-      return nt_xent(neighbours, guesses, numbers, temperature);
+    // One view's nearest neighbour in the queue stands in for it, and is contrasted with the other
+    // view's prediction. All of them are [batch, dim].
+    const auto contrast = [&](Tensor replaced, Tensor other) {
+      const Tensor neighbours =
+          matmul(one_hot_maximum(similarities(replaced, queue.rows)), queue.rows);
+      const Tensor predictions = l2_normalize(predictor_(network / "predictor", other));
+      return nt_xent(neighbours, predictions, numbers, temperature);
     };
     const Tensor a = projector_(network / "projector", step.features(network, 0));
     const Tensor b = projector_(network / "projector", step.features(network, 1));

@@ -23,7 +23,7 @@ class Simclr final : public Method {
       return l2_normalize(
           projector_(step.student() / "projector", step.features(step.student(), view)));
     };
-    const Tensor a = encode(0);
+    const Tensor a = encode(0);  // [batch, dim], with rows of unit length
     const Tensor b = encode(1);
     const Tensor numbers = step.image_numbers();
     const Scalar temperature = step.now(temperature_);
@@ -31,6 +31,7 @@ class Simclr final : public Method {
     step.watch(a);
     const Tensor contrast = nt_xent(a, b, numbers, temperature) * contrast_weight_;
     if (consistency_weight_ == 0) return contrast;
+    // PASSL's SimCLR adds this second term, which the paper does not have.
     return contrast + contrast_consistency(a, b, numbers, temperature) * consistency_weight_;
   }
 

@@ -20,10 +20,12 @@ class Simsiam final : public Method {
 
   Tensor loss(Step& step) const override {
     const Scope network = step.student();
+    // Both views go through the one network, and give projections of [batch, dim].
     const Tensor a = projector_(network / "projector", step.features(network, 0));
     const Tensor b = projector_(network / "projector", step.features(network, 1));
 
     step.watch(a);
+    // Each view predicts the other's projection. mean_cosine stops the gradient of its target.
     const Tensor first = mean_cosine(predictor_(network / "predictor", a), b);
     return (first + mean_cosine(predictor_(network / "predictor", b), a)) * -0.5;
   }

@@ -1,4 +1,4 @@
-// Classification with labels: from scratch, from `pretrained` weights, or on frozen stages.
+// Classification with labels: from scratch, from `pretrained` weights, or on a frozen backbone.
 
 #include "losses/cross_entropy.h"
 #include "models/fitted_settings.h"

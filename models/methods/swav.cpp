@@ -19,15 +19,15 @@ class Swav final : public Method {
         projector_(read_head(options, facts, {.bias = Head::all})),
         prototypes_(read_prototypes(options, facts, 3000, 400)),
         frozen_steps_(read_frozen_steps(options, facts)),
-        sinkhorn_{options.number("epsilon", {.low = Sinkhorn::kLeastEpsilon}, {0.05}),
-                  options.integer("sinkhorn_iterations", {1, 100}, {3})},
+        sinkhorn_{.epsilon = options.number("epsilon", {.low = Sinkhorn::kLeastEpsilon}, {0.05}),
+                  .iterations = options.integer("sinkhorn_iterations", {1, 100}, {3})},
         queue_size_(options.integer("queue_size", {0, 1 << 24}, {0})) {
-    // The queue is not used before real embeddings have filled it.
     const Default<double> fitted{static_cast<double>(facts.clock().epochs) * 15 / 200,
                                  "as 15 is to 200 epochs"};
     if (queue_size_ == 0) {
       options.unused("queue_start_epoch", "there is no queue");
     } else {
+      // The queue is not used before real embeddings have replaced its random start.
       queue_start_ =
           std::max(facts.clock().steps_in(options.number("queue_start_epoch", {0, 1e9}, fitted)),
                    ceil_div(queue_size_, facts.batch_size));
@@ -42,15 +42,16 @@ class Swav final : public Method {
 
   Tensor loss(Step& step) const override {
     const Scope network = step.student();
-    const Tensor weights =
-        (network / "prototypes")
-            .parameter("weight", {prototypes_, projector_.dim}, {Init::unit_rows});
+    const Tensor weights = (network / "prototypes")
+                               .parameter("weight", VariableKind::linear_weight,
+                                          {prototypes_, projector_.dim}, {Init::unit_rows});
     const Tensor prototypes = step.frozen_until(frozen_steps_, weights);
     const Scalar temperature = step.now(temperature_);
     step.keep_unit_rows(weights);
 
-    std::vector<Tensor> codes;
-    std::vector<Tensor> logits;
+    // The full views are assigned to prototypes, and every other view predicts those codes.
+    std::vector<Tensor> codes;   // [batch, prototypes] for each full view
+    std::vector<Tensor> logits;  // [batch, prototypes] for each view
     for (int64_t view = 0; view < kFullViews + step.local_views(); ++view) {
       const Tensor embedding =
           l2_normalize(projector_(network / "projector", step.features(network, view)));
@@ -63,7 +64,7 @@ class Swav final : public Method {
         continue;
       }
       const Queue queue = step.queue("queue" + std::to_string(view), queue_size_, projector_.dim);
-      const Tensor queued = similarities(queue.rows, prototypes);
+      const Tensor queued = similarities(queue.rows, prototypes);  // [queue_size, prototypes]
       codes.push_back(sinkhorn_(scores, queued, step.from_step(queue_start_)));
       step.enqueue(queue, embedding);
     }

@@ -15,9 +15,9 @@ class Vicreg final : public Method {
                               .dim = 4 * Head::kFeatures,
                               .layers = 3,
                               .bias = Head::hidden_layers})),
-        weights_{options.number("invariance_weight", kNonNegative, {25}),
-                 options.number("variance_weight", kNonNegative, {25}),
-                 options.number("covariance_weight", kNonNegative, {1})} {}
+        weights_{.invariance = options.number("invariance_weight", kNonNegative, {25}),
+                 .variance = options.number("variance_weight", kNonNegative, {25}),
+                 .covariance = options.number("covariance_weight", kNonNegative, {1})} {}
 
   std::string collapse_remedy() const override {
     return "a higher method.variance_weight or method.covariance_weight";
@@ -25,6 +25,7 @@ class Vicreg final : public Method {
 
   Tensor loss(Step& step) const override {
     const Scope network = step.student();
+    // Both views go through the one network, and give embeddings of [batch, dim].
     const Tensor a = projector_(network / "projector", step.features(network, 0));
     const Tensor b = projector_(network / "projector", step.features(network, 1));
     step.watch(a);

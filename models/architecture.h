@@ -1,0 +1,86 @@
+// The interface between a backbone's layers and the rest of the trainer, and the table of the
+// architectures that a recipe can name. Each architecture has a file in models/backbones/.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/settings/options.h"
+#include "models/input_format.h"
+#include "models/scope.h"
+
+namespace passl {
+
+/// What a backbone computes from a batch of images.
+struct Features {
+  Tensor map;     // [images, height, width, features]
+  Tensor pooled;  // [images, features]
+};
+
+/// Divides a backbone's forward pass into consecutive, named blocks. A pipeline is cut only between
+/// blocks, and activations are recomputed block by block.
+class Blocks {
+ public:
+  explicit Blocks(Graph& graph) : graph_(&graph) {}
+
+  /// Starts the next block. Every operation and variable belongs to it until the next call.
+  void begin(std::string name);
+  /// Ends the last block. What follows, such as pooling, runs together with the heads.
+  void end() { graph_->enter({}); }
+
+  /// The names of the blocks so far, indexed by Section::block.
+  const std::vector<std::string>& names() const { return names_; }
+
+ private:
+  Graph* graph_;
+  std::vector<std::string> names_;
+};
+
+/// What timm's config.json must say for timm to build a backbone of the same name.
+struct TimmModel {
+  std::string classifier{};  // timm's name for the classifier layer, which our files leave out
+  std::string first_conv{};  // timm's name for the layer that reads the pixels
+  std::string obstacle{};    // why timm cannot build this backbone; empty if it can
+};
+
+/// The layers of one kind of backbone, with their sizes already chosen. Whatever a forward pass can
+/// show, such as the number of features, Backbone derives from one, so it has no function here.
+class Architecture {
+ public:
+  virtual ~Architecture() = default;
+
+  /// Applies the layers to `images`, which are normalised and [images, height, width, channels].
+  /// It must begin a block before its first layer.
+  virtual Features forward(const Scope& scope, Blocks& blocks, Tensor images) const = 0;
+
+  /// The key of the recipe's `backbone` section that freezes layers, for use in messages.
+  virtual std::string_view freezing_key() const { return "name"; }
+
+  virtual TimmModel timm_model() const { return {.obstacle = "timm has no such architecture"}; }
+};
+
+/// Architectures that share their code and their recipe keys, such as the ResNets of every depth.
+struct ArchitectureFamily {
+  /// The values of `backbone.name` that choose this family.
+  std::vector<std::string> names;
+  /// The keys beside `name` that decide which function a set of weights computes. A run that starts
+  /// from weights inherits these keys from them.
+  std::vector<std::string> structural_keys;
+  /// Reads the other keys of the `backbone` section.
+  std::shared_ptr<const Architecture> (*read)(const std::string& name, Options& options,
+                                              const InputFormat& input);
+};
+
+/// Every value that `backbone.name` may have. The first one is the default.
+std::vector<std::string> architecture_names();
+
+/// Builds the architecture `name`, which must be one of those, from a recipe's `backbone` section.
+std::shared_ptr<const Architecture> read_architecture(const std::string& name, Options& options,
+                                                      const InputFormat& input);
+
+/// The structural keys of all families as full paths, beginning with "backbone.name".
+std::vector<std::string> structural_backbone_keys();
+
+}  // namespace passl
