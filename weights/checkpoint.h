@@ -1,3 +1,5 @@
+// Writes and reads our two kinds of checkpoint: the whole training state, and the backbone alone
+// (docs/formats.md). Both are safetensors files with PyTorch's tensor layouts.
 #pragma once
 
 #include <filesystem>
@@ -7,35 +9,39 @@
 #include "core/support/error.h"
 #include "weights/safetensors.h"
 
-/// The two files that hold weights (docs/formats.md). Both store convolutions as OIHW.
 namespace passl {
 
-/// Every variable of the training state, at its own precision.
+/// Saves every variable of the training state, each at its own precision.
 void save_state(const std::filesystem::path& path, const Store& store, int64_t step,
                 Metadata metadata);
 
-/// The student's backbone alone, in fp32 and under torchvision's names. `store` must outlive them.
+/// Returns the student's backbone as a PyTorch state dict in fp32. `store` must outlive the
+/// tensors.
 std::vector<TensorToWrite> backbone_tensors(const Store& store, int64_t step);
+/// Saves the tensors that backbone_tensors returns.
 void save_backbone(const std::filesystem::path& path, const Store& store, int64_t step,
                    Metadata metadata);
 
-/// A file that is sound, but from a later release.
+/// Thrown for a checkpoint that is undamaged, but was written by a later release.
 class NewerFormat : public InputError {
  public:
   using InputError::InputError;
 };
 
-/// Either file, checked and open.
+/// An open checkpoint of either kind, whose checksum and format version have been checked.
 class Checkpoint {
  public:
   explicit Checkpoint(const std::filesystem::path& path);
+  /// Takes a file that is open already, which saves reading it again for its checksum.
+  explicit Checkpoint(SafetensorsFile file);
 
   const std::filesystem::path& path() const { return file_.path(); }
   bool has_training_state() const { return has_training_state_; }
   int64_t step() const { return step_; }
   bool has(const std::string& key) const { return file_.metadata().contains(key); }
+  /// Returns a value of the metadata, and refuses the file as damaged if it lacks the key.
   const std::string& metadata(const std::string& key) const;
-  /// Metadata that is a whole number from 0 up.
+  /// Returns a value of the metadata that must be a whole number from 0 up.
   int64_t counter(const std::string& key) const;
 
   /// Fills all of the store's state, converting precision as needed. Any missing tensor is an

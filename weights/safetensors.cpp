@@ -19,12 +19,14 @@ static_assert(std::endian::native == std::endian::little);
 
 constexpr const char* kMetadataKey = "__metadata__";
 constexpr const char* kChecksumKey = "checksum";
-// A ResNet-152's state has a header of 0.4 MB, and parsing takes thirty times a header's size.
+// Our deepest model's state has a header of 0.4 MB, and parsing takes thirty times a header's size.
 constexpr uint64_t kLargestHeader = 16'000'000;
+/// The format's names for the element types, indexed by DType.
 constexpr std::array kDTypeNames{"", "U8", "I64", "BF16", "F32", "F64", "F16"};
 
-/// CRC-32 of what a file means, not of how its header is spelt, so that it survives being saved
-/// again by another safetensors library. Tensors must be added in the order of their names.
+/// A CRC-32 over a file's metadata and tensors. It does not cover the header's own text, so it
+/// stays valid if another safetensors library saves the file again. Tensors must be added in the
+/// order of their names.
 class Checksum {
  public:
   explicit Checksum(const Metadata& metadata) {
@@ -52,7 +54,8 @@ class Checksum {
   uLong crc_ = 0;
 };
 
-/// With its length in front, and padded so that the tensors start on a multiple of eight.
+/// Returns the header with its length in front, padded so that the tensors start on a multiple
+/// of 8.
 std::string make_header(const std::vector<TensorToWrite>& tensors, const Metadata& metadata) {
   nlohmann::json header{{kMetadataKey, metadata}};
   size_t offset = 0;
@@ -79,7 +82,7 @@ bool has_size(const TensorType& type, size_t bytes) {
 
 }  // namespace
 
-// Other programs have a `checksum` too, of their own kind.
+// The `checksum` key alone is not enough, since other programs write one of their own kind.
 bool is_ours(const Metadata& metadata) {
   const auto content = metadata.find("content");
   return metadata.contains(kChecksumKey) && content != metadata.end() &&
@@ -95,7 +98,7 @@ void write_safetensors(const std::filesystem::path& path, std::vector<TensorToWr
                  .get<Metadata>();
   Checksum checksum(metadata);
   AtomicFile file(path);
-  metadata[kChecksumKey] = checksum.text();  // holds the place: the real one is as long
+  metadata[kChecksumKey] = checksum.text();  // a placeholder, as long as the final value
   file.write(make_header(tensors, metadata));
   for (const TensorToWrite& tensor : tensors) {
     const std::vector<std::byte> bytes = tensor.bytes();
@@ -138,7 +141,8 @@ SafetensorsFile::SafetensorsFile(std::filesystem::path path) : path_(std::move(p
 
 void SafetensorsFile::parse_header(const std::string& header, size_t file_size) {
   const size_t start = sizeof(uint64_t) + header.size();
-  if (header.find('\0') != std::string::npos) damaged("its header is not valid");  // ends the JSON
+  // The JSON parser would take a zero byte for the end, and ignore what follows it.
+  if (header.find('\0') != std::string::npos) damaged("its header is not valid");
   // Copying a deeply nested value would overflow the stack.
   const auto is_shallow = [&](int depth, nlohmann::json::parse_event_t /*event*/,
                               const nlohmann::json& /*value*/) {
@@ -153,7 +157,7 @@ void SafetensorsFile::parse_header(const std::string& header, size_t file_size) 
     }
     const auto dtype = item.at("dtype").get<std::string>();
     const auto* known = std::find(kDTypeNames.begin() + 1, kDTypeNames.end(), dtype);
-    // A tensor of another type is no fault until somebody needs it.
+    // A tensor of an unknown type is an error only if it is read.
     const TensorType type{
         known == kDTypeNames.end() ? DType::none : static_cast<DType>(known - kDTypeNames.begin()),
         item.at("shape").get<Shape>()};

@@ -1,3 +1,5 @@
+// Reads and writes the safetensors format: a length, a JSON header, and the tensors' little-endian
+// bytes. Files that are written here also carry a checksum in their metadata (docs/formats.md).
 #pragma once
 
 #include <cstdio>
@@ -10,13 +12,11 @@
 
 #include "core/graph/tensor_type.h"
 
-/// The safetensors format: a length, a JSON header, and the tensors' little-endian bytes. Files
-/// written here also carry a checksum in their metadata (docs/formats.md).
 namespace passl {
 
 using Metadata = std::map<std::string, std::string>;
 
-/// Whether it is that of a checkpoint of ours.
+/// Whether the metadata marks its file as one of our checkpoints.
 bool is_ours(const Metadata& metadata);
 
 /// A tensor to write. Its bytes are asked for when needed, so only one is in memory at a time.
@@ -26,10 +26,11 @@ struct TensorToWrite {
   std::function<std::vector<std::byte>()> bytes;
 };
 
-/// Atomic: `path` keeps its old content until the new one is whole.
+/// Writes the file atomically: `path` keeps its old content until the new content is complete.
 void write_safetensors(const std::filesystem::path& path, std::vector<TensorToWrite> tensors,
                        Metadata metadata);
 
+/// An open file, whose tensors are read on demand.
 class SafetensorsFile {
  public:
   /// Checks the structure, and the checksum of a checkpoint. Throws InputError for any fault.
@@ -38,7 +39,7 @@ class SafetensorsFile {
   const std::filesystem::path& path() const { return path_; }
   const Metadata& metadata() const { return metadata_; }
   std::vector<std::string> names() const;
-  /// Not present() if there is no such tensor, or if it has a type that we lack.
+  /// The result is not present() if there is no such tensor, or if we lack its element type.
   TensorType type(const std::string& name) const;
   std::vector<std::byte> read(const std::string& name) const;
 
@@ -48,7 +49,7 @@ class SafetensorsFile {
  private:
   struct Entry {
     TensorType type;
-    size_t offset;  // in the file
+    size_t offset;  // from the start of the file
   };
 
   void parse_header(const std::string& header, size_t file_size);

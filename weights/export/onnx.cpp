@@ -2,35 +2,77 @@
 
 #include <map>
 
+#include "core/operations/convolution.h"
+#include "core/operations/norm.h"
+#include "core/operations/pooling.h"
+#include "core/operations/standardize.h"
 #include "core/support/error.h"
 
 namespace passl {
 namespace {
 
-using Name = OnnxGraph::Value;
-using Integers = std::vector<int64_t>;
+/// What the translation of one node works with. Activations are NCHW on the ONNX side.
+struct Translation {
+  OnnxGraph& onnx;
+  const Backbone& backbone;
+  const std::optional<OnnxPreprocessing>& preprocessing;
+  const Node& node;
+  std::vector<OnnxGraph::Value> inputs{};  // the ONNX names of the node's operands
+};
 
-std::vector<OnnxGraph::Attribute> window(int64_t size, int64_t stride, int64_t padding) {
+std::vector<OnnxGraph::Attribute> window_attributes(int64_t size, int64_t stride, int64_t padding) {
+  using Integers = std::vector<int64_t>;
   return {{"kernel_shape", Integers(2, size)},
           {"strides", Integers(2, stride)},
           {"pads", Integers(4, padding)}};
 }
 
-/// One operation of a frozen backbone. `in` names its operands.
-Name translate(OnnxGraph& onnx, const Node& node, const std::vector<Name>& in) {
-  if (const auto* conv = std::get_if<op::Conv>(&node.op))
-    return onnx.node("Conv", in, window(node.inputs[1].shape()[1], conv->stride, conv->padding));
-  if (const auto* pool = std::get_if<op::MaxPool>(&node.op))
-    return onnx.node("MaxPool", in, window(pool->size, pool->stride, pool->padding));
-  if (std::holds_alternative<op::AveragePool>(node.op))
-    return onnx.node("Flatten", {onnx.node("GlobalAveragePool", in)});
-  const auto* norm = std::get_if<op::FrozenNorm>(&node.op);
-  require(norm != nullptr, "{} has no translation to ONNX", name_of(node.op));
+// Each overload of `translate` appends the ONNX nodes for one operation, and returns its result.
+
+/// Every backbone begins with this operation, so it becomes the model's input.
+OnnxGraph::Value translate(const op::Standardize& /*standardize*/, const Translation& t) {
+  if (t.preprocessing) return add_preprocessing(t.onnx, t.backbone, *t.preprocessing);
+  return t.onnx.input("images", DType::f32,
+                      {"batch", t.backbone.input().channels(), "height", "width"});
+}
+
+OnnxGraph::Value translate(const op::Conv& conv, const Translation& t) {
+  const int64_t size = t.node.inputs[1].shape()[1];
+  return t.onnx.node("Conv", t.inputs, window_attributes(size, conv.stride, conv.padding));
+}
+
+OnnxGraph::Value translate(const op::FrozenNorm& norm, const Translation& t) {
   using enum op::FrozenNorm::Input;
-  Name y = onnx.node("BatchNormalization", {in[x], in[scale], in[shift], in[mean], in[variance]},
-                     {{"epsilon", static_cast<float>(op::kNormEpsilon)}});
-  if (node.inputs[residual]) y = onnx.node("Add", {y, in[residual]});
-  return norm->relu ? onnx.node("Relu", {y}) : y;
+  const std::vector<OnnxGraph::Value>& in = t.inputs;
+  OnnxGraph::Value y =
+      t.onnx.node("BatchNormalization", {in[x], in[scale], in[shift], in[mean], in[variance]},
+                  {{"epsilon", static_cast<float>(op::kNormEpsilon)}});
+  if (t.node.inputs[residual]) y = t.onnx.node("Add", {y, in[residual]});
+  return norm.relu ? t.onnx.node("Relu", {y}) : y;
+}
+
+OnnxGraph::Value translate(const op::MaxPool& pool, const Translation& t) {
+  return t.onnx.node("MaxPool", t.inputs, window_attributes(pool.size, pool.stride, pool.padding));
+}
+
+OnnxGraph::Value translate(const op::AveragePool& /*pool*/, const Translation& t) {
+  return t.onnx.node("Flatten", {t.onnx.node("GlobalAveragePool", t.inputs)});
+}
+
+/// Calls the overload for the node's operation, which must be one of the listed ones.
+template <class First, class... Others>
+OnnxGraph::Value translate_one_of(const Translation& t) {
+  if (const auto* operation = t.node.op.template as<First>()) return translate(*operation, t);
+  if constexpr (sizeof...(Others) > 0) {
+    return translate_one_of<Others...>(t);
+  } else {
+    fail("{} has no translation to ONNX", name_of(t.node.op));
+  }
+}
+
+OnnxGraph::Value translate_node(const Translation& t) {
+  return translate_one_of<op::Standardize, op::Conv, op::FrozenNorm, op::MaxPool, op::AveragePool>(
+      t);
 }
 
 }  // namespace
@@ -41,27 +83,20 @@ std::string to_onnx(const Backbone& backbone, const std::vector<TensorToWrite>& 
   Trace trace(Precision::fp32);
   const Variable& input =
       trace.variables.declare("images", backbone.input_type(1), Region::exchange);
-  const Tensor features = backbone(Scope(trace, Role::frozen), trace.graph.read(input));
+  const Tensor features = backbone(Scope(trace, Role::inference), trace.graph.read(input));
 
   OnnxGraph onnx;
-  std::map<int, Name> names;  // of the graph's values
+  std::map<int, OnnxGraph::Value> names;  // by the id of our graph's value
   for (const TensorToWrite& tensor : tensors) {
     if (const Variable* variable =
             trace.variables.find(fmt::format("{}.{}", kBackboneScope, tensor.name)))
       names[trace.graph.read(*variable).id] = onnx.weight(tensor);
   }
   for (const Node& node : trace.graph.nodes()) {
-    std::vector<Name> operands;
-    operands.reserve(node.inputs.size());
-    for (const Tensor operand : node.inputs) operands.push_back(names[operand.id]);
-    Name& result = names[node.outputs[0].id];
-    if (!std::holds_alternative<op::Standardize>(node.op)) {
-      result = translate(onnx, node, operands);
-    } else if (preprocessing) {
-      result = add_preprocessing(onnx, backbone, *preprocessing);
-    } else {
-      result = onnx.input("images", DType::f32, {"batch", input.type.columns(), "height", "width"});
-    }
+    Translation translation{
+        .onnx = onnx, .backbone = backbone, .preprocessing = preprocessing, .node = node};
+    for (const Tensor operand : node.inputs) translation.inputs.push_back(names[operand.id]);
+    names[node.outputs[0].id] = translate_node(translation);
   }
   onnx.output("features", names[features.id], {"batch", backbone.feature_count()});
   return onnx.serialize(metadata);

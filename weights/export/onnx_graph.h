@@ -1,3 +1,4 @@
+// Builds an ONNX model and serialises it, with no need for the ONNX or protobuf libraries.
 #pragma once
 
 #include <variant>
@@ -7,16 +8,17 @@
 
 namespace passl {
 
-/// An ONNX model of opset 13 in the making. Values go by their names.
+/// An ONNX model of opset 13 that is being built. As in the format itself, a value is its name.
 class OnnxGraph {
  public:
   using Value = std::string;
+  /// ONNX's numbers for element types.
   enum Type : uint8_t { f32 = 1, u8 = 2, i32 = 6, i64 = 7, f64 = 11 };
   struct Attribute {
     std::string name;
     std::variant<int64_t, float, std::vector<int64_t>> value;
   };
-  /// A size, or the name of one that may vary.
+  /// A dimension is a fixed size, or the name of a size that may vary.
   using Dimension = std::variant<int64_t, std::string>;
 
   Value input(const std::string& name, DType dtype, const std::vector<Dimension>& shape);
@@ -24,18 +26,20 @@ class OnnxGraph {
 
   Value weight(const TensorToWrite& tensor);
   Value constant(const TensorType& type, const std::vector<double>& values);
+  /// Adds a constant vector of int64, as operations take for their axes.
   Value integers(const std::vector<double>& values);
 
+  /// Appends an operation with one output, which gets a new name unless `output` gives one.
   Value node(const std::string& operation, const std::vector<Value>& inputs,
              const std::vector<Attribute>& attributes = {}, Value output = "");
   Value cast(const Value& value, Type type);
 
-  /// The file's content.
+  /// Returns the content of the .onnx file.
   std::string serialize(const Metadata& metadata) const;
 
  private:
-  Proto graph_;  // a GraphProto, whose fields may come in any order
-  int64_t values_ = 0;
+  Proto graph_;         // a GraphProto, whose fields may come in any order
+  int64_t values_ = 0;  // counts the generated names, to keep them unique
 };
 
 }  // namespace passl

@@ -1,5 +1,5 @@
-// Resizing is spelt out as data/augment/resize.cpp does it, to the bit. ONNX's own Resize rounds
-// some pixels the other way, which moves features by thousandths.
+// The resize is built from elementary operations, so that it matches data/augment/resize.cpp bit
+// for bit. ONNX's own Resize rounds some pixels the other way, which moves features by thousandths.
 
 #include "weights/export/onnx_preprocessing.h"
 
@@ -8,7 +8,8 @@ namespace {
 
 constexpr double kOne = 1 << 22;  // in Pillow's fixed point
 
-/// A value of a graph, with the notation of arithmetic. A number takes the type of what it meets.
+/// A value of an ONNX graph, with arithmetic operators. A plain number is converted to the type of
+/// the other operand.
 struct Term {
   OnnxGraph* onnx;
   OnnxGraph::Value name;
@@ -36,7 +37,7 @@ struct Term {
   Term operator/(const auto& other) const { return with("Div", other); }
   Term at_least(const auto& other) const { return with("Max", other); }
   Term at_most(const auto& other) const { return with("Min", other); }
-  /// 1 or 0.
+  /// Returns 1 where this is less than `other`, and 0 elsewhere.
   Term is_below(const auto& other) const {
     return {onnx, onnx->cast(with("Less", other).name, type), type};
   }
@@ -51,19 +52,21 @@ struct Term {
   Term sum(double axis, int64_t keeps) const {
     return apply("ReduceSum", {onnx->integers({axis})}, {{"keepdims", keeps}});
   }
-  Term take(int64_t axis, const Term& indices) const {
+  Term gather(int64_t axis, const Term& indices) const {
     return apply("Gather", {indices.name}, {{"axis", axis}});
   }
-  /// 0, 1, and so on, below this.
+  /// Returns the vector 0, 1, 2 and so on, up to but not including this scalar.
   Term count() const { return like(0).apply("Range", {name, like(1).name}); }
 };
 
-/// The places along a side that a centre crop keeps. Halves go to the even neighbour.
-Term central_places(const Term& side, double wanted) {
+/// Returns the positions along a side that a centre crop keeps. An offset that ends in a half is
+/// rounded to the even neighbour.
+Term central_positions(const Term& side, double wanted) {
   const Term first = ((side - wanted).as(OnnxGraph::f32) * 0.5).at_least(0).apply("Round");
   return side.at_most(wanted).count() + first.as(OnnxGraph::i64);
 }
 
+/// Returns the weight of Pillow's bilinear or bicubic filter at the distance `x`.
 Term filter(const Term& x, bool is_bicubic) {
   if (!is_bicubic) return (x.like(1) - x).at_least(0);
   const Term is_near = x.is_below(1);
@@ -71,15 +74,16 @@ Term filter(const Term& x, bool is_bicubic) {
          (x.is_below(2) - is_near) * ((((x - 5) * x + 8) * x - 4) * -0.5);
 }
 
-/// Some `places` of the images, once their `axis` has been brought to the length `to`.
-Term resampled(const Term& images, int64_t axis, const Term& to, const Term& places,
+/// Resizes one `axis` of NHWC images to the length `to`, computing only the given `positions` on
+/// it. The taps and their weights are [positions, taps].
+Term resampled(const Term& images, int64_t axis, const Term& to, const Term& positions,
                bool is_bicubic) {
   using enum OnnxGraph::Type;
   const Term from = images.side(axis);
   const Term step = from.as(f64) / to.as(f64);
   const Term stretch = step.at_least(1);
   const Term reach = stretch * (is_bicubic ? 2 : 1);
-  const Term centre = (places.as(f64).with_axes({1}) + 0.5) * step;
+  const Term centre = (positions.as(f64).with_axes({1}) + 0.5) * step;
   const Term taps = (centre - reach + 0.5).as(i64).at_least(0) + ((reach * 2).as(i64) + 2).count();
   const Term end = (centre + reach + 0.5).as(i64).at_most(from);
   const Term distance = ((taps.as(f64) - centre + 0.5) / stretch).apply("Abs");
@@ -87,13 +91,14 @@ Term resampled(const Term& images, int64_t axis, const Term& to, const Term& pla
   weights =
       (weights / weights.sum(1, 1)).with_axes(axis == 1 ? std::vector{2.0, 3.0} : std::vector{2.0});
 
-  const Term pixels = images.take(axis, taps.at_most(from - 1));
+  const Term pixels = images.gather(axis, taps.at_most(from - 1));
   const auto over_taps = static_cast<double>(axis + 1);
   if (images.type == f32) return (pixels * weights.as(f32)).sum(over_taps, 0);
   const Term fixed = (weights * kOne + weights.apply("Sign") * 0.5).as(i32);
   return (((pixels.as(i32) * fixed).sum(over_taps, 0) + kOne / 2) / kOne).at_least(0).at_most(255);
 }
 
+/// Maps `range` to 0 to 1, and clips. Missing values, such as NaN, become 0.
 Term to_unit_range(const Term& values, const std::array<double, 2>& range) {
   const Term is_known = values.apply("Abs").with("Less", 1e30);
   const Term known{values.onnx,
@@ -102,7 +107,7 @@ Term to_unit_range(const Term& values, const std::array<double, 2>& range) {
   return ((known - range[0]) / (range[1] - range[0])).at_least(0).at_most(1);
 }
 
-/// With zeros, if the images are smaller than `size`.
+/// Centres the images in a frame of zeros, if they are smaller than `size`.
 Term padded(const Term& images, const std::array<double, 2>& size) {
   const auto missing = [&](int64_t axis) {
     return (images.side(axis) * -1 + size.at(axis - 1)).with_axes({0});
@@ -124,27 +129,28 @@ OnnxGraph::Value add_preprocessing(OnnxGraph& onnx, const Backbone& backbone,
   const TensorType input = backbone.input_type(1);
   const std::array wanted{static_cast<double>(input.shape[1]), static_cast<double>(input.shape[2])};
   Term x{&onnx, onnx.input("images", input.dtype, {"batch", "height", "width", input.columns()}),
-         backbone.takes_floats ? OnnxGraph::f32 : OnnxGraph::u8};
+         backbone.input().takes_floats ? OnnxGraph::f32 : OnnxGraph::u8};
   const std::array sides{x.side(1), x.side(2)};
-  if (backbone.takes_floats) x = to_unit_range(x, how.range);
-  for (const int64_t axis : {2, 1}) {
+  if (backbone.input().takes_floats) x = to_unit_range(x, how.range);
+  for (const int64_t axis : {2, 1}) {  // the width first, as in Pillow
     const Term& side = sides.at(axis - 1);
     if (!how.resize) {
-      x = x.take(axis, central_places(side, wanted.at(axis - 1)));
+      x = x.gather(axis, central_positions(side, wanted.at(axis - 1)));
       continue;
     }
-    // Each side's bound gives a size of the images' shape. The larger one covers both.
+    // Scaling to the wanted height gives one length for this side, and scaling to the wanted width
+    // gives another. The larger of the two covers both.
     const auto scaled = [&](size_t by) {
       return side * static_cast<double>(how.resize->at(by)) / sides.at(by);
     };
     const Term to = scaled(0).at_least(scaled(1));
-    x = resampled(x, axis, to, central_places(to, wanted.at(axis - 1)), how.is_bicubic);
+    x = resampled(x, axis, to, central_positions(to, wanted.at(axis - 1)), how.is_bicubic);
   }
-  if (!backbone.takes_floats) x = x.as(OnnxGraph::f32) / 255;
+  if (!backbone.input().takes_floats) x = x.as(OnnxGraph::f32) / 255;
   const TensorType by_channel{DType::f32, {input.columns()}};
   return padded(x, wanted)
-      .apply("Sub", {onnx.constant(by_channel, backbone.normalization.mean)})
-      .apply("Div", {onnx.constant(by_channel, backbone.normalization.deviation)})
+      .apply("Sub", {onnx.constant(by_channel, backbone.input().normalization.mean)})
+      .apply("Div", {onnx.constant(by_channel, backbone.input().normalization.deviation)})
       .apply("Transpose", {}, {{"perm", std::vector<int64_t>{0, 3, 1, 2}}})
       .name;
 }

@@ -1,3 +1,4 @@
+// Expresses a model's resize, centre crop and normalisation as ONNX operations, for --preprocess.
 #pragma once
 
 #include <array>
@@ -10,14 +11,16 @@ namespace passl {
 
 /// What a model does to decoded images before its backbone.
 struct OnnxPreprocessing {
-  /// Both sides are brought to at least these, keeping the shape, before the centre is cut out.
+  /// Before the centre is cut out, the image is scaled to the smallest size that covers this height
+  /// and width, keeping its aspect ratio.
   std::optional<std::array<int64_t, 2>> resize{};
   bool is_bicubic = false;
-  /// For a backbone that takes floats: the values that mean 0 and 1.
+  /// The stored values that mean 0 and 1. Only a backbone that takes floats uses them.
   std::array<double, 2> range{0, 1};
 };
 
-/// Adds the input `images`, NHWC and of any size. Returns them as the backbone takes them, NCHW.
+/// Adds the model's input `images`, which is NHWC and of any size. Returns the images cropped and
+/// normalised, in NCHW.
 OnnxGraph::Value add_preprocessing(OnnxGraph& onnx, const Backbone& backbone,
                                    const OnnxPreprocessing& how);
 

@@ -14,7 +14,7 @@ class PickleReader::Machine {
 
   const Pickled& run() {
     for (uint64_t code = 0; (code = in_.take_unsigned(1)) != '.';) {
-      if (!push_atom(code) && !build(code) && !shuffle(code)) {
+      if (!push_atom(code) && !build(code) && !manage_stack(code)) {
         in_.damaged(fmt::format(
             "it has the instruction {:#x}, which no pickle of protocol 2 to 5 needs", code));
       }
@@ -25,6 +25,10 @@ class PickleReader::Machine {
  private:
   using Items = std::vector<const Pickled*>;
 
+  // Each of the next three functions executes `code` if it is one of its own instructions, and
+  // returns whether it was.
+
+  /// Executes the instructions that push a number, a text, a name or an empty container.
   bool push_atom(uint64_t code) {
     const auto integer = [&](uint64_t value) {
       return push({Pickled::integer, static_cast<int64_t>(value)});
@@ -62,6 +66,7 @@ class PickleReader::Machine {
     }
   }
 
+  /// Executes the instructions that make or extend an object from others on the stack.
   bool build(uint64_t code) {
     switch (code) {
       case 't':
@@ -101,7 +106,8 @@ class PickleReader::Machine {
     }
   }
 
-  bool shuffle(uint64_t code) {
+  /// Executes the instructions that make no object: framing, marks and the memo.
+  bool manage_stack(uint64_t code) {
     switch (code) {
       case 0x80: in_.take(1); break;  // the protocol
       case 0x95: in_.take(8); break;  // the length of a frame
@@ -131,7 +137,8 @@ class PickleReader::Machine {
     return {Pickled::integer, value};
   }
 
-  /// Arguments are few, and copying long lists again and again could exhaust the memory.
+  /// Gives `object` the items of `tuple`. A long tuple is ignored: no call that matters has many
+  /// arguments, and a file could exhaust the memory by having one copied again and again.
   static Pickled with_items_of(const Pickled& tuple, Pickled object) {
     if (tuple.items.size() <= 16) object.items = tuple.items;
     return object;

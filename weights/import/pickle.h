@@ -1,3 +1,5 @@
+// Reads Python's pickle format as plain data, so that opening a stranger's file runs none of its
+// code.
 #pragma once
 
 #include <cstdint>
@@ -16,29 +18,35 @@ struct Pickled {
 
   Kind kind = other;
   int64_t number = 0;
-  std::string_view
-      bytes{};  // of a text; of a name or a call, the function's or class's name without its module
-  std::vector<const Pickled*> items{};  // of a sequence or a persistent id; a call's arguments
-  std::vector<std::pair<const Pickled*, const Pickled*>>
-      entries{};  // of a dictionary, or of a call that makes one
+  /// The content of a text. For a name or a call, it is the function's or the class's name, without
+  /// its module.
+  std::string_view bytes{};
+  /// The items of a sequence or of a persistent id, or the arguments of a call.
+  std::vector<const Pickled*> items{};
+  /// The keys and values of a dictionary, or of a call that makes one.
+  std::vector<std::pair<const Pickled*, const Pickled*>> entries{};
+  /// What Python would pass to the object's __setstate__, or null.
   const Pickled* state = nullptr;
 
-  /// An `other` if there is no such item.
+  /// Returns an item, or an empty object of the kind `other` if there is no such item.
   const Pickled& operator[](size_t index) const;
 };
 
 /// Reads pickles of protocols 2 to 5, one after another.
 class PickleReader {
  public:
-  /// `bytes` and the reader must outlive what it returns. `source` is for messages.
+  /// `bytes` and the reader must outlive the objects that it returns. `source` names the file in
+  /// messages.
   PickleReader(std::string_view bytes, std::string source)
       : rest_(bytes), source_(std::move(source)) {}
 
+  /// Reads the next pickle, and returns its top-level object.
   const Pickled& next();
-  /// All that it has read so far.
+  /// Every object that has been read so far.
   const std::deque<Pickled>& objects() const { return objects_; }
-  /// The bytes that follow.
+  /// Consumes the next `count` raw bytes.
   std::string_view take(uint64_t count);
+  /// Consumes a little-endian integer of `width` bytes.
   uint64_t take_unsigned(size_t width);
 
   [[noreturn]] void damaged(std::string_view how) const;

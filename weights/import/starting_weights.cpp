@@ -3,46 +3,47 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/graph/extents.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
 #include "models/backbone.h"
-#include "weights/import/foreign_names.h"
+#include "weights/import/foreign_backbone.h"
+#include "weights/stored_form.h"
 
 namespace passl {
 namespace {
 
-const std::string& backbone_prefix() {
-  static const std::string prefix = std::string(kBackboneScope) + ".";
-  return prefix;
-}
+constexpr int64_t kRgbChannels = 3;
 
-bool is_a_students(const Variable& variable) {
+bool belongs_to_student(const Variable& variable) {
   return (variable.region == Region::parameters || variable.region == Region::statistics ||
           variable.region == Region::fixed) &&
          !variable.name.starts_with(kTeacherPrefix);
 }
 
-bool is_stem(const Variable& variable) {
-  return variable.name == backbone_prefix() + "conv1.weight";
+/// Paddle stores a linear layer's weight as [in, out], and everybody else as [out, in].
+bool is_transposed(const Variable& variable, const WeightFile::Entry* entry) {
+  return variable.kind == VariableKind::linear_weight && entry != nullptr && entry->is_from_paddle;
 }
 
-Shape shape_in_file(const Variable& variable, const WeightFile::Entry& entry) {
-  const Shape& shape = variable.type.shape;
-  if (shape.size() == 2 && entry.is_paddles) return {shape[1], shape[0]};
-  if (shape.size() != 4) return shape;
-  const bool adapts = is_stem(variable) && entry.shape.size() == 4 && entry.shape[1] == 3;
-  return {shape[0], adapts ? 3 : shape[3], shape[1], shape[2]};
+/// Returns the shape that `entry` must have in order to fill `variable`. `entry` may be null.
+Shape expected_shape(const Variable& variable, const WeightFile::Entry* entry) {
+  Shape shape = stored_shape(variable);
+  if (is_transposed(variable, entry)) std::swap(shape[0], shape[1]);
+  return shape;
 }
 
-/// From OIHW. Where RGB filters meet another number of bands, each band gets an equal share of
-/// their sum, so that a grey image gives what it gave before.
+/// Reorders filters from OIHW with `given` input channels to OHWI with the extents `sizes`. If RGB
+/// filters meet another number of bands, each band gets an equal share of their sum, so that an
+/// image whose bands are all equal gives what a grey one gave before.
 std::vector<double> channels_last(const std::vector<double>& values, const Extents& sizes,
                                   int64_t given) {
   std::vector<double> result(sizes.count * sizes.pixels() * sizes.channels);
   for (int64_t i = 0; i < std::ssize(result); ++i) {
-    const int64_t place = i / sizes.channels;
-    const auto at = [&](int64_t c) {
-      return values[(place / sizes.pixels() * given + c) * sizes.pixels() + place % sizes.pixels()];
+    const int64_t filter = i / sizes.channels / sizes.pixels();
+    const int64_t pixel = i / sizes.channels % sizes.pixels();
+    const auto at = [&](int64_t channel) {
+      return values[(filter * given + channel) * sizes.pixels() + pixel];
     };
     result[i] = given == sizes.channels
                     ? at(i % sizes.channels)
@@ -51,11 +52,14 @@ std::vector<double> channels_last(const std::vector<double>& values, const Exten
   return result;
 }
 
+/// Reads a tensor, and returns its values in the variable's own layout.
 std::vector<double> values_for(const Variable& variable, const WeightFile::Entry& entry) {
   std::vector<double> values = entry.values();
+  if (variable.kind == VariableKind::conv_weight)
+    return channels_last(values, Extents(variable.type), entry.shape[1]);
+  if (!is_transposed(variable, &entry)) return values;
+  // Transposing [in, out] is the same as reordering one filter of `in` channels and `out` pixels.
   const Shape& shape = variable.type.shape;
-  if (shape.size() == 4) return channels_last(values, Extents(variable.type), entry.shape[1]);
-  if (shape.size() != 2 || !entry.is_paddles) return values;
   return channels_last(values, Extents({variable.type.dtype, {1, 1, shape[0], shape[1]}}),
                        shape[1]);
 }
@@ -65,13 +69,14 @@ std::vector<double> values_for(const Variable& variable, const WeightFile::Entry
 StartingWeights::StartingWeights(const std::filesystem::path& path, Extent extent,
                                  const Variables& variables)
     : file_(path) {
-  match_backbone(variables);
-  if (extent == whole_model) match_heads(variables);
+  const std::unique_ptr<const ForeignBackbone> found = find_backbone(file_);
+  match_backbone(*found, variables);
+  if (extent == whole_model) match_heads(*found, variables);
   summary_ = fmt::format("{} tensors from {}{}", matches_.size(), path.string(), summary_);
 }
 
-void StartingWeights::match_backbone(const Variables& variables) {
-  const ForeignBackbone found(file_);
+void StartingWeights::match_backbone(const ForeignBackbone& found, const Variables& variables) {
+  const ForeignFamily& family = found.family();
   std::vector<std::string> settings;
   for (const auto& [key, value] : found.settings()) {
     if (key != "data.channels" || value != "3")
@@ -79,70 +84,79 @@ void StartingWeights::match_backbone(const Variables& variables) {
   }
   const std::string remedy =
       settings.empty()
-          ? "Only a plain ResNet, as torchvision has it, can be read."
+          ? fmt::format("Only a plain {}, as {} has it, can be read.", family.name,
+                        family.reference)
           : fmt::format("If the file is whole, its backbone is -o {}.", join(settings, " "));
   if (!found.prefix().empty())
     summary_ = fmt::format(", with the backbone under '{}'", found.prefix());
-  for (const Variable* each : variables.whole()) {
-    const Variable& variable = *each;
-    if (!is_a_students(variable) || !variable.name.starts_with(backbone_prefix())) continue;
-    const WeightFile::Entry* entry = found.find(variable.name.substr(backbone_prefix().size()));
-    add(variable, entry, remedy);
-    if (!is_stem(variable) || entry->shape[1] == variable.type.columns()) continue;
-    summary_ +=
-        fmt::format("; the RGB filters are shared out among {} bands", variable.type.columns());
+
+  for (const Variable* variable : variables.global()) {
+    const std::string name = name_in_backbone(*variable);
+    if (!belongs_to_student(*variable) || name.empty()) continue;
+    const WeightFile::Entry* entry = found.find(name);
+    Shape shape = expected_shape(*variable, entry);
+    const bool has_rgb_filters = name == family.input_weight && entry != nullptr &&
+                                 entry->shape.size() == shape.size() &&
+                                 entry->shape[1] == kRgbChannels;
+    if (has_rgb_filters && shape[1] != kRgbChannels) {
+      summary_ += fmt::format("; the RGB filters are shared out among {} bands", shape[1]);
+      shape[1] = kRgbChannels;
+    }
+    add({.variable = variable, .entry = entry}, shape, remedy);
   }
+
   std::vector<std::string> left_over;
   for (const WeightFile::Entry* entry : found.tensors()) {
-    if (std::ranges::count(matches_, entry, &Match::second) == 0) left_over.push_back(entry->name);
+    if (std::ranges::count(matches_, entry, &Match::entry) == 0) left_over.push_back(entry->name);
   }
   if (left_over.empty()) return;
   const size_t count = left_over.size();
   left_over.resize(std::min<size_t>(count, 4));
   reject(
       "{} has {} that this backbone has no place for: {}{}. It is another architecture, and "
-      "would give other features without them. Its plain ResNet layers are those of -o {}.",
+      "would give other features without them. Its plain {} layers are those of -o {}.",
       file_.path.string(), counted(static_cast<int64_t>(count), "tensor"), join(left_over),
-      count > 4 ? " and more" : "", join(settings, " "));
+      count > 4 ? " and more" : "", family.name, join(settings, " "));
 }
 
-void StartingWeights::match_heads(const Variables& variables) {
-  const ForeignBackbone found(file_);
-  std::map<std::string, std::vector<std::string>> layers;  // by head
-  for (const Variable* each : variables.whole()) {
-    const Variable& variable = *each;
-    const std::string& name = variable.name;
+void StartingWeights::match_heads(const ForeignBackbone& found, const Variables& variables) {
+  std::map<std::string, std::vector<std::string>> layers_by_head;  // those that were met so far
+  for (const Variable* variable : variables.global()) {
+    const std::string& name = variable->name;
     const WeightFile::Entry* entry = file_.find(name);
-    if (!is_a_students(variable)) {
+    if (!belongs_to_student(*variable)) {
       if (name.starts_with(kTeacherPrefix) && entry != nullptr &&
-          entry->shape == shape_in_file(variable, *entry)) {
-        matches_.emplace_back(&variable, entry);
+          entry->shape == expected_shape(*variable, entry)) {
+        matches_.push_back({.variable = variable, .entry = entry});
       }
       continue;
     }
-    if (name.starts_with(backbone_prefix())) continue;
+    if (!name_in_backbone(*variable).empty()) continue;
+    // Other programs number a head's layers differently, so a layer is found by its position.
     const std::string head = name.substr(0, name.find('.'));
     const size_t leaf = name.rfind('.') + 1;
-    std::vector<std::string>& known = layers[head];
-    if (known.empty() || known.back() != name.substr(0, leaf))
-      known.push_back(name.substr(0, leaf));
-    if (entry == nullptr || entry->is_paddles)
-      entry = found.find_in_head(head, known.size() - 1, name.substr(leaf));
-    add(variable, entry,
+    std::vector<std::string>& layers = layers_by_head[head];
+    if (layers.empty() || layers.back() != name.substr(0, leaf))
+      layers.push_back(name.substr(0, leaf));
+    if (entry == nullptr || entry->is_from_paddle)
+      entry = found.find_in_head(head, layers.size() - 1, name.substr(leaf));
+    add({.variable = variable, .entry = entry}, expected_shape(*variable, entry),
         "Use the recipe that it was trained with, or --pretrained to take only its backbone.");
   }
 }
 
-void StartingWeights::add(const Variable& variable, const WeightFile::Entry* entry,
-                          const std::string& remedy) {
+void StartingWeights::add(Match match, const Shape& shape, const std::string& remedy) {
+  const auto [variable, entry] = match;
   if (entry == nullptr)
-    reject("{} has no tensor for {}. {}", file_.path.string(), variable.name, remedy);
-  if (const Shape wanted = shape_in_file(variable, *entry); entry->shape != wanted) {
+    reject("{} has no tensor for {}. {}", file_.path.string(), variable->name, remedy);
+  if (entry->shape != shape) {
+    const auto text = [](const Shape& sizes) {
+      return to_string({DType::f32, sizes}).substr(name_of(DType::f32).size());
+    };
     reject("{} in {} is {}, but this model's is {}. {}", entry->name, file_.path.string(),
-           to_string({DType::f32, entry->shape}).substr(3),
-           to_string({DType::f32, wanted}).substr(3), remedy);
+           text(entry->shape), text(shape), remedy);
   }
-  matches_.emplace_back(&variable, entry);
+  matches_.push_back(match);
 }
 
 void StartingWeights::write_to(Store& store) const {
@@ -154,9 +168,9 @@ void StartingWeights::write_to(Store& store) const {
              entry->name, file_.path.string());
     }
     store.write(*variable, values);
-    const Variable* twin = store.variables().find(std::string(kTeacherPrefix) + variable->name);
-    if (twin != nullptr && std::ranges::count(matches_, twin, &Match::first) == 0)
-      store.write(*twin, values);
+    const Variable* teacher = store.variables().find(std::string(kTeacherPrefix) + variable->name);
+    if (teacher != nullptr && std::ranges::count(matches_, teacher, &Match::variable) == 0)
+      store.write(*teacher, values);
   }
 }
 

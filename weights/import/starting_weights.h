@@ -1,3 +1,4 @@
+// Starts a model from the weights in a file, for --pretrained and --load (docs/weights.md).
 #pragma once
 
 #include "core/runtime/store.h"
@@ -5,31 +6,40 @@
 
 namespace passl {
 
-/// A file's tensors, matched to a model's variables.
+class ForeignBackbone;
+
+/// A file's tensors, matched to a model's variables. Matching checks every name and shape before
+/// any value is read.
 class StartingWeights {
  public:
+  /// How much of the model the file must supply.
   enum Extent : uint8_t {
     backbone,
-    whole_model,  // heads too; and the teacher, from a file of ours
+    whole_model,  // the heads too, and the teacher if the file is a training state of ours
   };
 
   /// Refuses a file that lacks any of the student's tensors within the extent, or has another
-  /// architecture. `variables` must outlive this.
+  /// architecture. `variables` must outlive this object.
   StartingWeights(const std::filesystem::path& path, Extent extent, const Variables& variables);
 
-  /// What was found, for people.
+  /// A phrase for the log that says what was found.
   const std::string& summary() const { return summary_; }
   const WeightFile& file() const { return file_; }
 
-  /// Over an initialised store. A teacher that the file lacks becomes a copy of the student.
+  /// Overwrites the matched variables of a store that is initialised already. If the file has no
+  /// teacher, the teacher becomes a copy of the student.
   void write_to(Store& store) const;
 
  private:
-  using Match = std::pair<const Variable*, const WeightFile::Entry*>;
+  struct Match {
+    const Variable* variable;
+    const WeightFile::Entry* entry;
+  };
 
-  void match_backbone(const Variables& variables);
-  void match_heads(const Variables& variables);
-  void add(const Variable& variable, const WeightFile::Entry* entry, const std::string& remedy);
+  void match_backbone(const ForeignBackbone& found, const Variables& variables);
+  void match_heads(const ForeignBackbone& found, const Variables& variables);
+  /// Records a match, or refuses with `remedy` if the tensor is missing or is not of `shape`.
+  void add(Match match, const Shape& shape, const std::string& remedy);
 
   WeightFile file_;
   std::vector<Match> matches_;

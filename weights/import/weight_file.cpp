@@ -13,14 +13,15 @@
 namespace passl {
 namespace {
 
-/// A file's bytes and objects, which its entries share.
-struct Contents {
-  Contents(std::string file, const std::string& source)
+/// A pickle's bytes and objects. Its entries share them, and keep them alive.
+struct PickleContents {
+  PickleContents(std::string file, const std::string& source)
       : bytes(std::move(file)), reader(bytes, source) {}
 
   std::string bytes;
   PickleReader reader;
-  std::function<std::string(std::string_view key)> storage;  // PyTorch's
+  /// Returns the bytes of one of PyTorch's storages, which lie outside the pickle itself.
+  std::function<std::string(std::string_view key)> storage;
 };
 
 struct ElementType {
@@ -51,7 +52,7 @@ Shape numbers_in(const Pickled& tuple) {
 }
 
 /// A tensor as a strided view of some bytes.
-struct View {
+struct StridedView {
   DType dtype;
   Shape shape;
   Shape strides;
@@ -85,25 +86,26 @@ Shape dense_strides(const Shape& shape, bool is_fortran) {
   return strides;
 }
 
-/// Protocol 2 has no bytes, so it holds them as a text in Latin-1, which it stores as UTF-8.
+/// Returns an array's data. Protocol 2 has no type for bytes, so Python pickles them as a call that
+/// encodes a string as Latin-1. The string itself is stored as UTF-8, which is undone here.
 std::string bytes_of(const Pickled& data) {
   if (data.kind == Pickled::text) return std::string(data.bytes);
   std::string bytes;
-  for (const char unit : data[0].bytes) {
-    const auto code = static_cast<uint8_t>(unit);
+  for (const char byte : data[0].bytes) {
+    const auto code = static_cast<uint8_t>(byte);
     if ((code & 0xC0U) == 0x80 && !bytes.empty()) {
       bytes.back() = static_cast<char>(static_cast<uint8_t>(bytes.back()) << 6U | (code & 0x3FU));
     } else {
-      bytes.push_back(unit);
+      bytes.push_back(byte);
     }
   }
   return bytes;
 }
 
-/// Finds the tensors among a pickle's objects.
-class Collector {
+/// Walks a pickle's objects, and adds an entry for each tensor among them.
+class TensorCollector {
  public:
-  Collector(std::shared_ptr<Contents> contents, std::vector<WeightFile::Entry>& entries)
+  TensorCollector(std::shared_ptr<PickleContents> contents, std::vector<WeightFile::Entry>& entries)
       : contents_(std::move(contents)), entries_(entries) {}
 
   void visit(const Pickled& object, const std::string& name, int depth = 0) {
@@ -144,11 +146,12 @@ class Collector {
   }
 
  private:
+  /// Adds an entry if `call` would make a PyTorch tensor or a NumPy array, and says whether it did.
   bool add_tensor(const Pickled& call, const std::string& name) {
     if (call.kind != Pickled::call) return false;
     if (call.bytes == "_rebuild_tensor_v2" || call.bytes == "_rebuild_tensor") {
-      const View view{dtype_named(call[0][1].bytes), numbers_in(call[2]), numbers_in(call[3]),
-                      call[1].number};
+      const StridedView view{dtype_named(call[0][1].bytes), numbers_in(call[2]),
+                             numbers_in(call[3]), call[1].number};
       entries_.push_back({name, view.shape, [view, key = call[0][2].bytes, file = contents_] {
                             if (!file->storage)
                               file->reader.damaged("its tensors' data is missing");
@@ -168,20 +171,22 @@ class Collector {
   void add_array(const std::string& name, const Pickled& shape, const Pickled& type,
                  bool is_fortran, const Pickled& data) {
     const bool is_big_endian = type.state != nullptr && (*type.state)[1].bytes == ">";
-    const View view{is_big_endian ? DType::none : dtype_named(type[0].bytes), numbers_in(shape),
-                    dense_strides(numbers_in(shape), is_fortran)};
+    const StridedView view{is_big_endian ? DType::none : dtype_named(type[0].bytes),
+                           numbers_in(shape), dense_strides(numbers_in(shape), is_fortran)};
     entries_.push_back(
-        {name, view.shape,
-         [view, &data, file = contents_] { return view.gather(bytes_of(data), file->reader); },
-         true});
+        {.name = name,
+         .shape = view.shape,
+         .values = [view, &data,
+                    file = contents_] { return view.gather(bytes_of(data), file->reader); },
+         .is_from_paddle = true});
   }
 
-  std::shared_ptr<Contents> contents_;
+  std::shared_ptr<PickleContents> contents_;
   std::vector<WeightFile::Entry>& entries_;
   std::set<const Pickled*> seen_;
 };
 
-/// A member of the one folder that PyTorch's archive holds.
+/// Reads a member of PyTorch's zip archive. All members lie in one folder, which may have any name.
 std::string read_member(zip_t* archive, std::string_view name, const std::string& source) {
   const char* first = zip_get_name(archive, 0, 0);
   const std::string_view any = first != nullptr ? first : "";
@@ -208,20 +213,22 @@ void read_archive(const std::string& source, std::vector<WeightFile::Entry>& ent
   zip_t* opened = zip_open(source.c_str(), ZIP_RDONLY, nullptr);
   if (opened == nullptr) reject("{} is damaged: it is cut short. Fetch or save it again.", source);
   const std::shared_ptr<zip_t> archive(opened, zip_discard);
-  const auto contents = std::make_shared<Contents>(read_member(opened, "data.pkl", source), source);
+  const auto contents =
+      std::make_shared<PickleContents>(read_member(opened, "data.pkl", source), source);
   contents->storage = [=](std::string_view key) {
     return read_member(archive.get(), fmt::format("data/{}", key), source);
   };
-  Collector(contents, entries).visit(contents->reader.next(), "");
+  TensorCollector(contents, entries).visit(contents->reader.next(), "");
 }
 
-/// PyTorch's older form: pickles of a magic number, a version, the machine, the object and its
-/// storages' keys, and then each storage's length and elements.
-void read_old_torch(const std::shared_ptr<Contents>& contents,
+/// Reads PyTorch's form from before the zip archive. It has five pickles: a magic number, a
+/// version, facts about the machine, the saved object, and the keys of its storages. Each storage's
+/// length and elements follow.
+void read_old_torch(const std::shared_ptr<PickleContents>& contents,
                     std::vector<WeightFile::Entry>& entries) {
   PickleReader& reader = contents->reader;
   for (int i = 0; i < 3; ++i) reader.next();
-  Collector(contents, entries).visit(reader.next(), "");
+  TensorCollector(contents, entries).visit(reader.next(), "");
   std::map<std::string_view, size_t> widths;
   for (const Pickled& object : reader.objects()) {
     if (object.kind != Pickled::persistent) continue;
@@ -247,8 +254,10 @@ WeightFile::WeightFile(std::filesystem::path location) : path(std::move(location
   } else {
     reject("cannot read the weights {}: {}", path.string(), last_system_error());
   }
+  // A safetensors file begins with a 64-bit length, and then a JSON object.
   if (start[8] == '{' && start[7] == '\0') {
     const auto file = std::make_shared<SafetensorsFile>(path);
+    safetensors = file;
     metadata = file->metadata();
     for (const std::string& name : file->names()) {
       entries.push_back({name, file->type(name).shape,
@@ -257,11 +266,11 @@ WeightFile::WeightFile(std::filesystem::path location) : path(std::move(location
   } else if (start.starts_with("PK")) {
     read_archive(path, entries);
   } else if (start[0] == '\x80') {
-    const auto contents = std::make_shared<Contents>(read_file(path), path);
-    if (contents->bytes.find("\x8a\x0a\x6c\xfc\x9c\x46") < 16) {
+    const auto contents = std::make_shared<PickleContents>(read_file(path), path);
+    if (contents->bytes.find("\x8a\x0a\x6c\xfc\x9c\x46") < 16) {  // PyTorch's magic number
       read_old_torch(contents, entries);
     } else {
-      Collector(contents, entries).visit(contents->reader.next(), "");
+      TensorCollector(contents, entries).visit(contents->reader.next(), "");
     }
   } else {
     reject("{} holds no weights that can be read. Name a .safetensors, .pth or .pdparams file.",

@@ -1,0 +1,89 @@
+// Exports a backbone.safetensors, and beside it the config.json with which timm loads that file.
+
+#include <filesystem>
+
+#include <fmt/core.h>
+
+#include "core/support/files.h"
+#include "jobs/export/formats.h"
+#include "jobs/inference/model_metadata.h"
+#include "jobs/output/console.h"
+#include "jobs/output/json.h"
+
+namespace passl {
+namespace {
+
+constexpr int kTimmConfigVersion = 1;
+
+Json timm_config(const ExportSource& source, const std::string& weights_name) {
+  const Backbone& backbone = source.backbone();
+  const InputFormat& input = backbone.input();
+  const TimmModel model = backbone.architecture().timm_model();
+  const OnnxPreprocessing how = source.resize_and_crop().value_or(OnnxPreprocessing{});
+  const auto resized = static_cast<double>(how.resize ? how.resize->at(0) : input.height);
+
+  Json data{{"input_size", {input.channels(), input.height, input.width}},
+            {"interpolation", how.is_bicubic ? "bicubic" : "bilinear"},
+            // timm floors size / crop_pct, which must not fall just short of a whole number.
+            {"crop_pct", static_cast<double>(input.height) / (resized + 1e-9)},
+            {"crop_mode", "center"},
+            {"mean", input.normalization.mean},
+            {"std", input.normalization.deviation},
+            {"num_classes", 0},
+            {"classifier", model.classifier}};
+  // Given this key, some versions of timm assume that the weights are for RGB, and adapt them to
+  // the number of channels.
+  if (input.channels() == kImageChannels) data["first_conv"] = model.first_conv;
+  return {{"architecture", backbone.name()},
+          {"num_classes", 0},
+          {"num_features", backbone.feature_count()},
+          {"model_args", {{"in_chans", input.channels()}}},
+          {"pretrained_cfg", data},
+          {"passl", {{"format_version", kTimmConfigVersion}, {"weights", weights_name}}}};
+}
+
+/// Returns the name of the weights that we wrote this config for, or nothing if it is not ours.
+std::optional<std::string> weights_named_in(const std::filesystem::path& config) {
+  if (!is_there(config)) return std::nullopt;
+  const Setting content = parse_json(read_file(config));
+  const Setting* weights = content.find("passl.weights");
+  return weights != nullptr ? std::optional(weights->value) : std::nullopt;
+}
+
+}  // namespace
+
+void export_safetensors(const ExportSource& source, const ExportRequest& /*request*/,
+                        ExportSummary& summary) {
+  const std::filesystem::path weights = summary.output;
+  const std::filesystem::path folder = weights.parent_path();
+  const std::filesystem::path config = folder / "config.json";
+
+  // A config may be replaced only if we wrote it, for these weights or for ones that are gone.
+  const std::optional<std::string> owner = weights_named_in(config);
+  const bool describes_output = owner == weights.filename().string();
+  const bool is_free =
+      !is_there(config) || describes_output || (owner && !is_there(folder / *owner));
+  std::string obstacle = source.backbone().architecture().timm_model().obstacle;
+  if (obstacle.empty() && !is_free)
+    obstacle = fmt::format("{} belongs to another model. Export into a folder of its own",
+                           config.string());
+
+  save_backbone(weights, source.store(), source.checkpoint().step(),
+                migrate_model_metadata(source.checkpoint()));
+  if (!obstacle.empty()) {
+    console::warn(fmt::format("there is no config for timm, because {}", obstacle));
+    if (describes_output) std::filesystem::remove(config);  // its weights have just been replaced
+    return;
+  }
+  write_atomically(config, json_line(timm_config(source, weights.filename().string())) + "\n");
+  summary.config = config;
+  if (!source.resize_and_crop().value_or(OnnxPreprocessing{}).resize) {
+    console::warn(
+        "timm's transform resizes and then crops, which this checkpoint's data.preprocess does "
+        "not");
+  }
+  summary.advice = fmt::format("timm.create_model({}, pretrained=True)",
+                               json_line("local-dir:" + folder.string()));
+}
+
+}  // namespace passl
