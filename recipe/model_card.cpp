@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include <fmt/core.h>
 
 #include "data/augment/transforms.h"
+#include "recipe/composition.h"
 #include "recipe/yaml.h"
 
 namespace passl {
@@ -13,7 +15,8 @@ namespace {
 
 constexpr int kPapersImageSize = 224;
 
-/// The papers keep the central 224 of 256 pixels. Small images have no margin to lose.
+/// The papers evaluate on the central 224 of 256 pixels. Small images are not trimmed like that,
+/// since they have no margin to lose.
 Default<Setting> default_preprocess(const ViewFormat& format, int typical_side) {
   const auto [height, width] = format.size;
   const bool trims = !format.small_images && typical_side > std::min(height, width);
@@ -26,22 +29,23 @@ Default<Setting> default_preprocess(const ViewFormat& format, int typical_side) 
           trims ? "evaluation sees the central 7/8" : "evaluation sees the whole centre"};
 }
 
-std::optional<Interval> read_range(Options& data, const char* key, std::optional<Interval> fitted) {
-  if (!fitted && !data.is_set(key)) {
-    data.unused(key, "no image needs it");
-    return std::nullopt;
-  }
-  const Interval seen = fitted.value_or(Interval{});
+Interval read_interval(Options& data, const char* key, Interval fitted) {
   const auto ends = data.numbers(
-      key, 2, {}, {{seen.low, seen.high}, "where the values of a sample of the images lie"});
+      key, 2, {}, {{fitted.low, fitted.high}, "where the values of a sample of the images lie"});
   if (ends[0] >= ends[1]) data.refuse(key, "it must be [low, high], with low the smaller");
-  return Interval{ends[0], ends[1]};
+  return {ends[0], ends[1]};
+}
+
+std::optional<Interval> read_range(Options& data, const char* key, std::optional<Interval> fitted) {
+  if (fitted || data.is_set(key)) return read_interval(data, key, fitted.value_or(Interval{}));
+  data.unused(key, "no image needs it");
+  return std::nullopt;
 }
 
 PixelFormat read_pixels(Options& data, const PixelFacts& facts) {
   PixelFormat format;
   Default<int64_t> channels{kImageChannels,
-                            "RGB, with grey repeated, as torchvision's ResNets expect"};
+                            "RGB, with grey repeated, as torchvision's models expect"};
   if (facts.channels == 0 && data.is_list("mean")) channels.value = data.length("mean");
   if (facts.channels > 1 && facts.channels != kImageChannels)
     channels = {facts.channels, "as many as the images have"};
@@ -53,6 +57,7 @@ PixelFormat read_pixels(Options& data, const PixelFacts& facts) {
                                                                 : "as the images have"}) == "float";
   format.reader_version =
       static_cast<int>(data.integer("reader_version", {1, kReaderVersion}, {kReaderVersion}));
+  // The first reader dropped alpha, and had just one range, which only deep pixels used.
   const bool is_first = format.reader_version == 1;
   format.range = read_range(data, "range", is_first && !facts.is_deep ? std::nullopt : facts.range);
   format.float_range = read_range(data, "float_range", is_first ? std::nullopt : facts.float_range);
@@ -61,8 +66,9 @@ PixelFormat read_pixels(Options& data, const PixelFacts& facts) {
   return format;
 }
 
-op::Standardize read_normalization(Options& data, const PixelFormat& format,
-                                   const PixelFacts& facts) {
+/// Ordinary 8-bit RGB gets ImageNet's statistics by default. Any other pixels are measured.
+Normalization read_normalization(Options& data, const PixelFormat& format,
+                                 const PixelFacts& facts) {
   const bool is_ordinary = format.channels == kImageChannels && !format.is_deep;
   std::optional<ChannelStatistics> measured;
   const auto fallback =
@@ -74,18 +80,56 @@ op::Standardize read_normalization(Options& data, const PixelFormat& format,
     if (!measured) measured = facts.measure(format);
     return {(*measured).*statistic, "measured on a sample of the images"};
   };
-  return {data.numbers("mean", format.channels, kFraction,
-                       fallback("mean", {0.485, 0.456, 0.406}, &ChannelStatistics::mean)),
-          data.numbers("std", format.channels, {0, 1, true},
-                       fallback("std", {0.229, 0.224, 0.225}, &ChannelStatistics::deviation))};
+  return {.mean = data.numbers("mean", format.channels, kFraction,
+                               fallback("mean", {0.485, 0.456, 0.406}, &ChannelStatistics::mean)),
+          .deviation =
+              data.numbers("std", format.channels, {0, 1, true},
+                           fallback("std", {0.229, 0.224, 0.225}, &ChannelStatistics::deviation))};
+}
+
+/// A resolved recipe marks the keys that had no effect, and Options cannot read those marks back.
+Setting without_unused_keys(Setting setting) {
+  std::erase_if(setting.children, [](const Setting& item) { return item.kind == Setting::unused; });
+  for (Setting& item : setting.children) item = without_unused_keys(std::move(item));
+  return setting;
+}
+
+ViewFormat view_format_of(Size size, const PixelFormat& pixels) {
+  return {.size = size,
+          .pixels = pixels,
+          .small_images = std::min(size.height, size.width) <= kSmallImage};
+}
+
+/// Reads the keys that remain once the size, the pixel format and the normalisation are known.
+ModelCard read_card(Options& root, Options& data, const ViewFormat& format,
+                    const Normalization& normalization, const Default<Setting>& preprocess) {
+  ModelCard card;
+  card.backbone = read_backbone(root.section("backbone"), {.height = format.size.height,
+                                                           .width = format.size.width,
+                                                           .normalization = normalization,
+                                                           .takes_floats = format.pixels.is_deep});
+  card.decoding.reduce_to =
+      static_cast<int>(data.optional_integer("reduce_to", {1, 65535}).value_or(0));
+  card.preprocess = TransformList(data, "preprocess", preprocess, format);
+  card.backbone_settings = without_unused_keys(*root.resolved().child("backbone"));
+  card.preprocess_settings = without_unused_keys(*data.resolved().child("preprocess"));
+  return card;
+}
+
+Setting number_setting(double value) { return {Setting::literal, fmt::format("{}", value)}; }
+
+Setting list_setting(const std::vector<double>& values) {
+  Setting list{Setting::list};
+  for (const double value : values) list.children.push_back(number_setting(value));
+  return list;
+}
+
+void put_setting(Setting& map, const char* key, Setting value) {
+  value.key = key;
+  map.children.push_back(std::move(value));
 }
 
 }  // namespace
-
-ViewFormat ModelCard::view_format() const {
-  const Size size = preprocess.size_of(0);
-  return {size, preprocess.pixels(), std::min(size.height, size.width) <= kSmallImage};
-}
 
 ModelCard read_model(Options& root, Options& data, int typical_side, const PixelFacts& facts) {
   const Size size =
@@ -93,25 +137,74 @@ ModelCard read_model(Options& root, Options& data, int typical_side, const Pixel
                 {std::min(typical_side, kPapersImageSize),
                  fmt::format("the images' shorter side is typically {} px; at most {}",
                              typical_side, kPapersImageSize)});
-  const int shorter = std::min(size.height, size.width);
-  const ViewFormat format{size, read_pixels(data, facts), shorter <= kSmallImage};
-  Backbone backbone = read_backbone(root.section("backbone"), shorter,
-                                    read_normalization(data, format.pixels, facts));
-  backbone.image_size = size.height;
-  backbone.image_width = size.width;
-  backbone.takes_floats = format.pixels.is_deep;
-  const auto reduce_to =
-      static_cast<int>(data.optional_integer("reduce_to", {1, 65535}).value_or(0));
-  return {backbone,
-          TransformList(data, "preprocess", default_preprocess(format, typical_side), format),
-          {.reduce_to = reduce_to}};
+  const ViewFormat format = view_format_of(size, read_pixels(data, facts));
+  return read_card(root, data, format, read_normalization(data, format.pixels, facts),
+                   default_preprocess(format, typical_side));
 }
 
-ModelCard read_model_card(const Setting& saved) {
+ModelCard ModelCard::from_settings(const Setting& saved) {
   Resolution resolution;
-  Options root(saved, resolution);
+  Options root(without_unused_keys(saved), resolution);
   Options data = root.section("data");
-  return read_model(root, data, kPapersImageSize, {});
+  for (const char* key : {"image_size", "mean", "std", "preprocess"}) {
+    if (!data.is_set(key)) data.refuse(key, "a saved model must give its value");
+  }
+  const Size size = read_size(data, "image_size", {0});
+  const ViewFormat format = view_format_of(size, read_pixels(data, {}));
+  return read_card(root, data, format, read_normalization(data, format.pixels, {}), {});
+}
+
+Setting ModelCard::to_settings() const {
+  const InputFormat& input = backbone.input();
+  const PixelFormat& pixels = preprocess.pixels();
+  const auto height = static_cast<double>(input.height);
+  const auto width = static_cast<double>(input.width);
+  const bool has_older_reader = pixels.reader_version != kReaderVersion;
+
+  Setting data{Setting::map};
+  put_setting(data, "channels", number_setting(pixels.channels));
+  put_setting(data, "image_size",
+              input.height == input.width ? number_setting(height) : list_setting({height, width}));
+  put_setting(data, "mean", list_setting(input.normalization.mean));
+  put_setting(data, "std", list_setting(input.normalization.deviation));
+  put_setting(data, "preprocess", preprocess_settings);
+  if (pixels.is_deep) put_setting(data, "depth", {Setting::text, "float"});
+  if (pixels.range)
+    put_setting(data, "range", list_setting({pixels.range->low, pixels.range->high}));
+  if (pixels.float_range)
+    put_setting(data, "float_range",
+                list_setting({pixels.float_range->low, pixels.float_range->high}));
+  if (has_older_reader) put_setting(data, "reader_version", number_setting(pixels.reader_version));
+  if (has_older_reader || !pixels.blends_alpha)
+    put_setting(data, "alpha", {Setting::text, pixels.blends_alpha ? "blend" : "drop"});
+  if (decoding.reduce_to > 0) put_setting(data, "reduce_to", number_setting(decoding.reduce_to));
+
+  Setting sections{Setting::map};
+  put_setting(sections, "backbone", backbone_settings);
+  put_setting(sections, "data", std::move(data));
+  return sections;
+}
+
+// A TransformList is made for one pixel format, so it must be built again.
+void ModelCard::set_range(Interval range) {
+  ViewFormat format = view_format();
+  format.pixels.range = range;
+  format.pixels.float_range.reset();
+  Resolution resolution;
+  Options no_keys({Setting::map}, resolution);
+  preprocess = TransformList(no_keys, "preprocess", {preprocess_settings}, format);
+}
+
+ViewFormat ModelCard::view_format() const {
+  return view_format_of(preprocess.size_of(0), preprocess.pixels());
+}
+
+Interval parse_range(const std::string& text) {
+  Setting given{Setting::map};
+  apply({"data.range", parse_yaml("[" + text + "]", "--range", false)}, given);
+  Resolution resolution;
+  Options data = Options(given, resolution).section("data");
+  return read_interval(data, "range", {});
 }
 
 }  // namespace passl

@@ -1,23 +1,46 @@
+// The part of a checkpoint's metadata that describes its model: the model card as JSON, and how the
+// run began (docs/formats.md). It is always written in the newest format, and read from any.
 #pragma once
 
-#include "recipe/recipe.h"
+#include "recipe/model_card.h"
 #include "weights/checkpoint.h"
 
-/// What a checkpoint says of its backbone, and of how to prepare images for it (docs/formats.md).
 namespace passl {
 
-/// `range_misfits`: whether the model's range clips or flattens many of its own training images, as
-/// a window on CT scans is meant to.
-Metadata model_metadata(const Recipe& recipe, bool range_misfits = false);
-/// The same from a checkpoint of any format, as the newest format has it.
-Metadata model_metadata(const Checkpoint& checkpoint);
+struct Recipe;
 
+/// A model card as the two JSON texts that a checkpoint's metadata has under these names.
+struct ModelCardJson {
+  std::string architecture;
+  std::string preprocessing;
+};
+
+ModelCardJson to_json(const ModelCard& card);
+/// Reads the newest format. `origin` names the file in messages.
+ModelCard model_card_from_json(const ModelCardJson& json, const std::string& origin);
+
+/// Returns the metadata for the checkpoints of a run. `range_misfits` says that the model's range
+/// clips or flattens many of its own training images, as a window on CT scans is meant to. Other
+/// data that the range does not fit is then not refused.
+Metadata model_metadata(const Recipe& recipe, bool range_misfits = false);
+
+/// Returns the model's part of a checkpoint's metadata, as the newest format would have it. This is
+/// the only function that knows how the earlier formats describe a model.
+Metadata migrate_model_metadata(const Checkpoint& checkpoint);
+
+/// Returns the card of a checkpoint's model. `range`, if it is not empty, is a value of --range
+/// that replaces the saved range.
+ModelCard model_card(const Checkpoint& checkpoint, const std::string& range = "");
+
+/// Returns the flag of that name, which model_metadata describes.
 bool range_misfits(const Checkpoint& checkpoint);
 
-/// As a recipe's `backbone` and `data` sections.
+/// Returns the keys that a checkpoint states, as a recipe's `backbone` and `data` sections.
 Setting saved_settings(const Checkpoint& checkpoint);
 
-/// `range` is "LOW,HIGH", to take the place of the saved one.
-ModelCard model_card(const Checkpoint& checkpoint, const std::string& range = "");
+/// Refuses to start a run with the resolved recipe `resolved` from a checkpoint whose backbone
+/// differs from the recipe's in a structural key. The shapes of tensors do not show every such
+/// difference, since a pooling layer has no weights.
+void check_same_structure(const Checkpoint& checkpoint, const Setting& resolved);
 
 }  // namespace passl
