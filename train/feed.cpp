@@ -1,5 +1,7 @@
 #include "train/feed.h"
 
+#include "core/operations/collective.h"
+
 namespace passl {
 
 Feed::Feed(const Step& step, Trace& trace, std::vector<op::ColorAugment> color_augments)
@@ -12,18 +14,20 @@ Feed::Feed(const Step& step, Trace& trace, std::vector<op::ColorAugment> color_a
   }
 }
 
-void Feed::send(HostTransfers& exchange, const Batch& batch) const {
+// Batch::views holds the pixels of each view. They are followed by each view's boxes, each view's
+// colour settings and the labels, as far as the step needs those.
+void Feed::send(HostTransfers& transfers, const Batch& batch) const {
   const std::vector<const Variable*>& views = step_.views();
   if (!views.empty() && !is_held(*views.front())) return;
   for (size_t view = 0; view < views.size(); ++view)
-    exchange.send_loaded(*views[view], batch.views.at(view));
+    transfers.send_loaded(*views[view], batch.views.at(view));
   for (const auto& [view, boxes] : step_.boxes())
-    exchange.send_loaded(*boxes, batch.views.at(views.size() + view));
+    transfers.send_loaded(*boxes, batch.views.at(views.size() + view));
   const size_t first = views.size() * (step_.boxes().empty() ? 1 : 2);
   for (size_t view = 0; view < settings_.size(); ++view)
-    exchange.send_loaded(*settings_[view], batch.views.at(first + view));
+    transfers.send_loaded(*settings_[view], batch.views.at(first + view));
   if (const Variable* labels = step_.label_input())
-    exchange.send_loaded(*labels, batch.views.back());
+    transfers.send_loaded(*labels, batch.views.back());
 }
 
 std::unique_ptr<Graph> Feed::graph(const Stages& stages) const {
@@ -33,17 +37,18 @@ std::unique_ptr<Graph> Feed::graph(const Stages& stages) const {
     for (const op::ColorAugment& color_augment : color_augments_)
       graph->update(color_augment, {graph->read(pixels), graph->read(*settings_[view])}, {pixels});
   }
-  const auto pass_on = [&](const Variable* loaded) {
+  // An all-gather to which only the first stage contributes is a broadcast.
+  const auto broadcast_to_stages = [&](const Variable* loaded) {
     if (loaded == nullptr || stages.count() == 1) return;
-    op::Collective spread{.kind = op::Collective::all_gather,
+    op::Collective gather{.kind = op::Collective::all_gather,
                           .purpose = "boxes and labels",
                           .counts = std::vector<int64_t>(stages.count()),
                           .among_stages = true};
-    spread.counts[0] = loaded->type.elements();
-    graph->update(spread, {graph->read(*loaded)}, {*loaded});
+    gather.counts[0] = loaded->type.elements();
+    graph->update(gather, {graph->read(*loaded)}, {*loaded});
   };
-  for (const auto& [view, boxes] : step_.boxes()) pass_on(boxes);
-  pass_on(step_.label_input());
+  for (const auto& [view, boxes] : step_.boxes()) broadcast_to_stages(boxes);
+  broadcast_to_stages(step_.label_input());
   return graph;
 }
 

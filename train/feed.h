@@ -1,5 +1,7 @@
+// Moves a batch from the loader into the variables that a step reads.
 #pragma once
 
+#include "core/operations/color_augment.h"
 #include "core/runtime/batch_source.h"
 #include "core/runtime/host_transfers.h"
 #include "models/step.h"
@@ -7,21 +9,24 @@
 
 namespace passl {
 
-/// Takes a batch from the loader to the variables that a step reads. In a pipeline, only the first
-/// stage has a loader.
+/// In a pipeline, only the first stage has a loader.
 class Feed {
  public:
-  /// `step` must have been traced, and outlive this. Each view goes through `retouches`.
+  /// `step` must have been traced, and must outlive the feed. Each view goes through all of
+  /// `color_augments` on the device.
   Feed(const Step& step, Trace& trace, std::vector<op::ColorAugment> color_augments);
 
-  void send(HostTransfers& exchange, const Batch& batch) const;
-  /// What the device then does: the colour work, and passing boxes and labels to the last stage.
+  /// Starts the batch's transfer to the device. It does nothing on a later pipeline stage.
+  void send(HostTransfers& transfers, const Batch& batch) const;
+  /// Returns what the device does with a batch before the forward pass: it augments the colours,
+  /// and gives the first stage's boxes and labels to the other stages.
   std::unique_ptr<Graph> graph(const Stages& stages) const;
 
  private:
   const Step& step_;
   std::vector<op::ColorAugment> color_augments_;
-  std::vector<const Variable*> settings_;  // of those, by view
+  /// For each view, the [images, columns] random settings of its colour augmentations.
+  std::vector<const Variable*> settings_;
 };
 
 }  // namespace passl

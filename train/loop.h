@@ -1,3 +1,4 @@
+// The training loop: takes batches from a source, steps a Trainer, and reports each step.
 #pragma once
 
 #include <cstdint>
@@ -8,25 +9,30 @@
 namespace passl {
 
 struct StepReport {
-  int64_t step = 0;  // steps taken so far, this one included
-  StepResult result;
-  double seconds = 0;       // for all of it
-  double wait_seconds = 0;  // of those, waiting for the batch
-  /// No later step has been launched, so the store holds this one's state.
-  bool settled = true;
+  /// The number of steps taken so far, this one included.
+  int64_t step = 0;
+  StepResult result{};
+  /// The time that the whole step took.
+  double seconds = 0;
+  /// The part of that time that was spent waiting for the batch.
+  double wait_seconds = 0;
+  /// Whether the store holds the state after this very step. It does not if a later step has been
+  /// launched already.
+  bool is_synchronized = true;
 };
 
-/// Sees each step once it is done, and returns whether to go on.
+/// Sees each step once it is done, and returns whether training is to continue.
 using Observer = std::function<bool(const StepReport&)>;
 
-/// Asked as each step is launched, with the number that its report will have: whether that report
-/// must be settled. Otherwise a GPU gets the next step before this one's result is read.
-using Pause = std::function<bool(int64_t step)>;
+/// Says whether the report of `step` must be synchronised, as for a checkpoint. It is asked when
+/// that step is launched. If it says no, a GPU gets the next step before this one's result is read.
+using NeedsSync = std::function<bool(int64_t step)>;
 
-/// Takes steps from `first` until `end`, or until the observer has had enough; it still sees a step
-/// that was under way. `batches` must start at step `first`. Without `pause`, every report is
-/// settled. Returns the number of steps that the state has then taken.
+/// Takes steps from `first` until `end`, or until the observer returns false. The observer still
+/// sees a step that was in flight at that time. `batches` must start at step `first`. Without
+/// `needs_sync`, every report is synchronised. Returns the number of steps that the state has
+/// taken.
 int64_t run_steps(Trainer& trainer, BatchSource& batches, int64_t first, int64_t end,
-                  const Observer& observer, const Pause& pause = {});
+                  const Observer& observer, const NeedsSync& needs_sync = {});
 
 }  // namespace passl

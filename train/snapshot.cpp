@@ -9,7 +9,7 @@
 namespace passl {
 namespace {
 
-/// Memory, and no kernels.
+/// A back end that offers the host's memory to a Store, and has no kernels.
 class PlainMemory final : public Backend {
  public:
   std::string description() const override { return "the host's memory"; }
@@ -29,17 +29,18 @@ class PlainMemory final : public Backend {
   Kernel prepare(const Operation& /*operation*/) override { fail("a snapshot computes nothing"); }
 };
 
-/// Brings each variable of the state to where `room` says, from the stage that holds it.
-template <class Room>
-void collect(const Store& source, ProcessGroup* stages, const Room& room) {
+/// Copies each variable of the state from the stage that holds it. `buffer_for` is called once for
+/// each, in order, and returns the memory to copy it to.
+template <class BufferFor>
+void collect_state(const Store& source, ProcessGroup* stages, const BufferFor& buffer_for) {
   constexpr const char* kPurpose = "the collecting of the stages' state";
-  std::vector<const Variable*> state = source.variables().whole();
+  std::vector<const Variable*> state = source.variables().global();
   std::erase_if(state, [](const Variable* variable) { return !is_state(variable->region); });
-  std::string own;
+  std::string own;  // a character for each variable, which says whether this stage holds it
   for (const Variable* variable : state) own += is_held(*variable) ? '1' : '0';
   const auto held = stages != nullptr ? stages->all_gather(own, kPurpose) : std::vector{own};
   for (size_t i = 0; i < state.size(); ++i) {
-    const std::span<std::byte> bytes = room(*state[i]);
+    const std::span<std::byte> bytes = buffer_for(*state[i]);
     if (is_held(*state[i])) source.read_bytes(*state[i], bytes);
     const auto holder =
         std::ranges::find(held, '1', [=](const std::string& all) { return all[i]; });
@@ -52,13 +53,13 @@ void collect(const Store& source, ProcessGroup* stages, const Room& room) {
 
 Snapshot::Snapshot(const Store& source, ProcessGroup* stages)
     : memory_(std::make_unique<PlainMemory>()) {
-  for (const Variable* variable : source.variables().whole()) {
+  for (const Variable* variable : source.variables().global()) {
     if (is_state(variable->region))
-      variables_.declare(variable->name, variable->type, variable->region);
+      variables_.declare(variable->name, variable->type, variable->region, variable->kind);
   }
   store_ = std::make_unique<Store>(*memory_, variables_);
   auto next = variables_.all().begin();
-  collect(source, stages, [&](const Variable& /*original*/) {
+  collect_state(source, stages, [&](const Variable& /*original*/) {
     const Variable& copy = *next++;
     return std::span(store_->address({copy.region, copy.offset}), copy.type.bytes());
   });
@@ -66,7 +67,7 @@ Snapshot::Snapshot(const Store& source, ProcessGroup* stages)
 
 void Snapshot::contribute(const Store& source, ProcessGroup& stages) {
   std::vector<std::byte> bytes;
-  collect(source, &stages, [&](const Variable& variable) {
+  collect_state(source, &stages, [&](const Variable& variable) {
     bytes.resize(variable.type.bytes());
     return std::span(bytes);
   });

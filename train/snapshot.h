@@ -1,3 +1,5 @@
+// A copy of the training state in the host's memory, which can be saved or scored while training
+// goes on.
 #pragma once
 
 #include "core/distributed/process_group.h"
@@ -5,13 +7,13 @@
 
 namespace passl {
 
-/// A whole training state in the host's memory, which no later step changes.
+/// The whole training state, that of all pipeline stages included. No later step changes it.
 class Snapshot {
  public:
-  /// Of what `source` holds, and of the rest from the other `stages`, if there are any. They must
-  /// all make one together, or call `contribute`.
+  /// Copies the state that `source` holds. In a pipeline, the rest comes from the other ranks of
+  /// `stages`, each of which must at the same time make a snapshot or call `contribute`.
   explicit Snapshot(const Store& source, ProcessGroup* stages = nullptr);
-  /// For a stage that wants none itself.
+  /// Sends this stage's state to the stages that are making a snapshot, and keeps no copy.
   static void contribute(const Store& source, ProcessGroup& stages);
 
   const Store& store() const { return *store_; }

@@ -90,7 +90,7 @@ Recipe recipe_for(const TrainingSettings& settings, const Parallelism& parallel)
   recipe.training = settings;
   recipe.device.precision = settings.precision;
   recipe.end_step = INT64_MAX;
-  recipe.parallel = parallel;
+  recipe.layout.parallel = parallel;
   return recipe;
 }
 

@@ -1,3 +1,4 @@
+// Short runs of shrunken methods, for checking that every layout takes the same steps.
 #pragma once
 
 #include "recipe/recipe.h"
@@ -5,19 +6,20 @@
 
 namespace passl::test {
 
-/// Every registered method, and then those options that give one another graph.
+/// Lists every registered method, and then variants whose options lead to a different graph.
 std::vector<std::string> methods_and_variants();
 
-/// One of those with its own defaults, shrunk. Its 26 images go unevenly into `groups`.
+/// Returns a method or variant with its own defaults, but tiny sizes. Its 26 images divide unevenly
+/// into `groups` batch-norm groups, or into more if the method needs more.
 TrainingSettings tiny(const std::string& method, int64_t groups, const std::string& precision);
 
-/// Three steps, with every loss and raw gradient and then the whole state. If `later` is
-/// given, the run is saved to `file` after the first step, and continued with that division.
+/// Takes three steps, and records every loss, every raw gradient and the final state. If `later` is
+/// given, the run is saved to `file` after the first step, and continued in that layout.
 struct Trajectory {
   Trajectory(const TrainingSettings& settings, const ParallelConfig& parallel_config,
              const ParallelConfig* later = nullptr, const std::string& file = "");
 
-  /// The largest difference in any number.
+  /// Returns the largest difference in any number.
   double distance_to(const Trajectory& other) const;
 
   Values losses;
@@ -25,7 +27,7 @@ struct Trajectory {
   Values state;
 };
 
-/// Enough of a recipe for a Deployment.
+/// Fills in only as much of a recipe as a Deployment reads.
 Recipe recipe_for(const TrainingSettings& settings, const Parallelism& parallel);
 
 }  // namespace passl::test

@@ -16,7 +16,7 @@ namespace {
 
 /// With a sharded optimiser, each rank has the sum only in its own slice.
 Values own_gradient(Trainer& trainer, const ParallelConfig& parallel_config) {
-  const DType dtype = trainer.variables().whole(Region::parameters).front()->type.dtype;
+  const DType dtype = trainer.variables().global(Region::parameters).front()->type.dtype;
   Values own =
       trainer.store().read(trainer.variables().flat(Region::gradients, Region::parameters, dtype));
   if (!parallel_config.shards_optimizer || parallel_config.communicator == nullptr) return own;
@@ -40,11 +40,12 @@ void add_up_over(const Communicator* ranks, Values& values) {
   for (size_t i = 0; i < all.size(); ++i) values[i % values.size()] += all[i];
 }
 
-/// Every parameter's, without the gaps between them, which differ between precisions.
+/// Returns every parameter's gradient, without the gaps between them, which differ between
+/// precisions.
 Values gradient_of(Trainer& trainer, const ParallelConfig& parallel_config) {
   const Values flat = own_gradient(trainer, parallel_config);
   Values values;
-  for (const Variable* parameter : trainer.variables().whole(Region::parameters)) {
+  for (const Variable* parameter : trainer.variables().global(Region::parameters)) {
     const int64_t count = parameter->type.elements();
     values.resize(values.size() + count);
     if (is_held(*parameter))
@@ -95,18 +96,18 @@ TrainingSettings settings_from(const std::string& yaml, int64_t image_size, Grou
   Resolution resolution;
   Options root(parse_yaml(yaml, "settings"), resolution);
   const Backbone backbone =
-      read_backbone(root.section("backbone"), image_size, {{0.5, 0.4, 0.6}, {0.3, 0.25, 0.2}});
+      read_backbone(root.section("backbone"),
+                    {.height = image_size, .normalization = {{0.5, 0.4, 0.6}, {0.3, 0.25, 0.2}}});
   const Optimizer optimizer = read_optimizer(root.section("optimizer"), batch.images);
-  return {read_method(root.section("method"),
-                      {int64_t{1} << 20U, batch.images, 10, backbone.feature_count()}),
-          backbone,
-          batch,
-          optimizer,
-          [peak = optimizer.rate](int64_t step) { return peak / static_cast<double>(1 + step); },
-          precision,
-          {},
-          {},
-          precision == Precision::fp16};
+  return {.method = read_method(root.section("method"),
+                                {int64_t{1} << 20U, batch.images, 10, backbone.feature_count()}),
+          .backbone = backbone,
+          .batch = batch,
+          .optimizer = optimizer,
+          .rate = [peak = optimizer.rate](
+                      int64_t step) { return peak / static_cast<double>(1 + step); },
+          .precision = precision,
+          .scales_loss = precision == Precision::fp16};
 }
 
 std::vector<uint8_t> as_loaded(const Values& values) {

@@ -1,3 +1,4 @@
+// Takes training steps on batches of noise, and compares them between back ends and layouts.
 #pragma once
 
 #include <string>
@@ -8,26 +9,26 @@
 
 namespace passl::test {
 
-/// Settings from the `method`, `backbone` and `optimizer` sections of a recipe. The rate changes at
-/// every step.
+/// Reads settings from the `method`, `backbone` and `optimizer` sections of a recipe. The rate
+/// changes at every step.
 TrainingSettings settings_from(const std::string& yaml, int64_t image_size, Groups batch,
                                Precision precision);
 
-/// Boxes or labels, as a batch holds them.
+/// Encodes boxes or labels as a batch holds them.
 std::vector<uint8_t> as_loaded(const Values& values);
 
-/// The rows `part` of a batch of noise, with boxes and labels; all of them by default.
+/// Makes a batch of noise, with boxes and labels. It has the rows `part`, or by default all rows.
 Batch random_batch(const TrainingSettings& settings, size_t views, int64_t step,
                    BatchSlice part = {});
 
-/// Every variable of a region, end to end.
+/// Returns the values of every variable of a region, end to end.
 Values contents(Trainer& trainer, Region region);
 Values whole_state(Trainer& trainer);
 void copy_state(Trainer& from, Trainer& to);
 
 /// What one step on a batch of noise did.
 struct Outcome {
-  /// `division` is the trainer's.
+  /// Takes the step. `parallel_config` must be the one that the trainer was made with.
   Outcome(Trainer& trainer, const TrainingSettings& settings, int64_t step,
           const ParallelConfig& parallel_config = {});
 
@@ -40,16 +41,17 @@ struct Outcome {
 struct StepErrors {
   StepErrors(const Outcome& got, const Outcome& exact);
 
-  double loss;  // relative, like the rest
+  // All three are relative errors.
+  double loss;
   double gradient;
-  double change = 0;  // the worst of the regions'
+  double change = 0;  // in the region of the state where it is largest
 };
 
 struct StepComparison {
   StepErrors tested;
-  StepErrors cpu;  // of the plain CPU step at the same precision
+  StepErrors cpu;  // the errors of the plain CPU step at the same precision
 
-  /// Empty if the tested errors are within a small multiple of the CPU's.
+  /// Describes the errors, unless they are within a small multiple of the CPU's. Then it is empty.
   std::string fault() const;
 };
 
@@ -59,7 +61,8 @@ std::vector<StepComparison> follow_reference(const TrainingSettings& settings, B
                                              int64_t steps,
                                              const ParallelConfig& parallel_config = {});
 
-/// The losses of `steps` steps through the training loop, followed by the state that they end in.
+/// Takes `steps` steps through the training loop. Returns their losses and rates, and then the
+/// state.
 Values run_through_loop(const TrainingSettings& settings, Backend& backend, int64_t steps,
                         bool runs_ahead);
 

@@ -2,7 +2,7 @@
 
 #include "backends/backends.h"
 #include "backends/ranks.h"
-#include "jobs/training/setup/deployment.h"
+#include "jobs/training/layout/deployment.h"
 #include "tests/checks/collectives.h"
 #include "tests/checks/layouts.h"
 #include "tests/support/files.h"
@@ -12,12 +12,30 @@ namespace {
 
 Communicator* communicator = nullptr;
 
-/// Every way in which these ranks can divide a step.
-std::vector<ParallelConfig> divisions(const TrainingSettings& settings) {
-  std::vector<ParallelConfig> all{{0, communicator, false}, {0, communicator, true}};
+/// Two ranks test every method and variant. More ranks test one method with a queue, one with a
+/// loss over the whole batch, and one with multi-crop, whose prototypes also have unit rows. They
+/// also test the only variant with frozen pipeline stages, labels to pass on, and AdamW's third
+/// buffer.
+std::vector<std::string> tested_methods() {
+  if (communicator->process_group().size() == 2) return methods_and_variants();
+  return {"moco_v2", "simclr", "swav", "supervised_frozen"};
+}
+
+ParallelConfig data_parallel(int64_t micro_batch_size = 0) {
+  return {.micro_batch_size = micro_batch_size, .communicator = communicator};
+}
+
+ParallelConfig sharded(int64_t micro_batch_size = 0) {
+  return {
+      .micro_batch_size = micro_batch_size, .communicator = communicator, .shards_optimizer = true};
+}
+
+/// Lists the ways in which these ranks can divide a step.
+std::vector<ParallelConfig> layouts_for(const TrainingSettings& settings) {
+  std::vector<ParallelConfig> all{data_parallel(), sharded()};
   if (settings.batch.count > communicator->process_group().size()) {
     // At 12, the first rank has two micro-batches where a later one has one.
-    all.insert(all.end(), {{4, communicator, false}, {12, communicator, true}});
+    all.insert(all.end(), {data_parallel(4), sharded(12)});
   }
   return all;
 }
@@ -36,17 +54,17 @@ TEST_P(Ranks, GiveTheSameStepsInFp64) {
     const TrainingSettings settings = tiny(GetParam(), groups, "fp64");
     if (settings.batch.count != groups) continue;
     const Trajectory alone(settings, {});
-    for (const ParallelConfig& parallel_config : divisions(settings)) {
+    for (const ParallelConfig& parallel_config : layouts_for(settings)) {
       if (groups < 7 && parallel_config.shards_optimizer) continue;
       EXPECT_LT(Trajectory(settings, parallel_config).distance_to(alone), 1e-9)
           << label(settings, parallel_config);
     }
     if (groups < 7) continue;
     const Scratch scratch;
-    const ParallelConfig sharded{0, communicator, true};
+    const ParallelConfig with_shards = sharded();
     const ParallelConfig single{.micro_batch_size = 8};
-    EXPECT_LT(Trajectory(settings, sharded, &single, scratch / "a").distance_to(alone), 1e-9);
-    EXPECT_LT(Trajectory(settings, single, &sharded, scratch / "b").distance_to(alone), 1e-9);
+    EXPECT_LT(Trajectory(settings, with_shards, &single, scratch / "a").distance_to(alone), 1e-9);
+    EXPECT_LT(Trajectory(settings, single, &with_shards, scratch / "b").distance_to(alone), 1e-9);
   }
 }
 
@@ -57,7 +75,7 @@ TEST_P(Ranks, LoseNoAccuracyInFp32OrBf16) {
     for (const int64_t groups : {1, 7}) {
       if (!takes_all && groups == 1) continue;
       const TrainingSettings settings = tiny(GetParam(), groups, precision);
-      const std::vector<ParallelConfig> all = divisions(settings);
+      const std::vector<ParallelConfig> all = layouts_for(settings);
       for (const ParallelConfig& parallel_config :
            std::span(all).last(takes_all ? all.size() : 1)) {
         const StepComparison step =
@@ -71,7 +89,7 @@ TEST_P(Ranks, LoseNoAccuracyInFp32OrBf16) {
 TEST_P(Ranks, AllSkipAStepThatIsNotFiniteOnOne) {
   const TrainingSettings settings = tiny(GetParam(), 7, "fp32");
   const auto backend = make_cpu_backend();
-  for (const ParallelConfig& parallel_config : divisions(settings)) {
+  for (const ParallelConfig& parallel_config : layouts_for(settings)) {
     Trainer trainer(settings, *backend, parallel_config);
     trainer.store().initialize(0);
     const Values before = whole_state(trainer);
@@ -85,7 +103,7 @@ TEST_P(Ranks, AllSkipAStepThatIsNotFiniteOnOne) {
   }
 }
 
-/// Also moves a checkpoint to a single process and back.
+/// Checks a layout by moving a checkpoint from it to a single process, and the other way round.
 void expect_same_steps(const TrainingSettings& settings, const ParallelConfig& parallel_config,
                        const Trajectory& alone) {
   const Scratch scratch;
@@ -104,17 +122,17 @@ TEST_P(Pipelines, GiveTheSameStepsInFp64) {
   const Trajectory alone(settings, {});
   const Deployment deployment(recipe_for(settings, {.stages = stages}), world,
                               Deployment::training);
-  ParallelConfig parallel_config = deployment.divisions()[0];
+  ParallelConfig parallel_config = deployment.parallel_configs()[0];
   ASSERT_EQ(parallel_config.stages.count(), stages);
   parallel_config.micro_batch_size = 4;
   expect_same_steps(settings, parallel_config, alone);
 
-  // Otherwise in every way; one stage has only the stem.
+  // This layout differs from the first in every setting, and one of its stages has only the stem.
   parallel_config.stages.cuts[0] = 1;
   parallel_config.stages.schedule = StageSchedule::all_forward_then_backward;
   parallel_config.micro_batch_size = world.size() == 3 ? 0 : 12;
   parallel_config.recompute = world.size() == 2 ? Recompute::blocks : Recompute::norms;
-  parallel_config.shards_optimizer = settings.backbone.frozen_stages < 0;
+  parallel_config.shards_optimizer = !settings.backbone.has_fixed_weights();
   EXPECT_LT(Trajectory(settings, parallel_config).distance_to(alone), 1e-9);
 }
 
@@ -123,7 +141,7 @@ TEST(Pipeline, KeepsItsStepsWhereAGroupSpansReplicasAndSkipsThemTogether) {
   const TrainingSettings settings = tiny("byol", 1, "fp64");
   const Deployment deployment(recipe_for(settings, {.stages = world.size() == 3 ? 3 : 2}), world,
                               Deployment::training);
-  const ParallelConfig& parallel_config = deployment.divisions()[0];
+  const ParallelConfig& parallel_config = deployment.parallel_configs()[0];
   EXPECT_LT(Trajectory(settings, parallel_config).distance_to(Trajectory(settings, {})), 1e-9);
 
   Trainer trainer(settings, deployment.backend(), parallel_config);
@@ -143,22 +161,22 @@ class Servers : public Ranks {};
 TEST_P(Servers, GiveTheSameStepsInFp64) {
   ProcessGroup& world = communicator->process_group();
   const TrainingSettings settings = tiny(GetParam(), 7, "fp64");
-  const Parallelism wish{.servers = world.size() == 2 ? 1 : 2,
-                         .servers_have_ranks = world.size() == 4};
-  const Deployment deployment(recipe_for(settings, wish), world, Deployment::training);
+  const Parallelism parallelism{.servers = world.size() == 2 ? 1 : 2,
+                                .servers_have_ranks = world.size() == 4};
+  const Deployment deployment(recipe_for(settings, parallelism), world, Deployment::training);
   if (deployment.trains()) {
-    ParallelConfig parallel_config = deployment.divisions()[0];
+    ParallelConfig parallel_config = deployment.parallel_configs()[0];
     parallel_config.micro_batch_size = world.size() == 2 ? 8 : 0;
     expect_same_steps(settings, parallel_config, Trajectory(settings, {}));
   }
   world.all_reduce_max(0, "the end of the test");
 }
 
-INSTANTIATE_TEST_SUITE_P(Methods, Pipelines, testing::ValuesIn(methods_and_variants()),
+INSTANTIATE_TEST_SUITE_P(Methods, Pipelines, testing::ValuesIn(tested_methods()),
                          [](const auto& test) { return test.param; });
-INSTANTIATE_TEST_SUITE_P(Methods, Servers, testing::ValuesIn(methods_and_variants()),
+INSTANTIATE_TEST_SUITE_P(Methods, Servers, testing::ValuesIn(tested_methods()),
                          [](const auto& test) { return test.param; });
-INSTANTIATE_TEST_SUITE_P(Methods, Ranks, testing::ValuesIn(methods_and_variants()),
+INSTANTIATE_TEST_SUITE_P(Methods, Ranks, testing::ValuesIn(tested_methods()),
                          [](const auto& test) { return test.param; });
 
 TEST(Collectives, GiveTheRightNumbers) {
@@ -169,10 +187,10 @@ TEST(Collectives, GiveTheRightNumbers) {
 TEST(Sharding, DividesTheOptimisersMemory) {
   const auto backend = make_reference_backend();
   const TrainingSettings settings = tiny("byol", 7, "fp64");
-  const Trainer plain(settings, *backend, {0, communicator, false});
-  const Trainer sharded(settings, *backend, {0, communicator, true});
+  const StepPlan plain(settings, *backend, data_parallel());
+  const StepPlan divided(settings, *backend, sharded());
   const auto velocity = static_cast<double>(plain.variables().bytes(Region::optimizer));
-  EXPECT_NEAR(plain.variables().total_bytes() - sharded.variables().total_bytes(),
+  EXPECT_NEAR(plain.variables().total_bytes() - divided.variables().total_bytes(),
               velocity * (1 - 1.0 / communicator->process_group().size()),
               4096);  // give or take padding
 }
@@ -182,7 +200,6 @@ TEST(Sharding, DividesTheOptimisersMemory) {
 
 int main(int argc, char** argv) {
   using namespace passl;
-  testing::InitGoogleMock(&argc, argv);
   const auto process_group =
       join_process_group({.say = [](const std::string& line) { fmt::print("{}\n", line); }});
   if (process_group->size() == 1) return fmt::print("run this under mpirun, as ctest does\n"), 1;
@@ -190,5 +207,10 @@ int main(int argc, char** argv) {
   share_cores_among(process_group->size());
   const auto communicator = make_mpi_communicator(*process_group);
   test::communicator = communicator.get();
-  return RUN_ALL_TESTS();
+  // The list of tests depends on the number of ranks, so it is made only now.
+  testing::InitGoogleMock(&argc, argv);
+  const int status = RUN_ALL_TESTS();
+  if (testing::UnitTest::GetInstance()->test_to_run_count() > 0) return status;
+  fmt::print("the filter selects no test\n");
+  return 1;
 }

@@ -1,10 +1,13 @@
-// One process in micro-batches. tests/ranks has the same for several.
+// Checks that micro-batches change nothing in one process. tests/ranks does so for several.
 
 #include "tests/checks/layouts.h"
 
 #include "backends/backends.h"
 #include "backends/host_backend.h"
+#include "core/operations/convolution.h"
+#include "core/ops.h"
 #include "core/support/random.h"
+#include "models/layers.h"
 #include "tests/checks/operation_log.h"
 #include "tests/support/files.h"
 
@@ -45,13 +48,14 @@ TEST_P(Accumulation, LosesNoAccuracyInFp32OrBf16) {
 INSTANTIATE_TEST_SUITE_P(Methods, Accumulation, testing::ValuesIn(methods_and_variants()),
                          [](const auto& test) { return test.param; });
 
-/// For each image, with two micro-batches so that each graph is prepared as often as it runs.
+/// Counts how often each image goes through the first convolution. With two micro-batches, each
+/// graph is prepared as often as it runs.
 int64_t passes_through_the_stem(const std::string& method) {
   OperationLog log;
-  const Trainer trainer(tiny(method, 2, "fp32"), log, {.micro_batch_size = 13});
+  const StepPlan plan(tiny(method, 2, "fp32"), log, {.micro_batch_size = 13});
   return std::ranges::count_if(log.operations,
                                [](const Operation& operation) {
-                                 return std::holds_alternative<op::Conv>(operation.op) &&
+                                 return operation.op.is<op::Conv>() &&
                                         operation.inputs[0].columns() == 3 &&
                                         operation.inputs[0].shape.size() == 4;
                                }) /
@@ -73,8 +77,8 @@ TEST(Accumulation, RunsABackboneAgainOnlyWhereTheLossNeedsIt) {
 
 TEST(Accumulation, NeverHoldsTheWholeSimilarityMatrix) {
   OperationLog log;
-  const Trainer trainer(settings_from("{method: {name: simclr}}", 8, {4096, 128}, Precision::fp32),
-                        log, {.micro_batch_size = 64});
+  const StepPlan plan(settings_from("{method: {name: simclr}}", 8, {4096, 128}, Precision::fp32),
+                      log, {.micro_batch_size = 64});
   int tiles = 0;
   for (const Operation& operation : log.operations) {
     for (const TensorType& type : operation.outputs) {
@@ -85,30 +89,58 @@ TEST(Accumulation, NeverHoldsTheWholeSimilarityMatrix) {
   EXPECT_GT(tiles, 0);
 }
 
+/// Two convolutions and no batch-norm, so that every image is a group of its own.
+class WithoutNorms final : public Architecture {
+ public:
+  Features forward(const Scope& scope, Blocks& blocks, Tensor images) const override {
+    blocks.begin("first");
+    const Tensor x = conv2d(scope / "first", images, {.filters = 4, .size = 3, .stride = 2});
+    blocks.begin("second");
+    const Tensor map = conv2d(scope / "second", x, {.filters = 8, .size = 3, .stride = 2});
+    blocks.end();
+    return {.map = map, .pooled = average_pool(map)};
+  }
+};
+
+TEST(Accumulation, TakesMicroBatchesOfAnySizeWithoutBatchNormInTheBackbone) {
+  for (const char* method : {"moco_v2", "simclr", "supervised"}) {
+    TrainingSettings settings = tiny(method, 26, "fp64");
+    settings.backbone =
+        Backbone("plain", settings.backbone.input(), std::make_shared<WithoutNorms>());
+    ASSERT_EQ(settings.batch.count, settings.batch.images);
+    const Trajectory whole(settings, {});
+    EXPECT_LT(Trajectory(settings, {.micro_batch_size = 1}).distance_to(whole), 1e-9) << method;
+    EXPECT_LT(Trajectory(settings, {.micro_batch_size = 5, .recompute = Recompute::blocks})
+                  .distance_to(whole),
+              1e-9)
+        << method;
+  }
+}
+
 TEST(BatchPartition, CoversTheBatchOnceAndKeepsGroupsWhole) {
   Random random(0);
   for (int trial = 0; trial < 2000; ++trial) {
     const int64_t images = 2 + random.below(200);
-    BatchPartition layout{{images, 1 + random.below(std::min<int64_t>(images, 20))},
-                          static_cast<int>(1 + random.below(9))};
-    layout.micro_batch_size = layout.smallest_micro_batch() + random.below(40);
+    BatchPartition partition{{images, 1 + random.below(std::min<int64_t>(images, 20))},
+                             static_cast<int>(1 + random.below(9))};
+    partition.micro_batch_size = partition.smallest_micro_batch() + random.below(40);
     int64_t image = 0;
     int64_t group = 0;
-    for (int rank = 0; rank < layout.ranks; ++rank) {
-      for (const BatchSlice part : layout.micro_batches_of(rank)) {
+    for (int rank = 0; rank < partition.ranks; ++rank) {
+      for (const BatchSlice part : partition.micro_batches_of(rank)) {
         ASSERT_EQ(part.first, image);
-        ASSERT_LE(part.images, layout.micro_batch_size);
+        ASSERT_LE(part.images, partition.micro_batch_size);
         image = part.end();
-        if (layout.groups_span_ranks()) {
-          ASSERT_GE(part.first, layout.batch.begin(layout.group_of(rank)));
-          ASSERT_LE(part.end(), layout.batch.begin(layout.group_of(rank) + 1));
+        if (partition.groups_span_ranks()) {
+          ASSERT_GE(part.first, partition.batch.begin(partition.group_of(rank)));
+          ASSERT_LE(part.end(), partition.batch.begin(partition.group_of(rank) + 1));
           continue;
         }
         for (int64_t i = 0; i < part.groups; ++i) {
-          ASSERT_EQ((Groups{part.images, part.groups}.size(i)), layout.batch.size(group++));
+          ASSERT_EQ((Groups{part.images, part.groups}.size(i)), partition.batch.size(group++));
         }
       }
-      ASSERT_TRUE(layout.accumulates() || layout.micro_batches_of(rank).size() == 1);
+      ASSERT_TRUE(partition.accumulates() || partition.micro_batches_of(rank).size() == 1);
     }
     ASSERT_EQ(image, images);
   }

@@ -6,6 +6,7 @@
 #include "tests/support/files.h"
 #include "tests/support/patterns.h"
 #include "tests/support/recipes.h"
+#include "train/trainer.h"
 #include "weights/checkpoint.h"
 
 namespace passl::test {

@@ -1,12 +1,17 @@
+#include "train/trainer.h"
+
 #include <algorithm>
 #include <cmath>
 
 #include "backends/backends.h"
 #include "core/ops.h"
 #include "core/support/files.h"
+#include "core/support/random.h"
 #include "tests/support/allocations.h"
 #include "tests/support/files.h"
 #include "tests/support/recipes.h"
+#include "train/parallel/outline.h"
+#include "train/parallel/server/asynchronous.h"
 #include "train/parallel/server/server.h"
 #include "weights/checkpoint.h"
 
@@ -107,7 +112,7 @@ TEST(Trainer, AnAsynchronousTrainersTeacherAndQueueKeepToTheServersClock) {
   Training training("fp64", {"method.momentum=0.5"});
   ServerPlan plan = server_plan_for(training.settings);
   plan.clients = 2;
-  plan.is_asynchronous = plan.tells_all = true;
+  plan.is_asynchronous = plan.broadcasts_updates = true;
   const auto message_queue = make_local_message_queue();
   const auto servers_backend = make_reference_backend();
   ParameterServer server(plan, {0}, *servers_backend, *message_queue);
@@ -118,11 +123,13 @@ TEST(Trainer, AnAsynchronousTrainersTeacherAndQueueKeepToTheServersClock) {
                                                ParallelConfig{.server = &own});
   training.trainer->store().initialize(0);
 
-  ASSERT_EQ(training.trainer->contribute(0, training.batch(0), false).size(), 1);
+  AsynchronousTrainer asynchronous(*training.trainer);
+  constexpr auto kWeights = ServerUpdate::Fetch::weights;
+  ASSERT_EQ(asynchronous.contribute(0, training.batch(0), kWeights).size(), 1);
   const std::vector<double> before = training.read("teacher.backbone.conv1.weight");
   const std::vector<std::byte> zeros(plan.model_bytes());
   for (int i = 0; i < 2; ++i) ASSERT_TRUE(other.push(zeros, {}).was_applied);
-  ASSERT_EQ(training.trainer->contribute(1, training.batch(1), false).size(), 3);
+  ASSERT_EQ(asynchronous.contribute(1, training.batch(1), kWeights).size(), 3);
 
   EXPECT_EQ(training.read("queue.position").at(0), 4 * 8 % 20);
   std::vector<double> want = training.read("backbone.conv1.weight");

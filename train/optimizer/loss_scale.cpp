@@ -1,18 +1,20 @@
 #include "train/optimizer/loss_scale.h"
 
+#include "core/operations/elementwise.h"
+#include "core/operations/updates.h"
 #include "core/ops.h"
 
 namespace passl {
 namespace {
 
-constexpr double kFirstScale = 0x1p8;
-constexpr double kLeastScale = 0x1p-10;
-constexpr double kMostScale = 0x1p24;
+constexpr double kInitialScale = 0x1p8;
+constexpr double kMinScale = 0x1p-10;
+constexpr double kMaxScale = 0x1p24;
 
 /// The scale halves when the scaled gradient's norm is over this. No element is larger than the
 /// norm, and fp16 ends just below 2^16.
 constexpr double kHighNorm = 0x1p15;
-/// It doubles after kQuietSteps in a row with a norm of at most this.
+/// The scale doubles after kQuietSteps consecutive steps with a scaled norm of at most this.
 constexpr double kLowNorm = 0x1p13;
 constexpr double kQuietSteps = 50;
 constexpr double kFactorAfterOverflow = 1.0 / 16;
@@ -27,7 +29,7 @@ Tensor clamp(Tensor x, double least, double most) {
 
 LossScale::LossScale(Trace& trace)
     : scale_(trace.variables.declare("loss_scale", {trace.master, {}}, Region::loss_scale,
-                                     {Init::constant, kFirstScale})),
+                                     {Init::constant, kInitialScale})),
       quiet_steps_(trace.variables.declare("loss_scale.quiet_steps", {trace.master, {}},
                                            Region::loss_scale)) {}
 
@@ -38,7 +40,8 @@ std::unique_ptr<Graph> LossScale::unscaling(const Variable& gradient) const {
   return graph;
 }
 
-// The norm may be NaN, so it is only compared. Each flag is 0 or 1.
+// A graph has no branches, so each condition is a scalar that is 0 or 1. The norm may be NaN, and
+// is therefore only compared, never multiplied into the result.
 std::unique_ptr<Graph> LossScale::adaptation(const Variable& loss, const Variable& gradient_norm,
                                              const Variable& commit) const {
   auto graph = std::make_unique<Graph>();
@@ -52,7 +55,7 @@ std::unique_ptr<Graph> LossScale::adaptation(const Variable& loss, const Variabl
   const Tensor grows = above(quiet_steps, kQuietSteps - 1);
   const Tensor factor =
       affine(committed, 1 - kFactorAfterOverflow, kFactorAfterOverflow) + grows - is_high * 0.5;
-  const Tensor next_scale = clamp(scale * factor, kLeastScale, kMostScale);
+  const Tensor next_scale = clamp(scale * factor, kMinScale, kMaxScale);
 
   // A batch whose loss is not finite says nothing about the scale, and leaves no trace here either.
   const Tensor is_informative = is_finite(graph->read(loss));

@@ -1,3 +1,5 @@
+// Dynamic loss scaling, which keeps fp16's small gradients from rounding to zero (Micikevicius et
+// al., 2018).
 #pragma once
 
 #include <memory>
@@ -6,30 +8,33 @@
 
 namespace passl {
 
-/// Dynamic loss scaling, which keeps fp16's small gradients from rounding to zero (Micikevicius et
-/// al., 2018). The backward pass starts from the scale, and the weights' gradients are divided by
-/// it before the optimiser sees them. The scale is a power of two, so it changes nothing else.
+/// The backward pass starts from the scale instead of from 1, and the weights' gradients are
+/// divided by the scale before the optimiser sees them. It is a power of two, so it changes nothing
+/// else.
 ///
-/// The usual rule raises the scale until a step overflows. But whether one does depends on how the
-/// batch is divided, and the step is lost. Here the scale follows the norm of the whole gradient,
-/// which every layout agrees on, and stays well below an overflow. One that comes anyway is skipped
-/// like any step that is not finite, and lowers the scale.
+/// The usual rule raises the scale until a step overflows. That loses the step, and whether a step
+/// overflows depends on how the batch is divided. Here the scale follows the norm of the whole
+/// gradient, which every layout agrees on, and stays well below an overflow. If a step overflows
+/// anyway, it is skipped like any step that is not finite, and the scale is lowered.
 class LossScale {
  public:
-  /// Declares its state. Every rank and pipeline stage holds the same copy.
+  /// Declares the scale and its counter in `trace`. Every rank and pipeline stage holds the same
+  /// copy.
   explicit LossScale(Trace& trace);
 
   const Variable& scale() const { return scale_; }
 
-  /// Divides a flat gradient by the scale, in place.
+  /// Returns a graph that divides a flat gradient by the scale, in place.
   std::unique_ptr<Graph> unscaling(const Variable& gradient) const;
-  /// Sets the next step's scale from three scalars of this step. The norm is the unscaled one.
+  /// Returns a graph that sets the next step's scale from three scalars of this step.
+  /// `gradient_norm` is the norm after unscaling.
   std::unique_ptr<Graph> adaptation(const Variable& loss, const Variable& gradient_norm,
                                     const Variable& commit) const;
 
  private:
   const Variable& scale_;
-  const Variable& quiet_steps_;  // in a row, in which the scale could have been twice as large
+  /// Counts the consecutive steps in which the scale could safely have been twice as large.
+  const Variable& quiet_steps_;
 };
 
 }  // namespace passl

@@ -5,27 +5,31 @@
 
 #include <fnmatch.h>
 
+#include "core/operations/updates.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
 
 namespace passl {
 namespace {
 
-bool picks(const std::string& pattern, const Variable& parameter, const Variables& variables) {
-  const std::string& name = parameter.name;
-  if (pattern == "biases") return name.ends_with(".bias");
-  if (pattern == "norms") return belongs_to_norm(parameter, variables);
-  return fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+bool selects(const std::string& pattern, const Variable& parameter) {
+  const VariableKind kind = parameter.kind;
+  if (pattern == "biases") return kind == VariableKind::bias || kind == VariableKind::norm_shift;
+  if (pattern == "norms")
+    return kind == VariableKind::norm_scale || kind == VariableKind::norm_shift;
+  return fnmatch(pattern.c_str(), parameter.name.c_str(), 0) == 0;
 }
 
+/// Refuses a wildcard that selects nothing, which is likely a typing mistake. The two words may
+/// select nothing, because they are defaults and a model need not have biases or norms.
 void check_patterns(const std::vector<std::string>& patterns, const char* key,
                     const Variables& variables) {
-  const std::vector<const Variable*> parameters = variables.whole(Region::parameters);
+  const std::vector<const Variable*> parameters = variables.global(Region::parameters);
   for (const std::string& pattern : patterns) {
-    const auto is_picked = [&](const Variable* parameter) {
-      return picks(pattern, *parameter, variables);
+    const auto is_selected = [&](const Variable* parameter) {
+      return selects(pattern, *parameter);
     };
-    if (pattern == "biases" || pattern == "norms" || std::ranges::any_of(parameters, is_picked))
+    if (pattern == "biases" || pattern == "norms" || std::ranges::any_of(parameters, is_selected))
       continue;
     std::set<std::string> parts;
     for (const Variable* parameter : parameters)
@@ -39,11 +43,6 @@ void check_patterns(const std::vector<std::string>& patterns, const char* key,
 
 }  // namespace
 
-bool belongs_to_norm(const Variable& parameter, const Variables& variables) {
-  const std::string& name = parameter.name;
-  return variables.find(name.substr(0, name.rfind('.')) + ".running_mean") != nullptr;
-}
-
 std::vector<op::Segment> ParameterGroups::segments(const Variables& variables,
                                                    const Variable& slice, double peak_rate) const {
   check_patterns(exempt, "exempt", variables);
@@ -52,21 +51,23 @@ std::vector<op::Segment> ParameterGroups::segments(const Variables& variables,
   const auto element = static_cast<int64_t>(size_of(slice.type.dtype));
   std::vector<op::Segment> all;
   for (const Variable* parameter : variables.in(Region::parameters)) {
-    const auto is_picked_by = [&](const std::vector<std::string>& patterns) {
-      return std::ranges::any_of(patterns, [&](const std::string& pattern) {
-        return picks(pattern, *parameter, variables);
-      });
+    const auto is_selected_by = [&](const std::vector<std::string>& patterns) {
+      return std::ranges::any_of(
+          patterns, [&](const std::string& pattern) { return selects(pattern, *parameter); });
     };
     const auto end = static_cast<int64_t>(parameter->offset + aligned(parameter->type.bytes()));
-    op::Segment segment{std::clamp<int64_t>((end - static_cast<int64_t>(slice.offset)) / element, 0,
-                                            slice.type.elements()),
-                        !is_picked_by(exempt)};
-    if (!segment.is_adapted) segment.decay = {0, 0};
-    const auto group = std::ranges::find_if(groups, is_picked_by, &Group::patterns);
+    op::Segment segment{
+        .end = std::clamp<int64_t>((end - static_cast<int64_t>(slice.offset)) / element, 0,
+                                   slice.type.elements()),
+        .is_adapted = !is_selected_by(exempt)};
+    if (!segment.is_adapted) segment.decay = {.factor = 0};
+    const auto group = std::ranges::find_if(groups, is_selected_by, &Group::patterns);
     if (group != groups.end()) {
-      segment.rate = {group->rate_scale, 0};
-      if (group->has_constant_rate) segment.rate = {0, group->rate_scale * peak_rate};
-      if (const std::optional<double> decay = group->weight_decay) segment.decay = {0, *decay};
+      segment.rate = {.factor = group->rate_scale};
+      if (group->has_constant_rate)
+        segment.rate = {.factor = 0, .offset = group->rate_scale * peak_rate};
+      if (const std::optional<double> decay = group->weight_decay)
+        segment.decay = {.factor = 0, .offset = *decay};
     }
     all.push_back(segment);
   }
@@ -79,8 +80,10 @@ ParameterGroups read_parameter_groups(Options& options, bool exempts_by_default)
                                                      : std::vector<std::string>{})};
   for (Options& item : options.sections("groups", {Setting{Setting::list}})) {
     ParameterGroups::Group group{
-        item.words("match", {}), item.number("lr_scale", kNonNegative, {1}),
-        item.flag("constant_lr", {false}), item.optional_number("weight_decay", kNonNegative)};
+        .patterns = item.words("match", {}),
+        .rate_scale = item.number("lr_scale", kNonNegative, {1}),
+        .has_constant_rate = item.flag("constant_lr", {false}),
+        .weight_decay = item.optional_number("weight_decay", kNonNegative)};
     if (group.patterns.empty())
       item.refuse("match", "a group is written as {match: backbone.*, lr_scale: 0.1}");
     result.groups.push_back(std::move(group));

@@ -1,35 +1,43 @@
+// Learning rates, weight decays and exemptions that apply to only some of the parameters.
 #pragma once
 
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "core/graph/variables.h"
-#include "core/operations/operation.h"
 #include "core/settings/options.h"
 
 namespace passl {
 
-/// Which parameters the optimiser treats apart. They are picked by wildcard patterns on their
-/// names, or by the words `biases` and `norms` (batch-norm's scales and shifts).
+namespace op {
+struct Segment;
+}
+
+/// A pattern selects parameters. It is a wildcard on their names, or one of two words that go by
+/// Variable::kind: `norms` selects the scales and shifts of normalisation layers, and `biases`
+/// selects biases and those shifts.
 struct ParameterGroups {
   struct Group {
-    std::vector<std::string> patterns;
+    std::vector<std::string> patterns{};
     double rate_scale = 1;
-    bool has_constant_rate = false;
+    bool has_constant_rate = false;  // the rate stays at its peak, whatever the schedule
     std::optional<double> weight_decay{};
   };
 
-  std::vector<std::string> exempt{};  // neither decayed, nor rescaled by LARS
-  std::vector<Group> groups{};        // a parameter is in the first that picks it
+  /// The parameters that these patterns select are neither decayed nor rescaled by LARS.
+  std::vector<std::string> exempt{};
+  /// A parameter belongs to the first group that selects it.
+  std::vector<Group> groups{};
 
-  /// One segment for each parameter, so that every slice of the flat buffer has the same number,
-  /// though most may be empty. Refuses a pattern that picks nothing.
+  /// Describes each parameter's part of `slice`, a range of the flat parameter buffer. A parameter
+  /// outside the slice gets an empty segment, so that the segments of all slices line up for a
+  /// reduction. Refuses a wildcard that selects no parameter.
   std::vector<op::Segment> segments(const Variables& variables, const Variable& slice,
                                     double peak_rate) const;
 };
 
-/// The keys `exempt` and `groups` of the optimiser's section.
+/// Reads the keys `exempt` and `groups` of a recipe's `optimizer` section.
 ParameterGroups read_parameter_groups(Options& options, bool exempts_by_default);
-
-bool belongs_to_norm(const Variable& parameter, const Variables& variables);
 
 }  // namespace passl

@@ -25,7 +25,8 @@ Schedule read_step_decay(Options& options, Clock clock) {
 
 Schedule read_schedule(Options options, double peak, Clock clock) {
   const std::string name = options.choice("name", {"cosine", "step", "constant"}, {"cosine"});
-  // Left out, it is 0 and goes unsaid, so `auto` has a meaning only where it is written.
+  // Without the key there is no warm-up, and no decision to announce. Only a written `auto` gets a
+  // length that is fitted to the run.
   const Default<double> fitted{std::min(10.0, static_cast<double>(clock.epochs) / 10),
                                "a tenth of the epochs, at most 10"};
   const double warmup_epochs =
@@ -53,10 +54,11 @@ Schedule read_schedule(Options options, double peak, Clock clock) {
   } else {
     for (const char* key : {"final", "end_epoch"}) options.unused(key, "the schedule is " + name);
   }
-  const int64_t held =
+  // After the warm-up, the rate changes once in this many steps.
+  const int64_t interval =
       options.choice("every", {"step", "epoch"}, {"step"}) == "step" ? 1 : clock.steps_per_epoch;
   return [=](int64_t step) {
-    if (step >= warmup) return peak * decay(std::max(warmup, step / held * held));
+    if (step >= warmup) return peak * decay(std::max(warmup, step / interval * interval));
     if (first) return peak * Ramp{*first, 1, warmup, Ramp::linear}(step);
     return peak * (static_cast<double>(step + 1) / static_cast<double>(warmup));
   };

@@ -4,6 +4,10 @@
 #include <numeric>
 #include <utility>
 
+#include "core/graph/extents.h"
+#include "core/operations/collective.h"
+#include "core/support/even_split.h"
+
 namespace passl {
 namespace {
 
@@ -15,49 +19,55 @@ Tensor append(Op op, Tensor input, const TensorType& output) {
 
 int64_t row_elements(Tensor x) { return x.type().elements() / x.shape().front(); }
 
-std::vector<int64_t> elements_by_rank(Tensor x, const BatchPartition& layout) {
-  std::vector<int64_t> counts(layout.ranks);
-  for (int rank = 0; rank < layout.ranks; ++rank) {
-    counts[rank] = layout.part_of(rank).images * row_elements(x);
+std::vector<int64_t> elements_by_rank(Tensor x, const BatchPartition& partition) {
+  std::vector<int64_t> counts(partition.ranks);
+  for (int rank = 0; rank < partition.ranks; ++rank) {
+    counts[rank] = partition.part_of(rank).images * row_elements(x);
   }
   return counts;
 }
 
-Tensor take(Tensor x, std::vector<int64_t> rows) {
+Tensor select_rows(Tensor x, std::vector<int64_t> rows) {
   const TensorType type = with_rows(x.type(), std::ssize(rows));
   return append(op::GatherRows{std::move(rows)}, x, type);
 }
 
-/// The ranks that share this rank's group.
-struct Sharers {
-  Sharers(op::BatchNorm norm, const BatchPartition& layout) : is_sharer(layout.ranks) {
-    const int64_t group = norm.groups > 1 ? layout.group_of(layout.rank) : 0;
-    const Groups holders{layout.ranks, norm.groups};
+/// The ranks that hold pieces of the same batch-norm group as this rank.
+struct GroupRanks {
+  GroupRanks(op::BatchNorm norm, const BatchPartition& partition) : is_member(partition.ranks) {
+    const int64_t group = norm.groups > 1 ? partition.group_of(partition.rank) : 0;
+    const EvenSplit holders{partition.ranks, norm.groups};
     for (auto rank = static_cast<int>(holders.begin(group)); rank < holders.begin(group + 1);
          ++rank) {
-      is_sharer[rank] = 1;
-      images += weights.emplace_back(layout.part_of(rank).images);
+      is_member[rank] = 1;
+      images += weights.emplace_back(partition.part_of(rank).images);
     }
     for (double& weight : weights) weight /= images;
   }
 
-  /// Returns op::MergeGroups of each one's [1, 2, channels].
+  /// Exchanges each member's `pair` [1, 2, C], and returns the outputs of op::MergeGroups. If the
+  /// members are only some of the ranks, an all-to-all stands in for an all-gather among them.
   std::vector<Tensor> merge(Tensor pair, bool are_moments, const std::string& purpose) const {
-    std::vector<int64_t> counts = is_sharer;
+    std::vector<int64_t> counts = is_member;
     for (int64_t& count : counts) count *= pair.type().elements();
     const TensorType pairs = with_rows(pair.type(), std::ssize(weights));
-    const Tensor all = weights.size() == counts.size()
-                           ? append(op::Collective{Kind::all_gather, purpose, counts}, pair, pairs)
-                           : append(op::Collective{Kind::all_to_all, purpose, counts, counts},
-                                    take(pair, std::vector<int64_t>(weights.size(), 0)), pairs);
+    const Tensor all =
+        weights.size() == counts.size()
+            ? append(op::Collective{.kind = Kind::all_gather, .purpose = purpose, .counts = counts},
+                     pair, pairs)
+            : append(op::Collective{.kind = Kind::all_to_all,
+                                    .purpose = purpose,
+                                    .counts = counts,
+                                    .received = counts},
+                     select_rows(pair, std::vector<int64_t>(weights.size(), 0)), pairs);
     const TensorType vector{pair.dtype(), {pair.type().columns()}};
     return pair.graph->add(op::MergeGroups{weights, are_moments}, {all},
                            {pair.type(), vector, vector});
   }
 
-  std::vector<int64_t> is_sharer;  // by rank: 1 or 0
-  std::vector<double> weights;     // by sharer: its part of the group's images
-  double images = 0;
+  std::vector<int64_t> is_member;  // 1 or 0 for each rank
+  std::vector<double> weights;     // each member's fraction of the group's images
+  double images = 0;               // in the whole group
 };
 
 }  // namespace
@@ -67,49 +77,49 @@ TensorType with_rows(TensorType type, int64_t images) {
   return type;
 }
 
-Tensor gather_rows(Tensor rows, const BatchPartition& layout) {
-  if (layout.ranks == 1) return rows;
-  return append(op::Collective{Kind::all_gather, "embeddings", elements_by_rank(rows, layout)},
-                rows, with_rows(rows.type(), layout.batch.images));
+Tensor all_gather_rows(Tensor rows, const BatchPartition& partition) {
+  if (partition.ranks == 1) return rows;
+  return append(op::Collective{Kind::all_gather, "embeddings", elements_by_rank(rows, partition)},
+                rows, with_rows(rows.type(), partition.batch.images));
 }
 
-Tensor slice_rows(Tensor whole, const BatchPartition& layout) {
-  if (layout.ranks == 1) return whole;
-  std::vector<int64_t> rows(layout.own().images);
-  std::iota(rows.begin(), rows.end(), layout.own().first);
-  return take(whole, std::move(rows));
+Tensor slice_own_rows(Tensor replicated, const BatchPartition& partition) {
+  if (partition.ranks == 1) return replicated;
+  std::vector<int64_t> rows(partition.own().images);
+  std::iota(rows.begin(), rows.end(), partition.own().first);
+  return select_rows(replicated, std::move(rows));
 }
 
-Tensor scatter_sum(Tensor term, const BatchPartition& layout) {
-  if (layout.ranks == 1) return term;
-  return append(
-      op::Collective{Kind::reduce_scatter, "embeddings' gradients", elements_by_rank(term, layout)},
-      term, with_rows(term.type(), layout.own().images));
+Tensor reduce_scatter_rows(Tensor partial, const BatchPartition& partition) {
+  if (partition.ranks == 1) return partial;
+  return append(op::Collective{Kind::reduce_scatter, "embeddings' gradients",
+                               elements_by_rank(partial, partition)},
+                partial, with_rows(partial.type(), partition.own().images));
 }
 
-Tensor all_reduce(Tensor term, const BatchPartition& layout, const std::string& purpose) {
-  if (layout.ranks == 1) return term;
-  return append(op::Collective{Kind::all_reduce, purpose, {term.type().elements()}}, term,
-                term.type());
+Tensor all_reduce(Tensor partial, const std::string& purpose) {
+  return append(op::Collective{Kind::all_reduce, purpose, {partial.type().elements()}}, partial,
+                partial.type());
 }
 
-Tensor regroup_across(Tensor rows, op::Regroup how, const BatchPartition& layout) {
-  if (layout.ranks == 1) return append(how, rows, rows.type());
-  const Groups groups{layout.batch.images, how.groups};
-  std::vector<int64_t> destination(groups.images);  // by place in the whole batch
+Tensor regroup_across_ranks(Tensor rows, op::Regroup regroup, const BatchPartition& partition) {
+  const Groups groups{partition.batch.images, regroup.groups};
+  std::vector<int64_t> destination(groups.images);  // the new position of each global row
   for (int64_t image = 0; image < groups.images; ++image) {
     const int64_t place = groups.regrouped(image);
-    destination[how.inverse ? place : image] = how.inverse ? image : place;
+    destination[regroup.inverse ? place : image] = regroup.inverse ? image : place;
   }
 
-  const BatchSlice own = layout.own();
-  op::Collective exchange{Kind::all_to_all, "regrouped rows", std::vector<int64_t>(layout.ranks),
-                          std::vector<int64_t>(layout.ranks)};
-  std::vector<int64_t> leaving;
-  std::vector<int64_t> arriving(own.images);
+  const BatchSlice own = partition.own();
+  op::Collective exchange{.kind = Kind::all_to_all,
+                          .purpose = "regrouped rows",
+                          .counts = std::vector<int64_t>(partition.ranks),
+                          .received = std::vector<int64_t>(partition.ranks)};
+  std::vector<int64_t> leaving;  // this rank's rows, in the order in which they are sent
+  std::vector<int64_t> arriving(own.images);  // where each new row lies among those received
   int64_t arrived = 0;
-  for (int rank = 0; rank < layout.ranks; ++rank) {
-    const BatchSlice other = layout.part_of(rank);
+  for (int rank = 0; rank < partition.ranks; ++rank) {
+    const BatchSlice other = partition.part_of(rank);
     for (int64_t row = own.first; row < own.end(); ++row) {
       if (destination[row] < other.first || destination[row] >= other.end()) continue;
       leaving.push_back(row - own.first);
@@ -121,11 +131,13 @@ Tensor regroup_across(Tensor rows, op::Regroup how, const BatchPartition& layout
       exchange.received[rank] += row_elements(rows);
     }
   }
-  return take(append(exchange, take(rows, leaving), rows.type()), arriving);
+  return select_rows(append(exchange, select_rows(rows, leaving), rows.type()), arriving);
 }
 
-NormOutputs norm_across(op::BatchNorm norm, const std::vector<Tensor>& inputs,
-                        const BatchPartition& layout) {
+// Each rank measures its own piece, the group's ranks merge their moments, and each normalises with
+// the merged ones.
+NodeOutputs batch_norm_across_ranks(op::BatchNorm norm, const std::vector<Tensor>& inputs,
+                                    const BatchPartition& partition) {
   using Slot = op::BatchNorm;
   const Tensor x = inputs[Slot::x];
   const TensorType vector = inputs[Slot::scale].type();
@@ -133,34 +145,43 @@ NormOutputs norm_across(op::BatchNorm norm, const std::vector<Tensor>& inputs,
   const Tensor own =
       x.graph->add(op::BatchNorm{}, {x, inputs[Slot::scale], inputs[Slot::shift], {}},
                    {{}, pair, vector, vector})[Slot::moments];
-  const Sharers sharers(norm, layout);
-  const std::vector<Tensor> merged = sharers.merge(own, true, "batch-norm statistics");
+  const GroupRanks members(norm, partition);
+  const std::vector<Tensor> merged =
+      members.merge(own, /*are_moments=*/true, "batch-norm statistics");
 
   std::vector<Tensor> operands = inputs;
   operands.insert(operands.end(), {merged[1], merged[2]});
-  const Tensor y = x.graph->add(op::FrozenNorm{norm.relu}, operands, {x.type()}).front();
-  const double values = sharers.images * static_cast<double>(Extents(x.type()).pixels());
-  const double share = 1 / static_cast<double>(std::ssize(sharers.weights) * norm.groups);
-  return {{y, merged[0], merged[1], merged[2]}, share, share * values / (values - 1)};
+  const Tensor y = x.graph->add(op::FrozenNorm{.relu = norm.relu}, operands, {x.type()}).front();
+  // Every member has the group's moments, and the running statistics average over the groups. The
+  // merged variance is biased, and the running one must not be.
+  const double values = members.images * static_cast<double>(Extents(x.type()).pixels());
+  const double share = 1 / static_cast<double>(std::ssize(members.weights) * norm.groups);
+  return {.tensors = {y, merged[0], merged[1], merged[2]},
+          .mean_weight = share,
+          .variance_weight = share * values / (values - 1)};
 }
 
-std::vector<Tensor> norm_gradient_across(op::BatchNorm norm, std::vector<Tensor> inputs,
-                                         const BatchPartition& layout) {
+std::vector<Tensor> batch_norm_gradient_across_ranks(op::BatchNorm norm, std::vector<Tensor> inputs,
+                                                     const BatchPartition& partition) {
   using Slot = op::BatchNormGrad;
   const Tensor x = inputs[Slot::x];
   const TensorType vector = inputs[Slot::scale].type();
-  op::BatchNormGrad stage{{1, norm.relu}, Slot::measure};
+  op::BatchNormGrad half{.norm = {.groups = 1, .relu = norm.relu}, .mode = Slot::measure};
   std::vector<Tensor> outputs = x.graph->add(
-      stage, inputs, {inputs[Slot::moments].type(), vector, vector, inputs[Slot::y].type()});
+      half, inputs, {inputs[Slot::moments].type(), vector, vector, inputs[Slot::y].type()});
 
-  stage.stage = Slot::apply;
+  half.mode = Slot::apply;
+  // The residual's gradient is the incoming one after the ReLU's mask, so the second half reuses
+  // it.
   if (const Tensor dz = outputs[Slot::dresidual]) {
-    stage.norm.relu = false;
+    half.norm.relu = false;
     inputs[Slot::dy] = dz;
     inputs[Slot::y] = inputs[Slot::more_dy] = {};
   }
-  inputs.push_back(Sharers(norm, layout).merge(outputs[0], false, "batch-norm gradients").front());
-  outputs[Slot::dx] = x.graph->add(stage, inputs, {x.type(), {}, {}, {}}).front();
+  inputs.push_back(GroupRanks(norm, partition)
+                       .merge(outputs[0], /*are_moments=*/false, "batch-norm gradients")
+                       .front());
+  outputs[Slot::dx] = x.graph->add(half, inputs, {x.type(), {}, {}, {}}).front();
   return outputs;
 }
 

@@ -1,3 +1,5 @@
+// Operations on a rank's rows that need the other ranks' rows too. Each appends to the graph of its
+// operands. Below, N is the number of images in the global batch, and n the number on this rank.
 #pragma once
 
 #include <string>
@@ -5,37 +7,46 @@
 
 #include "core/distributed/batch_partition.h"
 #include "core/graph/graph.h"
+#include "core/operations/norm.h"
+#include "core/operations/rows.h"
 
-/// Operations on this rank's rows that need the other ranks'. Each appends to its operands' graph,
-/// and works with a single rank too.
 namespace passl {
 
-/// `type` with `images` in the place of its first dimension.
+/// Returns `type` with `images` as its first dimension.
 TensorType with_rows(TensorType type, int64_t images);
 
-/// Every rank's rows, in order.
-Tensor gather_rows(Tensor rows, const BatchPartition& layout);
-/// This rank's rows of a tensor that it has all of.
-Tensor slice_rows(Tensor whole, const BatchPartition& layout);
-/// This rank's rows of the sum of every rank's `term`.
-Tensor scatter_sum(Tensor term, const BatchPartition& layout);
-Tensor all_reduce(Tensor term, const BatchPartition& layout, const std::string& purpose);
+// These three return their operand if there is only one rank.
 
-/// op::Regroup of the whole batch. Each row goes straight to the rank that needs it.
-Tensor regroup_across(Tensor rows, op::Regroup how, const BatchPartition& layout);
+/// [n, ...] -> [N, ...]: every rank's rows, in order.
+Tensor all_gather_rows(Tensor rows, const BatchPartition& partition);
+/// [N, ...] -> [n, ...]: this rank's rows of a replicated tensor.
+Tensor slice_own_rows(Tensor replicated, const BatchPartition& partition);
+/// [N, ...] -> [n, ...]: this rank's rows of the sum of every rank's `partial`.
+Tensor reduce_scatter_rows(Tensor partial, const BatchPartition& partition);
 
-/// A node's outputs, and what its `mean` and `variance` must be multiplied by for their sum over
-/// the parts of the batch to be the whole batch's.
-struct NormOutputs {
-  std::vector<Tensor> tensors;
-  double mean_share = 1;
-  double variance_share = 1;
+// The remaining functions need more than one rank.
+
+/// Returns the sum of every rank's `partial`. `purpose` names it in error messages.
+Tensor all_reduce(Tensor partial, const std::string& purpose);
+
+/// [n, ...] -> [n, ...]: op::Regroup of the global batch. Each row goes straight to the rank that
+/// needs it.
+Tensor regroup_across_ranks(Tensor rows, op::Regroup regroup, const BatchPartition& partition);
+
+/// The outputs of a node that ran on a part of the batch. If it is a batch-norm, its `mean` and
+/// `variance` must be multiplied by these weights before they are summed over all parts.
+struct NodeOutputs {
+  std::vector<Tensor> tensors{};
+  double mean_weight = 1;
+  double variance_weight = 1;
 };
 
-/// op::BatchNorm and its gradient where this rank has only a piece of a group.
-NormOutputs norm_across(op::BatchNorm norm, const std::vector<Tensor>& inputs,
-                        const BatchPartition& layout);
-std::vector<Tensor> norm_gradient_across(op::BatchNorm norm, std::vector<Tensor> inputs,
-                                         const BatchPartition& layout);
+/// Synchronised batch-norm: op::BatchNorm where this rank holds only a piece of a group. `inputs`
+/// and the outputs are in that operation's order.
+NodeOutputs batch_norm_across_ranks(op::BatchNorm norm, const std::vector<Tensor>& inputs,
+                                    const BatchPartition& partition);
+/// The gradient of synchronised batch-norm, with the operands of op::BatchNormGrad.
+std::vector<Tensor> batch_norm_gradient_across_ranks(op::BatchNorm norm, std::vector<Tensor> inputs,
+                                                     const BatchPartition& partition);
 
 }  // namespace passl

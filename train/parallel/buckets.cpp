@@ -2,28 +2,34 @@
 
 #include <algorithm>
 
+#include "core/operations/collective.h"
+
 namespace passl {
 
 bool Bucket::holds(const Variable& variable) const {
-  return variable.region == stretch.region && variable.offset >= stretch.offset &&
-         variable.offset < stretch.offset + stretch.type.bytes();
+  return variable.region == range.region && variable.offset >= range.offset &&
+         variable.offset < range.offset + range.type.bytes();
 }
 
-void Bucket::start(Graph& graph, int rank) const {
-  const int64_t count = stretch.type.elements();
-  op::Collective sum{op::Collective::all_reduce, purpose, {count}, {}, true};
-  Variable result = stretch;
-  // A reduce-scatter with unequal parts is a reduction for each holder, and each goes round the
-  // whole ring. Among many ranks, their latency costs more than the bytes that they save.
-  constexpr int kMostScattering = 16;
-  if (shards && shards->ranks <= kMostScattering) {
-    const auto first = static_cast<int64_t>(stretch.offset / size_of(stretch.type.dtype));
+void Bucket::start_reduction(Graph& graph, int rank) const {
+  const int64_t count = range.type.elements();
+  op::Collective sum{.kind = op::Collective::all_reduce,
+                     .purpose = purpose,
+                     .counts = {count},
+                     .in_background = true};
+  Variable result = range;
+  // A reduce-scatter with unequal parts runs as one reduction for each rank that gets a part, and
+  // each of those goes round the whole ring. Among many ranks, their latency costs more than the
+  // bytes that they save over an all-reduce.
+  constexpr int kMaxRanksToScatter = 16;
+  if (shards && shards->ranks <= kMaxRanksToScatter) {
+    const auto first = static_cast<int64_t>(range.offset / size_of(range.type.dtype));
     sum.kind = op::Collective::reduce_scatter;
     sum.counts = shards->counts(first, first + count);
     const int64_t own = std::clamp<int64_t>(shards->begin(rank) - first, 0, count);
-    result = slice_of(stretch, own, own + sum.counts[rank]);
+    result = slice_of(range, own, own + sum.counts[rank]);
   }
-  graph.update(sum, {graph.read(stretch)}, {result});
+  graph.update(sum, {graph.read(range)}, {result});
 }
 
 Variable slice_of(Variable flat, int64_t first, int64_t end) {
@@ -34,11 +40,11 @@ Variable slice_of(Variable flat, int64_t first, int64_t end) {
 
 std::vector<Bucket> gradient_buckets(const Variables& variables, DType dtype,
                                      const std::optional<Shards>& shards) {
-  constexpr int64_t kLargest = 8 << 20;  // elements
+  constexpr int64_t kMaxElements = 8 << 20;
   const Variable flat = variables.flat(Region::gradients, Region::parameters, dtype);
   const std::vector<const Variable*> parameters = variables.in(Region::parameters);
   const int64_t total = flat.type.elements();
-  int64_t wanted = std::min(total / 64, kLargest / 16);
+  int64_t wanted = std::min(total / 64, kMaxElements / 16);
   int64_t first = 0;
   std::vector<Bucket> buckets;
   for (const Variable* parameter : parameters) {
@@ -47,7 +53,7 @@ std::vector<Bucket> gradient_buckets(const Variables& variables, DType dtype,
     if (end - first < wanted && parameter != parameters.back()) continue;
     buckets.push_back({"gradients", slice_of(flat, first, end), shards});
     first = end;
-    wanted = std::min(4 * wanted, kLargest);
+    wanted = std::min(4 * wanted, kMaxElements);
   }
   return buckets;
 }

@@ -5,10 +5,10 @@
 namespace passl {
 namespace {
 
-class InTurn final : public Executor {
+class SequentialExecutor final : public Executor {
  public:
-  InTurn(std::vector<Pass> passes, Backend& backend, Communicator* communicator,
-         Communicator* stages)
+  SequentialExecutor(std::vector<Pass> passes, Backend& backend, Communicator* communicator,
+                     Communicator* stages)
       : passes_(std::move(passes)) {
     for (const Pass& pass : passes_)
       programs_.push_back(std::make_unique<Program>(backend, *pass.graph, communicator, stages));
@@ -39,14 +39,15 @@ class InTurn final : public Executor {
 
  private:
   std::vector<Pass> passes_;
-  std::vector<std::unique_ptr<Program>> programs_;  // by pass
+  std::vector<std::unique_ptr<Program>> programs_;  // one for each pass
 };
 
 }  // namespace
 
-std::unique_ptr<Executor> in_turn(std::vector<Pass> passes, Backend& backend,
-                                  Communicator* communicator, Communicator* stages) {
-  return std::make_unique<InTurn>(std::move(passes), backend, communicator, stages);
+std::unique_ptr<Executor> make_sequential_executor(std::vector<Pass> passes, Backend& backend,
+                                                   Communicator* communicator,
+                                                   Communicator* stages) {
+  return std::make_unique<SequentialExecutor>(std::move(passes), backend, communicator, stages);
 }
 
 }  // namespace passl

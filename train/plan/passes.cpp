@@ -3,282 +3,366 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <stdexcept>
 #include <utility>
 
+#include "core/operations/collective.h"
+#include "core/operations/elementwise.h"
 #include "core/ops.h"
 #include "core/support/error.h"
 #include "train/parallel/across_ranks.h"
+#include "train/plan/placement.h"
 
 namespace passl {
 namespace {
 
-/// What all of a step's graphs share.
-struct Ledger {
-  struct Deposit {
+/// The variables through which the graphs of a step pass values to one another.
+struct PassState {
+  /// A variable that a multiple of an item is added to.
+  struct Accumulator {
     Variable variable;
     double factor;
   };
+  /// When a task runs. Later tasks compare greater.
+  using Position = std::pair<Phase, TaskId>;
 
-  Ledger(const Work& given, const std::vector<Bucket>& all_buckets,
-         const BatchPartition& parallel_config, Variables& declared)
-      : work(given),
-        buckets(all_buckets),
-        layout(parallel_config),
+  PassState(const LogicalStep& logical_step, const PassOptions& pass_options, Variables& declared)
+      : step(logical_step),
+        options(pass_options),
         variables(declared),
-        placement(place(work, layout)),
-        master(work.sums.front().variable.type.dtype),
-        cursor(variables.declare("cursor", {master, {}}, Region::exchange)),
-        filled_by(buckets.size(), {-1, -1}) {
-    for (const Placement::Deposit& deposit : placement.deposits) add(deposit);
-    for (size_t i = 0; i < work.gathered.size(); ++i) {
-      carried[placement.gathered[i]] = work.gathered[i].variable;
-    }
-    for (const Work::Result& result : work.kept) carried[result.value.id] = result.variable;
+        placement(place(step, options.partition)),
+        accumulates(options.partition.accumulates()),
+        first_row(variables.declare("cursor", {step.sums.front().variable.type.dtype, {}},
+                                    Region::exchange)),
+        bucket_completions(options.buckets.size()) {
+    for (const Accumulation& accumulation : placement.accumulations) add(accumulation);
+    for (size_t i = 0; i < step.gathered.size(); ++i)
+      saved[placement.gathered[i]] = step.gathered[i].variable;
+    for (const LogicalStep::Output& output : step.kept)
+      saved[item_of(id_of(output.value))] = output.variable;
   }
 
-  void add(const Placement::Deposit& deposit) {
-    const Item& item = placement.items[deposit.term.item];
-    if (deposit.task >= 0) {
-      totals[deposit.task] =
-          variables.declare(fmt::format("total.{}", deposit.task), item.type, Region::exchange);
+  void add(const Accumulation& accumulation) {
+    const Term& term = accumulation.term;
+    const Item& item = placement.items[term.item];
+    if (!item.producer) throw std::logic_error("a term of a sum is not computed by any task");
+    const Position position{placement.tasks[*item.producer].phase, *item.producer};
+
+    const Variable* variable = nullptr;
+    if (const TaskId* reduction = std::get_if<TaskId>(&accumulation.target)) {
+      variable = &variables.declare(fmt::format("total.{}", index_of(*reduction)), item.type,
+                                    Region::exchange);
+      partial_sums[*reduction] = *variable;
+    } else {
+      variable = &step.sums[index_of(std::get<SumId>(accumulation.target))].variable;
     }
-    const Variable& variable =
-        deposit.task >= 0 ? totals[deposit.task] : work.sums[deposit.result].variable;
-    // What every rank has all of must count once.
-    const bool counts = item.spread == Item::sum || layout.rank == 0;
-    deposits[deposit.term.item].push_back({variable, counts ? deposit.term.factor : 0});
-    for (size_t i = 0; i < buckets.size(); ++i) {
-      if (!buckets[i].holds(variable)) continue;
-      filled_by[i] = std::max(filled_by[i], {placement.tasks[item.task].phase, item.task});
+    // The variable will be summed over the ranks, so only one rank may add a replicated term.
+    const bool counts = item.distribution == Distribution::partial || options.partition.rank == 0;
+    accumulators[term.item].push_back({*variable, counts ? term.factor : 0});
+
+    for (size_t i = 0; i < options.buckets.size(); ++i) {
+      if (options.buckets[i].holds(*variable) && bucket_completions[i] < position)
+        bucket_completions[i] = position;
     }
   }
 
-  const Work& work;
-  const std::vector<Bucket>& buckets;
-  const BatchPartition& layout;
+  const LogicalStep& step;
+  const PassOptions& options;
   Variables& variables;
   Placement placement;
-  DType master;
-  Variable cursor;  // the first row of the micro-batch at hand, among the rank's
+  bool accumulates;
+  /// A scalar on the device: where the current micro-batch starts among the rank's rows. It lets
+  /// one graph serve several micro-batches.
+  Variable first_row;
 
-  std::map<int, std::vector<Deposit>> deposits;  // by item
-  std::map<int, Variable> totals;                // by task
-  std::vector<std::pair<int, int>> filled_by;    // by bucket: the phase and task of its last term
-  /// By item: where it waits for a later phase. Phases are built last first, so that each knows
-  /// what the later ones ask of it.
-  std::map<int, Variable> carried;
+  std::map<ItemId, std::vector<Accumulator>> accumulators;
+  /// The variable in which each all-reduce or reduce-scatter task's input is added up.
+  std::map<TaskId, Variable> partial_sums;
+  /// For each bucket, the task that adds its last term.
+  std::vector<std::optional<Position>> bucket_completions;
+  /// The variables that hold items for a later phase, or for the update. Phases are built last
+  /// first, so that each knows what the later ones need it to save.
+  std::map<ItemId, Variable> saved;
+};
+
+/// The rows that one graph works on.
+struct PassRows {
+  BatchSlice slice;
+  /// Whether no more rows follow in this phase.
+  bool is_last = true;
 };
 
 /// Builds the graph of one phase, for one size of micro-batch.
 class PassBuilder {
  public:
-  PassBuilder(Ledger& ledger, int phase, BatchSlice part, bool is_last)
-      : ledger_(ledger),
-        layout_(ledger.layout),
-        items_(ledger.placement.items),
-        tasks_(ledger.placement.tasks),
+  PassBuilder(PassState& state, Phase phase, PassRows rows)
+      : state_(state),
+        partition_(state.options.partition),
+        items_(state.placement.items),
+        tasks_(state.placement.tasks),
         phase_(phase),
-        part_(part),
-        is_last_(is_last) {}
+        rows_(rows) {}
 
   std::unique_ptr<Graph> build() {
     graph_->enter({Section::kEverywhere});
-    if (layout_.accumulates() && phase_ == 0) clear_sums();
-    // A copy, since a pipeline's next forward pass may come before this one's backward pass.
-    if (loops())
-      cursor_ = graph_->add(op::Cast{}, {graph_->read(ledger_.cursor)}, {ledger_.cursor.type})[0];
-    bool has_started = false;
-    for (int index = 0; index < std::ssize(tasks_); ++index) {
-      if (tasks_[index].phase != phase_) continue;
-      hand_on(tasks_[index], run(index));
-      if (!is_last_ || layout_.ranks == 1 || !ledger_.work.starts_buckets) continue;
-      for (size_t i = 0; i < ledger_.buckets.size(); ++i) {
-        if (ledger_.filled_by[i] != std::pair(phase_, index)) continue;
-        ledger_.buckets[i].start(*graph_, layout_.rank);
-        has_started = true;
-      }
+    if (state_.accumulates && phase_ == Phase{0}) clear_sums();
+    if (is_per_micro_batch()) {
+      // The graph works from a copy, because a pipeline may run the next micro-batch's forward pass
+      // before this one's backward pass.
+      first_row_ =
+          graph_->add(op::Cast{}, {graph_->read(state_.first_row)}, {state_.first_row.type})[0];
     }
-    if (has_started) graph_->update(op::Collective{op::Collective::wait}, {}, {});
-    if (loops()) {
-      const auto images = static_cast<double>(part_.images);
-      const op::Unary move{op::Unary::affine, is_last_ ? 0.0 : 1.0, is_last_ ? 0 : images};
-      graph_->enter({Section::kEverywhere});
-      graph_->update(move, {graph_->read(ledger_.cursor)}, {ledger_.cursor});
+    bool is_reducing = false;
+    for (const TaskId id : tasks_.ids()) {
+      if (tasks_[id].phase != phase_) continue;
+      store_outputs(tasks_[id], run(id));
+      is_reducing |= start_completed_buckets(id);
     }
+    if (is_reducing) graph_->update(op::Collective{op::Collective::wait}, {}, {});
+    if (is_per_micro_batch()) advance_first_row();
     return std::move(graph_);
   }
 
  private:
-  bool loops() const { return phase_ % 2 == 1; }
+  bool is_per_micro_batch() const { return phase_.kind() == Phase::per_micro_batch; }
 
   void clear_sums() {
-    const Tensor zero = graph_->constant({ledger_.master, {}}, {0});
-    for (const Bucket& bucket : ledger_.buckets) {
-      graph_->update(op::Broadcast{}, {zero}, {bucket.stretch});
+    const Tensor zero = graph_->constant(state_.first_row.type, {0});
+    for (const Bucket& bucket : state_.options.buckets)
+      graph_->update(op::Broadcast{}, {zero}, {bucket.range});
+    for (const auto& [task, partial_sum] : state_.partial_sums)
+      graph_->update(op::Broadcast{}, {zero}, {partial_sum});
+  }
+
+  /// Starts the reduction of each bucket that `task` has completed, and returns whether there is
+  /// any.
+  bool start_completed_buckets(TaskId task) {
+    if (!rows_.is_last || partition_.ranks == 1 || !state_.options.overlaps_reductions)
+      return false;
+    bool has_started = false;
+    for (size_t i = 0; i < state_.options.buckets.size(); ++i) {
+      if (state_.bucket_completions[i] != PassState::Position(phase_, task)) continue;
+      state_.options.buckets[i].start_reduction(*graph_, partition_.rank);
+      has_started = true;
     }
-    for (const auto& [task, total] : ledger_.totals)
-      graph_->update(op::Broadcast{}, {zero}, {total});
+    return has_started;
   }
 
-  /// An item's type as a rank holds it.
-  TensorType held_type(const Item& item) const {
-    return item.spread == Item::rows ? with_rows(item.type, layout_.own().images) : item.type;
+  /// Moves on to the next micro-batch, or back to row 0 after the last.
+  void advance_first_row() {
+    const op::Unary advance{.function = op::Unary::affine,
+                            .a = rows_.is_last ? 0.0 : 1.0,
+                            .b = rows_.is_last ? 0.0 : static_cast<double>(rows_.slice.images)};
+    graph_->enter({Section::kEverywhere});
+    graph_->update(advance, {graph_->read(state_.first_row)}, {state_.first_row});
   }
 
-  Tensor fetch(int id) {
-    if (id < 0) return {};
-    if (known_.contains(id)) return known_[id];
+  /// Returns an item's type with all of this rank's rows.
+  TensorType type_on_rank(const Item& item) const {
+    const bool is_sharded = item.distribution == Distribution::sharded;
+    return is_sharded ? with_rows(item.type, partition_.own().images) : item.type;
+  }
+
+  /// Whether an item of an earlier phase is computed again in this one, instead of being saved for
+  /// all of the rank's rows. This is the memory that micro-batches save. Besides feature maps, it
+  /// covers whatever else has a matrix for each image, such as the similarities among its cells.
+  bool is_recomputed(const Item& item, const Task& producer) const {
+    const bool is_large = item.is_feature_map || item.type.shape.size() > 2;
+    return is_large && is_per_micro_batch() && producer.kind == Task::per_group;
+  }
+
+  /// Returns an operand as a tensor of this graph, with this pass's rows.
+  Tensor fetch(Operand operand) {
+    if (!operand) return {};
+    const ItemId id = *operand;
+    if (tensors_.contains(id)) return tensors_[id];
     const Item& item = items_[id];
-    // Images are made again instead of being kept: that is the memory which micro-batches save.
-    if (loops() && item.task >= 0 && tasks_[item.task].kind == Task::by_rows &&
-        item.type.shape.size() > 2) {
+    const std::optional<TaskId> producer = item.producer;
+    if (producer && is_recomputed(item, tasks_[*producer])) {
       const Section outer = graph_->section();
-      run(item.task);
+      run(*producer);
       graph_->enter(outer);
-      return known_.at(id);
+      return tensors_.at(id);
     }
-    const Tensor held = item.task < 0 ? source(id) : graph_->read(carrier(id));
-    if (item.spread != Item::rows || !loops()) return known_[id] = held;
-    return known_[id] = graph_->add(op::MoveRows{op::MoveRows::read}, {held, cursor_},
-                                    {with_rows(item.type, part_.images)})[0];
+    const Tensor on_rank =
+        producer ? graph_->read(saved_variable(id, tasks_[*producer])) : read_input(id);
+    if (item.distribution != Distribution::sharded || !is_per_micro_batch())
+      return tensors_[id] = on_rank;
+    return tensors_[id] = graph_->add(op::MoveRows{op::MoveRows::read}, {on_rank, first_row_},
+                                      {with_rows(item.type, rows_.slice.images)})[0];
   }
 
-  Tensor source(int id) {
-    const Value& value = ledger_.work.graph->values()[id];
-    const TensorType type = held_type(items_[id]);
+  /// Reads an input of the logical graph, which is a variable or a constant, with this rank's rows.
+  Tensor read_input(ItemId id) {
+    const Value& value = state_.step.graph->values()[index_of(id)];
+    const TensorType type = type_on_rank(items_[id]);
     if (value.home) return graph_->read({"", type, value.home->region, value.home->offset, {}});
     auto first = value.constant.begin();
-    if (items_[id].spread == Item::rows) {
-      first += layout_.own().first * (value.type.elements() / layout_.batch.images);
-    }
+    if (items_[id].distribution == Distribution::sharded)
+      first += partition_.own().first * (value.type.elements() / partition_.batch.images);
     return graph_->constant(type, {first, first + type.elements()});
   }
 
-  const Variable& carrier(int id) {
-    if (!ledger_.carried.contains(id)) {
-      ledger_.carried[id] = ledger_.variables.declare_if(
-          ledger_.work.is_own(tasks_[items_[id].task].section.block), fmt::format("carried.{}", id),
-          held_type(items_[id]), Region::exchange);
+  /// Returns the variable in which an earlier phase saves an item, and declares it at its first
+  /// use.
+  const Variable& saved_variable(ItemId id, const Task& producer) {
+    if (!state_.saved.contains(id)) {
+      state_.saved[id] = state_.variables.declare_if(
+          state_.options.holds_block(producer.section.block), fmt::format("saved.{}", index_of(id)),
+          type_on_rank(items_[id]), Region::exchange);
     }
-    return ledger_.carried[id];
+    return state_.saved[id];
   }
 
-  NormOutputs run(int index) {
-    const Task& task = tasks_[index];
+  /// Appends a task to the graph.
+  NodeOutputs run(TaskId id) {
+    const Task& task = tasks_[id];
     graph_->enter(task.section);
-    const NormOutputs made = task.node != nullptr ? run_node(task) : NormOutputs{{convert(index)}};
+    NodeOutputs outputs = task.node != nullptr ? run_node(task) : NodeOutputs{{convert(id)}};
     for (size_t i = 0; i < task.outputs.size(); ++i) {
-      if (task.outputs[i] >= 0) known_[task.outputs[i]] = made.tensors[i];
+      if (const Operand output = task.outputs[i]) tensors_[*output] = outputs.tensors[i];
     }
-    return made;
+    return outputs;
   }
 
-  Tensor convert(int index) {
-    const Task& task = tasks_[index];
-    if (task.kind == Task::gather) return gather_rows(fetch(task.inputs[0]), layout_);
-    if (task.kind == Task::slice) return slice_rows(fetch(task.inputs[0]), layout_);
-    const Tensor term = graph_->read(ledger_.totals.at(index));
-    if (task.kind == Task::scatter) return scatter_sum(term, layout_);
-    return all_reduce(term, layout_, "sums over the batch");
+  Tensor convert(TaskId id) {
+    const Task& task = tasks_[id];
+    if (task.kind == Task::all_gather) return all_gather_rows(fetch(task.inputs[0]), partition_);
+    if (task.kind == Task::slice) return slice_own_rows(fetch(task.inputs[0]), partition_);
+    const Tensor partial = graph_->read(state_.partial_sums.at(id));
+    if (task.kind == Task::reduce_scatter) return reduce_scatter_rows(partial, partition_);
+    return partition_.ranks > 1 ? all_reduce(partial, "sums over the batch") : partial;
   }
 
-  NormOutputs run_node(const Task& task) {
+  NodeOutputs run_node(const Task& task) {
     std::vector<Tensor> inputs;
     inputs.reserve(task.inputs.size());
-    for (const int id : task.inputs) inputs.push_back(fetch(id));
-    Op op = task.node->op;
-    auto* gradient = std::get_if<op::BatchNormGrad>(&op);
-    auto* norm = gradient != nullptr ? &gradient->norm : std::get_if<op::BatchNorm>(&op);
-    if (task.kind == Task::coupled && layout_.ranks > 1) {
-      if (gradient != nullptr) return {norm_gradient_across(*norm, inputs, layout_)};
-      if (norm != nullptr) return norm_across(*norm, inputs, layout_);
-      return {{regroup_across(inputs[0], std::get<op::Regroup>(op), layout_)}};
-    }
+    for (const Operand input : task.inputs) inputs.push_back(fetch(input));
+    const Op& op = task.node->op;
+    if (task.kind == Task::cross_group && partition_.ranks > 1) return run_across_ranks(op, inputs);
 
+    const std::vector<TensorType> types = output_types(task);
+    // A batch-norm over the batch's groups sees only the groups among this pass's rows.
+    const int64_t groups = rows_.slice.groups;
+    if (const auto* norm = op.as<op::BatchNorm>();
+        norm != nullptr && task.kind == Task::per_group) {
+      op::BatchNorm local = *norm;
+      local.groups = groups;
+      const double weight = static_cast<double>(groups) / static_cast<double>(norm->groups);
+      return {.tensors = graph_->add(local, inputs, types),
+              .mean_weight = weight,
+              .variance_weight = weight};
+    }
+    if (const auto* gradient = op.as<op::BatchNormGrad>();
+        gradient != nullptr && task.kind == Task::per_group) {
+      op::BatchNormGrad local = *gradient;
+      local.norm.groups = groups;
+      return {graph_->add(local, inputs, types)};
+    }
+    return {graph_->add(op, inputs, types)};
+  }
+
+  NodeOutputs run_across_ranks(const Op& op, const std::vector<Tensor>& inputs) const {
+    if (const auto* norm = op.as<op::BatchNorm>())
+      return batch_norm_across_ranks(*norm, inputs, partition_);
+    if (const auto* gradient = op.as<op::BatchNormGrad>())
+      return {batch_norm_gradient_across_ranks(gradient->norm, inputs, partition_)};
+    if (const auto* regroup = op.as<op::Regroup>())
+      return {{regroup_across_ranks(inputs[0], *regroup, partition_)}};
+    throw std::logic_error(fmt::format("{} cannot run across ranks", name_of(op)));
+  }
+
+  /// Returns the types of a node's outputs for this pass's rows.
+  std::vector<TensorType> output_types(const Task& task) const {
     std::vector<TensorType> types(task.outputs.size());
     for (size_t i = 0; i < types.size(); ++i) {
-      if (task.outputs[i] < 0) continue;
-      const Item& item = items_[task.outputs[i]];
-      const bool by_group = norm != nullptr && gradient == nullptr && i == op::BatchNorm::moments;
-      require(item.spread != Item::rows || by_group || item.type.shape[0] == layout_.batch.images,
-              "{} has not one row for each image", to_string(item.type));
-      types[i] = item.spread == Item::rows
-                     ? with_rows(item.type, by_group ? part_.groups : part_.images)
-                     : item.type;
+      const Operand output = task.outputs[i];
+      if (!output) continue;
+      const Item& item = items_[*output];
+      if (item.distribution != Distribution::sharded) {
+        types[i] = item.type;
+      } else if (task.node->op.is<op::BatchNorm>() && i == op::BatchNorm::moments) {
+        types[i] = with_rows(item.type, rows_.slice.groups);
+      } else {
+        require(item.type.shape[0] == partition_.batch.images, "{} has not one row for each image",
+                to_string(item.type));
+        types[i] = with_rows(item.type, rows_.slice.images);
+      }
     }
-    double share = 1;
-    if (norm != nullptr && task.kind == Task::by_rows) {
-      share = static_cast<double>(part_.groups) / static_cast<double>(norm->groups);
-      norm->groups = part_.groups;
-    }
-    return {graph_->add(op, inputs, types), share, share};
+    return types;
   }
 
-  /// Adds a task's outputs to the sums that they are terms of, and keeps those that a later phase
-  /// needs.
-  void hand_on(const Task& task, const NormOutputs& made) {
-    const bool is_norm =
-        task.node != nullptr && std::holds_alternative<op::BatchNorm>(task.node->op);
+  /// Adds a task's outputs to the sums that they are terms of, and saves those that are needed
+  /// after this phase.
+  void store_outputs(const Task& task, const NodeOutputs& outputs) {
     for (size_t i = 0; i < task.outputs.size(); ++i) {
-      const int id = task.outputs[i];
-      const Tensor output = made.tensors[i];
-      if (const auto found = ledger_.deposits.find(id); found != ledger_.deposits.end()) {
-        const double share = i == op::BatchNorm::mean ? made.mean_share : made.variance_share;
-        for (const Ledger::Deposit& deposit : found->second) {
-          const double factor = deposit.factor * (is_norm ? share : 1);
-          const bool as_it_is = factor == 1 && items_[id].spread == Item::sum;
-          add_to(deposit.variable, as_it_is ? output : output * factor);
+      const Operand operand = task.outputs[i];
+      if (!operand) continue;
+      const ItemId id = *operand;
+      const Tensor output = outputs.tensors[i];
+      if (const auto found = state_.accumulators.find(id); found != state_.accumulators.end()) {
+        // Both weights are 1 unless the task is a batch-norm.
+        const double weight =
+            i == op::BatchNorm::mean ? outputs.mean_weight : outputs.variance_weight;
+        for (const PassState::Accumulator& accumulator : found->second) {
+          const double factor = accumulator.factor * weight;
+          const bool is_unscaled = factor == 1 && items_[id].distribution == Distribution::partial;
+          accumulate(accumulator.variable, is_unscaled ? output : output * factor);
         }
       }
-      const auto kept = ledger_.carried.find(id);
-      if (kept == ledger_.carried.end()) continue;
-      if (loops()) {
-        graph_->update(op::MoveRows{op::MoveRows::write}, {output, cursor_}, {kept->second});
+      const auto saved = state_.saved.find(id);
+      if (saved == state_.saved.end()) continue;
+      if (is_per_micro_batch()) {
+        graph_->update(op::MoveRows{op::MoveRows::write}, {output, first_row_}, {saved->second});
       } else {
-        graph_->emit(kept->second, output);
+        graph_->emit(saved->second, output);
       }
     }
   }
 
-  /// In a single pass, a sum's first term is computed straight into its variable.
-  void add_to(const Variable& variable, Tensor term) {
-    if (!layout_.accumulates() && begun_.insert(variable.name).second) {
+  /// Without micro-batches, a sum's first term is computed straight into its variable, which then
+  /// needs no clearing.
+  void accumulate(const Variable& variable, Tensor term) {
+    if (!state_.accumulates && started_sums_.insert(variable.name).second)
       return graph_->emit(variable, term);
-    }
     graph_->update(op::Binary{op::Binary::add}, {graph_->read(variable), term}, {variable});
   }
 
-  Ledger& ledger_;
-  const BatchPartition& layout_;
-  const std::vector<Item>& items_;
-  const std::vector<Task>& tasks_;
-  int phase_;
-  BatchSlice part_;
-  bool is_last_;  // of the phase's micro-batches
+  PassState& state_;
+  const BatchPartition& partition_;
+  const IdVector<ItemId, Item>& items_;
+  const IdVector<TaskId, Task>& tasks_;
+  Phase phase_;
+  PassRows rows_;
   std::unique_ptr<Graph> graph_ = std::make_unique<Graph>();
-  std::map<int, Tensor> known_;  // by item
-  Tensor cursor_;
-  std::set<std::string> begun_;
+  std::map<ItemId, Tensor> tensors_;  // the items that this graph has so far
+  Tensor first_row_;
+  std::set<std::string> started_sums_;  // the names of the variables that have their first term
 };
 
 }  // namespace
 
-std::vector<Pass> make_passes(const Work& work, const std::vector<Bucket>& buckets,
-                              const BatchPartition& layout, Variables& variables) {
-  Ledger ledger(work, buckets, layout, variables);
-  std::vector<Pass> passes;
-  for (int phase = ledger.placement.phases; phase-- > 0;) {
-    const std::vector<BatchSlice> parts =
-        phase % 2 == 1 ? layout.micro_batches_of(layout.rank) : std::vector{layout.own()};
-    for (size_t i = parts.size(); i-- > 0;) {
-      const bool repeats = i + 2 < parts.size() && parts[i].images == parts[i + 1].images &&
-                           parts[i].groups == parts[i + 1].groups;
-      if (repeats) {
+std::vector<Pass> make_passes(const LogicalStep& step, const PassOptions& options,
+                              Variables& variables) {
+  const BatchPartition& partition = options.partition;
+  PassState state(step, options, variables);
+  std::vector<Pass> passes;  // in reverse order, until the end
+  for (Phase phase = state.placement.last_phase; phase.number >= 0; --phase.number) {
+    const std::vector<BatchSlice> slices = phase.kind() == Phase::per_micro_batch
+                                               ? partition.micro_batches_of(partition.rank)
+                                               : std::vector{partition.own()};
+    for (size_t i = slices.size(); i-- > 0;) {
+      // The last micro-batch shares its graph with no other, because it also starts the reductions
+      // and resets `first_row`.
+      const bool shares_next_graph = i + 2 < slices.size() &&
+                                     slices[i].images == slices[i + 1].images &&
+                                     slices[i].groups == slices[i + 1].groups;
+      if (shares_next_graph) {
         ++passes.back().repeats;
-      } else {
-        passes.push_back(
-            {PassBuilder(ledger, phase, parts[i], i + 1 == parts.size()).build(), 1, phase});
+        continue;
       }
+      const PassRows rows{.slice = slices[i], .is_last = i + 1 == slices.size()};
+      passes.push_back({.graph = PassBuilder(state, phase, rows).build(), .phase = phase});
     }
   }
   std::ranges::reverse(passes);

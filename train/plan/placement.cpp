@@ -2,107 +2,121 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
+#include <stdexcept>
 
+#include "core/operations/elementwise.h"
+#include "core/operations/matrices.h"
+#include "core/operations/norm.h"
 #include "core/support/error.h"
+#include "train/plan/phasing.h"
 
 namespace passl {
 namespace {
 
-using Spreads = std::vector<Item::Spread>;
-
+/// Walks the logical graph once, forward and backward passes alike. The distributions of a node's
+/// inputs decide those of its outputs, and a conversion is inserted wherever an input does not fit.
 class Placer {
  public:
-  Placer(const Work& work, const BatchPartition& layout) : work_(work), layout_(layout) {
-    for (const Value& value : work.graph->values()) result_.items.push_back({value.type});
-    for (const Tensor source : work.by_image) result_.items[source.id].spread = Item::rows;
-    item_of_.resize(result_.items.size());
-    std::iota(item_of_.begin(), item_of_.end(), 0);
+  Placer(const LogicalStep& step, const BatchPartition& partition)
+      : step_(step), partition_(partition) {
+    for (const Value& value : step.graph->values()) current_.add(items().add({.type = value.type}));
+    for (const Tensor input : step.sharded_inputs)
+      items()[item_of(id_of(input))].distribution = sharded;
   }
 
   Placement run() {
     std::vector<Tensor> wanted;
-    for (const auto* results : {&work_.sums, &work_.gathered, &work_.kept}) {
-      for (const Work::Result& result : *results) wanted.push_back(result.value);
+    for (const auto* outputs : {&step_.sums, &step_.gathered, &step_.kept}) {
+      for (const LogicalStep::Output& output : *outputs) wanted.push_back(output.value);
     }
-    for (const Node* node : work_.graph->live_nodes(wanted)) add(*node);
+    for (const Node* node : step_.graph->live_nodes(wanted)) add_node(*node);
 
     section_ = {.is_backward = true};
-    for (size_t i = 0; i < work_.sums.size(); ++i) {
-      const int id = item_of_[work_.sums[i].value.id];
-      require(spread(id) != Item::rows && result_.items[terms(id).front().item].task >= 0,
-              "{} is no sum over the batch", work_.sums[i].variable.name);
-      for (const Item::Term& term : terms(id)) {
-        result_.deposits.push_back({term, static_cast<int>(i), -1});
-      }
+    for (size_t i = 0; i < step_.sums.size(); ++i) {
+      const ItemId id = current_[id_of(step_.sums[i].value)];
+      const std::vector<Term> terms = terms_of(id);
+      require(!is(id, sharded) && items()[terms.front().item].producer.has_value(),
+              "{} is no sum over the batch", step_.sums[i].variable.name);
+      for (const Term& term : terms) result_.accumulations.push_back({term, static_cast<SumId>(i)});
     }
-    for (const Work::Result& result : work_.gathered) {
-      result_.gathered.push_back(convert(item_of_[result.value.id], Task::gather, Item::whole));
-    }
+    for (const LogicalStep::Output& output : step_.gathered)
+      result_.gathered.push_back(convert(current_[id_of(output.value)], Task::all_gather));
     return std::move(result_);
   }
 
  private:
-  Item::Spread spread(int id) const { return id < 0 ? Item::whole : result_.items[id].spread; }
+  static constexpr Distribution replicated = Distribution::replicated;
+  static constexpr Distribution sharded = Distribution::sharded;
+  static constexpr Distribution partial = Distribution::partial;
 
-  std::vector<Item::Term> terms(int id) const {
-    const Item& item = result_.items[id];
-    return item.terms.empty() ? std::vector<Item::Term>{{id, 1}} : item.terms;
+  /// The distribution of each output of a node.
+  using Distributions = std::vector<Distribution>;
+
+  IdVector<ItemId, Item>& items() { return result_.items; }
+
+  /// An absent operand counts as replicated, since it needs no conversion.
+  bool is(Operand operand, Distribution distribution) const {
+    return (operand ? result_.items[*operand].distribution : replicated) == distribution;
   }
 
-  /// Adds a task that makes a copy of an item, spread another way.
-  int convert(int id, Task::Kind kind, Item::Spread to) {
-    const auto task = static_cast<int>(result_.tasks.size());
-    const auto copy = static_cast<int>(result_.items.size());
-    std::vector<int> inputs{id};
-    if (spread(id) == Item::sum) {
-      inputs.clear();
-      for (const Item::Term& term : terms(id)) {
-        inputs.push_back(term.item);
-        result_.deposits.push_back({term, -1, task});
-      }
+  std::vector<Term> terms_of(ItemId id) const {
+    const Item& item = result_.items[id];
+    return item.terms.empty() ? std::vector<Term>{{id, 1}} : item.terms;
+  }
+
+  /// Adds a task that converts an item, and returns the converted copy.
+  ItemId convert(ItemId id, Task::Kind kind) {
+    const TaskId task = result_.tasks.next_id();
+    std::vector<Operand> inputs;
+    for (const Term& term : terms_of(id)) {
+      inputs.emplace_back(term.item);
+      if (is(id, partial)) result_.accumulations.push_back({term, task});
     }
-    result_.items.push_back({result_.items[id].type, to, task});
-    result_.tasks.push_back({kind, nullptr, inputs, {copy}, 0, section_});
+    const bool replicates = kind == Task::all_gather || kind == Task::all_reduce;
+    const ItemId copy = items().add({.type = items()[id].type,
+                                     .distribution = replicates ? replicated : sharded,
+                                     .producer = task});
+    result_.tasks.add({.kind = kind, .inputs = inputs, .outputs = {copy}, .section = section_});
     return copy;
   }
 
-  int as_whole(int id) {
-    if (spread(id) == Item::whole) return id;
-    if (!wholes_.contains(id)) {
-      wholes_[id] = convert(id, spread(id) == Item::rows ? Task::gather : Task::total, Item::whole);
-    }
-    return wholes_[id];
+  /// Replaces an operand by a replicated copy, which is made only once for each item.
+  void replicate(Operand& operand) {
+    if (!operand || is(operand, replicated)) return;
+    const ItemId id = *operand;
+    if (!replicas_.contains(id))
+      replicas_[id] = convert(id, is(id, sharded) ? Task::all_gather : Task::all_reduce);
+    operand = replicas_[id];
   }
 
-  /// A gradient is spread like the value that it belongs to.
-  bool belongs_to_rows(Tensor output) const {
-    const int primal = work_.graph->values()[output.id].gradient_of;
-    return primal >= 0 && spread(item_of_[primal]) == Item::rows;
+  /// The gradient of a sharded value must itself be sharded.
+  bool is_gradient_of_sharded(Tensor output) const {
+    const int primal = step_.graph->values()[output.id].gradient_of;
+    return primal >= 0 && is(current_[static_cast<ValueId>(primal)], sharded);
   }
 
-  void add(const Node& node) {
+  void add_node(const Node& node) {
     section_ = node.section;
-    std::vector<int> inputs;
+    std::vector<Operand> inputs;
     inputs.reserve(node.inputs.size());
-    for (const Tensor input : node.inputs) inputs.push_back(input ? item_of_[input.id] : -1);
-    if (!add_linear(node, inputs)) add_task(node, std::move(inputs));
+    for (const Tensor input : node.inputs)
+      inputs.push_back(input ? Operand(current_[id_of(input)]) : std::nullopt);
+    if (!fold_linear(node, inputs)) add_task(node, std::move(inputs));
+
     for (const Tensor output : node.outputs) {
-      if (!output || spread(output.id) == Item::rows || !belongs_to_rows(output)) continue;
-      const bool is_sum = spread(output.id) == Item::sum;
-      item_of_[output.id] = convert(output.id, is_sum ? Task::scatter : Task::slice, Item::rows);
+      if (!output) continue;
+      const ItemId id = item_of(id_of(output));
+      if (is(id, sharded) || !is_gradient_of_sharded(output)) continue;
+      current_[id_of(output)] = convert(id, is(id, partial) ? Task::reduce_scatter : Task::slice);
     }
   }
 
-  /// A multiple of a sum, or the sum of two, is only a new list of terms.
-  bool add_linear(const Node& node, const std::vector<int>& inputs) {
-    const auto is_like_output = [&](int id) {
-      return spread(id) == Item::sum && result_.items[id].type == node.outputs[0].type();
-    };
-    if (!std::ranges::all_of(inputs, is_like_output)) return false;
+  /// A multiple of a partial value, or the sum or difference of two, needs no task: it is a new
+  /// list of terms. Returns whether `node` is one of those.
+  bool fold_linear(const Node& node, const std::vector<Operand>& inputs) {
     std::vector<double> factors;
-    const auto* unary = std::get_if<op::Unary>(&node.op);
-    const auto* binary = std::get_if<op::Binary>(&node.op);
+    const auto* unary = node.op.as<op::Unary>();
+    const auto* binary = node.op.as<op::Binary>();
     if (unary != nullptr && unary->function == op::Unary::affine && unary->b == 0) {
       factors = {unary->a};
     } else if (binary != nullptr && binary->function != op::Binary::multiply) {
@@ -110,154 +124,136 @@ class Placer {
     } else {
       return false;
     }
-    Item& output = result_.items[node.outputs[0].id];
-    output.spread = Item::sum;
+    Item& output = items()[item_of(id_of(node.outputs[0]))];
+    std::vector<Term> terms;
     for (size_t i = 0; i < inputs.size(); ++i) {
-      for (const Item::Term& term : terms(inputs[i])) {
-        output.terms.push_back({term.item, term.factor * factors[i]});
-      }
+      const Operand input = inputs[i];
+      if (!input || !is(input, partial) || items()[*input].type != output.type) return false;
+      for (const Term& term : terms_of(*input))
+        terms.push_back({term.item, term.factor * factors[i]});
     }
+    output.distribution = partial;
+    output.terms = std::move(terms);
     return true;
   }
 
-  void add_task(const Node& node, std::vector<int> inputs) {
-    for (int& id : inputs) {
-      if (spread(id) == Item::sum) id = as_whole(id);
+  void add_task(const Node& node, std::vector<Operand> inputs) {
+    for (Operand& input : inputs) {
+      if (is(input, partial)) replicate(input);
     }
-    const bool sees_rows =
-        std::ranges::any_of(inputs, [&](int id) { return spread(id) == Item::rows; });
-    const bool makes_rows =
-        std::holds_alternative<op::Broadcast>(node.op) && belongs_to_rows(node.outputs[0]);
-    Task task{Task::by_rows, &node, std::move(inputs), {}, 0, section_};
-    Spreads spreads;
-    if (sees_rows || makes_rows) {
-      spreads = std::visit([&](const auto& op) { return rule(op, task); }, node.op);
-    }
-    if (spreads.empty()) {
+    const bool reads_shard =
+        std::ranges::any_of(inputs, [&](Operand input) { return is(input, sharded); });
+    // The gradient of a sum over images starts as a broadcast, and each part can make its own rows.
+    const bool makes_shard = node.op.is<op::Broadcast>() && is_gradient_of_sharded(node.outputs[0]);
+    Task task{.node = &node, .inputs = std::move(inputs), .section = section_};
+    Distributions distributions;
+    if (reads_shard || makes_shard) distributions = apply_rule(node, task);
+    if (distributions.empty()) {
       task.kind = Task::replicated;
-      for (int& id : task.inputs) id = as_whole(id);
-      spreads.assign(node.outputs.size(), Item::whole);
+      for (Operand& input : task.inputs) replicate(input);
+      distributions.assign(node.outputs.size(), replicated);
     }
     for (size_t i = 0; i < node.outputs.size(); ++i) {
-      const int id = task.outputs.emplace_back(node.outputs[i].id);
-      if (id < 0) continue;
-      result_.items[id].spread = spreads[i];
-      result_.items[id].task = static_cast<int>(result_.tasks.size());
+      task.outputs.emplace_back();
+      if (!node.outputs[i]) continue;
+      const ItemId id = item_of(id_of(node.outputs[i]));
+      task.outputs.back() = id;
+      items()[id].distribution = distributions[i];
+      items()[id].producer = result_.tasks.next_id();
     }
-    result_.tasks.push_back(std::move(task));
+    result_.tasks.add(std::move(task));
   }
 
-  // Each rule gives the spreads of a node's outputs, and may change the task's kind and inputs. If
-  // it gives none, the node runs on the whole batch's rows on every rank.
+  // A rule returns the distributions of a node's outputs, and may change the task's kind and
+  // convert its inputs. If it returns none, the inputs are gathered and every rank runs the node on
+  // the global batch.
 
-  template <class Op>
-  Spreads rule(const Op& /*op*/, Task& task) {
-    Spreads spreads(task.node->outputs.size(), Item::rows);
-    return spreads;
-  }
-
-  Spreads rule(const op::ConvWeightGrad& /*op*/, Task& /*task*/) { return {Item::sum}; }
-
-  Spreads rule(const op::Regroup& /*op*/, Task& task) {
-    task.kind = Task::coupled;
-    return {Item::rows};
-  }
-
-  Spreads rule(const op::Binary& /*op*/, Task& task) {
-    for (int& id : task.inputs) {
-      if (spread(id) == Item::whole && result_.items[id].type.rows() > 1) {
-        id = convert(id, Task::slice, Item::rows);
-      }
+  Distributions apply_rule(const Node& node, Task& task) {
+    const auto all = [&](Distribution each) { return Distributions(node.outputs.size(), each); };
+    switch (node.op.traits().batch_use) {
+      case BatchUse::per_image: return all(sharded);
+      case BatchUse::sums_images: return all(partial);
+      case BatchUse::moves_images: task.kind = Task::cross_group; return all(sharded);
+      case BatchUse::conditional:
+        if (node.op.is<op::Binary>()) return binary_rule(task);
+        if (const auto* reduce = node.op.as<op::Reduce>()) return reduce_rule(*reduce, node);
+        if (const auto* product = node.op.as<op::MatMul>()) return matmul_rule(*product, task);
+        if (const auto* norm = node.op.as<op::BatchNorm>()) return norm_rule(*norm, task);
+        if (const auto* gradient = node.op.as<op::BatchNormGrad>())
+          return norm_gradient_rule(*gradient, task);
+        break;
+      case BatchUse::outside_step: break;
     }
-    return {Item::rows};
+    throw std::logic_error(
+        fmt::format("train/plan/placement.cpp has no rule for {}", name_of(node.op)));
   }
 
-  Spreads rule(const op::Reduce& op, Task& task) {
-    const Node& node = *task.node;
-    if (node.outputs[0].type().rows() == node.inputs[0].type().rows()) return {Item::rows};
-    const bool adds = op.function == op::Reduce::sum || op.function == op::Reduce::sum_of_squares;
-    return adds ? Spreads{Item::sum} : Spreads{};
-  }
-
-  Spreads rule(const op::MatMul& op, Task& task) {
-    if (op.batched) return {Item::rows};
-    if (spread(task.inputs[0]) != Item::rows) return {};
-    if (!op.transpose_a) {
-      task.inputs[1] = as_whole(task.inputs[1]);
-      return {Item::rows};
+  /// A replicated operand with one row is broadcast. One with a row for each image must be sliced.
+  Distributions binary_rule(Task& task) {
+    for (Operand& input : task.inputs) {
+      if (input && is(input, replicated) && items()[*input].type.rows() > 1)
+        input = convert(*input, Task::slice);
     }
-    return spread(task.inputs[1]) == Item::rows && !op.transpose_b ? Spreads{Item::sum} : Spreads{};
+    return {sharded};
   }
 
-  void place_norm(const op::BatchNorm& norm, Task& task) const {
-    require(norm.groups == 1 || norm.groups == layout_.batch.count,
+  /// A sum over images is partial. A maximum or log-sum-exp over images needs all rows.
+  static Distributions reduce_rule(const op::Reduce& reduce, const Node& node) {
+    if (node.outputs[0].type().rows() == node.inputs[0].type().rows()) return {sharded};
+    const bool is_sum =
+        reduce.function == op::Reduce::sum || reduce.function == op::Reduce::sum_of_squares;
+    return is_sum ? Distributions{partial} : Distributions{};
+  }
+
+  /// The rows of a b are those of a, but each needs all of b: that is where a contrastive loss
+  /// gathers its negatives. With both sharded, the product a' b sums over images.
+  Distributions matmul_rule(const op::MatMul& product, Task& task) {
+    if (product.batched) return {sharded};
+    if (!is(task.inputs[0], sharded)) return {};
+    if (!product.transpose_a) {
+      replicate(task.inputs[1]);
+      return {sharded};
+    }
+    const bool sums_images = is(task.inputs[1], sharded) && !product.transpose_b;
+    return sums_images ? Distributions{partial} : Distributions{};
+  }
+
+  /// Batch-norm runs on each part alone only if every part holds whole groups.
+  Task::Kind kind_of_norm(const op::BatchNorm& norm) const {
+    require(norm.groups == 1 || norm.groups == partition_.batch.count,
             "batch-norm is over the batch's groups or over all of it");
-    if (norm.groups != layout_.batch.count || layout_.groups_span_ranks())
-      task.kind = Task::coupled;
+    const bool is_local = norm.groups == partition_.batch.count && !partition_.groups_span_ranks();
+    return is_local ? Task::per_group : Task::cross_group;
   }
 
-  Spreads rule(const op::BatchNorm& op, Task& task) {
-    place_norm(op, task);
-    return {Item::rows, task.kind == Task::coupled ? Item::whole : Item::rows, Item::sum,
-            Item::sum};
+  /// The outputs are y, moments, mean and variance.
+  Distributions norm_rule(const op::BatchNorm& norm, Task& task) const {
+    task.kind = kind_of_norm(norm);
+    return {sharded, task.kind == Task::per_group ? sharded : replicated, partial, partial};
   }
 
-  Spreads rule(const op::BatchNormGrad& op, Task& task) {
-    place_norm(op.norm, task);
-    return {Item::rows, Item::sum, Item::sum, Item::rows};
+  /// The outputs are dx, dscale, dshift and dresidual.
+  Distributions norm_gradient_rule(const op::BatchNormGrad& gradient, Task& task) const {
+    task.kind = kind_of_norm(gradient.norm);
+    return {sharded, partial, partial, sharded};
   }
 
-  const Work& work_;
-  const BatchPartition& layout_;
+  const LogicalStep& step_;
+  const BatchPartition& partition_;
   Placement result_;
-  Section section_;            // of the node at hand
-  std::vector<int> item_of_;   // by value: the item that stands for it
-  std::map<int, int> wholes_;  // by item: its whole copy
+  Section section_;  // that of the node being placed, which its conversions share
+  /// The item that later nodes read for each value. It is a converted copy if the value is a
+  /// gradient that had to be sharded.
+  IdVector<ValueId, ItemId> current_;
+  std::map<ItemId, ItemId> replicas_;  // the replicated copy of each item that has one
 };
 
 }  // namespace
 
-Placement place(const Work& work, const BatchPartition& layout) {
-  Placement placement = Placer(work, layout).run();
-  if (layout.accumulates()) assign_phases(placement);
+Placement place(const LogicalStep& step, const BatchPartition& partition) {
+  Placement placement = Placer(step, partition).run();
+  if (partition.accumulates()) assign_phases(placement);
   return placement;
-}
-
-// Work on images goes as late as it can, so that a backbone's forward pass joins its backward pass
-// where nothing needs it sooner. The rest then goes as early as it can, so that a block of logits
-// is used up in the phase that makes it.
-void assign_phases(Placement& placement) {
-  std::vector<Task>& tasks = placement.tasks;
-  const auto maker = [&](int id) { return id < 0 ? -1 : placement.items[id].task; };
-  const auto misfit = [](const Task& task, int phase) {
-    return (phase % 2 == 1) != (task.kind == Task::by_rows) ? 1 : 0;
-  };
-  const auto earliest = [&](const Task& task) {
-    int phase = 0;
-    for (const int id : task.inputs) {
-      if (maker(id) >= 0) phase = std::max(phase, tasks[maker(id)].phase);
-    }
-    return phase + misfit(task, phase);
-  };
-  const auto is_image = [&](int id) {
-    return id >= 0 && placement.items[id].type.shape.size() == 4;
-  };
-
-  for (Task& task : tasks) task.phase = earliest(task);
-  placement.phases = std::ranges::max(tasks, {}, &Task::phase).phase + 1;
-
-  std::vector<int> latest(tasks.size(), placement.phases - 1);
-  for (size_t i = tasks.size(); i-- > 0;) {
-    latest[i] -= misfit(tasks[i], latest[i]);
-    for (const int id : tasks[i].inputs) {
-      if (maker(id) >= 0) latest[maker(id)] = std::min(latest[maker(id)], latest[i]);
-    }
-  }
-  for (size_t i = 0; i < tasks.size(); ++i) {
-    const bool on_images = std::ranges::any_of(tasks[i].inputs, is_image) ||
-                           std::ranges::any_of(tasks[i].outputs, is_image);
-    tasks[i].phase = on_images ? latest[i] : earliest(tasks[i]);
-  }
 }
 
 }  // namespace passl

@@ -1,96 +1,106 @@
+// A method describes one step over the global batch. Placement works out, from that graph alone,
+// how each value is distributed when the batch is divided among ranks and micro-batches, and which
+// collectives are needed where images meet. docs/architecture.md has a worked example.
 #pragma once
 
-#include <functional>
+#include <optional>
+#include <variant>
 #include <vector>
 
 #include "core/distributed/batch_partition.h"
-#include "core/graph/graph.h"
+#include "train/plan/ids.h"
+#include "train/plan/logical_step.h"
+#include "train/plan/phase.h"
 
-/// A method describes one step over the whole batch. This works out, from that graph alone, which
-/// of its values are spread over the batch, what must happen where images meet, and in what order.
 namespace passl {
 
-/// What a step computes from a batch, before any update.
-struct Work {
-  struct Result {
-    Tensor value;
-    Variable variable;
-  };
-
-  const Graph* graph = nullptr;
-  /// The sources with a row for each image. One with a home finds only its rank's rows there.
-  std::vector<Tensor> by_image;
-  /// Gradients, statistics and the loss. Each rank leaves its share in the variable.
-  std::vector<Result> sums;
-  /// Values with a row for each image, which every rank needs all of.
-  std::vector<Result> gathered;
-  /// Likewise, but each rank leaves only its own rows in the variable.
-  std::vector<Result> kept{};
-  /// Whether this rank runs the operations of a Section::block; on a pipeline stage, not all.
-  std::function<bool(int unit)> is_own = [](int /*unit*/) { return true; };
-  /// Whether the sums set out for the other ranks during the passes. If not, that is left to do.
-  bool starts_buckets = true;
+/// How a value is distributed over the parts of the batch. The words are those of PyTorch's
+/// DTensor.
+enum class Distribution : uint8_t {
+  /// Every rank has the whole value, as with a weight.
+  replicated,
+  /// The first dimension counts images or batch-norm groups, and each part has its own rows.
+  sharded,
+  /// Each part has a tensor of the full shape, and the value is the sum of those, as with a
+  /// weight's gradient.
+  partial,
 };
 
-/// A value of the graph, or a copy of one that is spread differently.
+/// A task's input or output. It is empty where the operation's optional operand is absent.
+using Operand = std::optional<ItemId>;
+
+/// A multiple of a task's output.
+struct Term {
+  ItemId item;
+  double factor = 1;
+};
+
+/// A value of the logical graph, or a copy of one with another distribution.
 struct Item {
-  enum Spread : uint8_t {
-    whole,  // every rank has all of it
-    rows,   // a row for each image, or for each group
-    sum,    // each part of the batch gives a term of it
-  };
-  struct Term {
-    int item;
-    double factor;
-  };
-
-  TensorType type;  // for the whole batch
-  Spread spread = whole;
-  int task = -1;  // that makes it; none for a source
-  /// For a sum: the tasks' outputs that it is a linear combination of. Sums are added up only when
-  /// something needs the total, so a gradient crosses the network once however many uses it has.
+  /// The type of the value over the global batch.
+  TensorType type{};
+  Distribution distribution = Distribution::replicated;
+  /// The task that computes the item. An input of the graph has none, nor has an item with `terms`.
+  std::optional<TaskId> producer{};
+  /// A partial item may be just a linear combination of other partial items, which are listed here.
+  /// Nothing is added up until something needs the total, so a gradient crosses the network once,
+  /// however many uses its weight has.
   std::vector<Term> terms{};
+  /// Whether the item is an activation of the backbone, or a dense head's activation with an entry
+  /// for each position of the backbone's output. These are the values that micro-batches exist to
+  /// keep out of memory.
+  bool is_feature_map = false;
 };
 
+/// A node of the logical graph, or a conversion of an item to another distribution.
 struct Task {
   enum Kind : uint8_t {
-    by_rows,     // a node that treats groups of images apart
-    coupled,     // a node that mixes them: batch-norm beyond a group, or a regrouping
-    replicated,  // a node that sees no rows
-    gather,      // rows -> whole
-    slice,       // whole -> rows
-    total,       // sum -> whole
-    scatter,     // sum -> rows: the gradient of a gather
+    // These three run a node.
+    per_group,    // it treats each batch-norm group on its own, so it can run on any part
+    cross_group,  // it mixes parts: batch-norm whose group is not on one rank, or a regrouping
+    replicated,   // all its inputs are replicated, and every rank runs it alike
+    // These four convert an item.
+    all_gather,      // sharded -> replicated
+    slice,           // replicated -> sharded
+    all_reduce,      // partial -> replicated
+    reduce_scatter,  // partial -> sharded, which is the gradient of an all-gather
   };
 
-  Kind kind;
-  const Node* node;
-  std::vector<int> inputs;  // items; -1 for an absent operand
-  std::vector<int> outputs;
-  /// Odd phases run once for each micro-batch, and even ones once, on all of the rank's rows.
-  int phase = 0;
+  Kind kind = per_group;
+  const Node* node = nullptr;  // null for a conversion
+  std::vector<Operand> inputs{};
+  std::vector<Operand> outputs{};
   Section section{};
+  Phase phase{};
+
+  /// The kind of phase that the task must run in, if the step has micro-batches.
+  Phase::Kind phase_kind() const {
+    return kind == per_group ? Phase::per_micro_batch : Phase::whole_rank;
+  }
+};
+
+/// A term that is added into a variable as soon as it has been computed.
+struct Accumulation {
+  Term term;
+  /// The variable is that of one of the step's sums, or the input of an all-reduce or
+  /// reduce-scatter task.
+  std::variant<SumId, TaskId> target;
 };
 
 struct Placement {
-  /// A term of a sum, to be added into a variable as soon as it is made.
-  struct Deposit {
-    Item::Term term;
-    int result;  // in Work::sums, or -1 for...
-    int task;    // ...the total or scatter that is waiting for it
-  };
-
-  std::vector<Item> items;  // the first are the graph's values
-  std::vector<Task> tasks;  // each after those that it needs
-  std::vector<Deposit> deposits;
-  std::vector<int> gathered;  // the item for each of Work::gathered
-  int phases = 1;
+  /// The first items are the logical graph's values, in their order. Converted copies follow.
+  IdVector<ItemId, Item> items;
+  /// Each task comes after those that it depends on.
+  IdVector<TaskId, Task> tasks;
+  std::vector<Accumulation> accumulations;
+  /// The replicated item for each of LogicalStep::gathered.
+  std::vector<ItemId> gathered;
+  Phase last_phase;
 };
 
-Placement place(const Work& work, const BatchPartition& layout);
+/// Returns the item that holds a value of the logical graph as its node computes it.
+inline ItemId item_of(ValueId value) { return static_cast<ItemId>(value); }
 
-/// Sets each task's phase so that no backbone runs twice unless a coupling lies between its forward
-/// and backward passes.
-void assign_phases(Placement& placement);
+Placement place(const LogicalStep& step, const BatchPartition& partition);
 
 }  // namespace passl

@@ -1,3 +1,5 @@
+// Activation recomputation: a rewriting of a pass in which the backward pass computes some of the
+// backbone's activations again, so that the forward pass need not keep them.
 #pragma once
 
 #include <memory>
@@ -7,15 +9,19 @@
 
 namespace passl {
 
-/// What a backbone's backward pass makes again, so that the forward pass need not keep it.
 enum class Recompute : uint8_t {
   none,
-  norms,   // batch-norm's outputs in the early layers, and all of the very first
-  blocks,  // everything but each residual block's input, for most of a forward pass
+  /// Recomputes the cheap operations (norms) in the early blocks, and the expensive ones
+  /// (convolutions) too in the first few.
+  norms,
+  /// Recomputes both kinds in every block from the block's input, which costs most of a forward
+  /// pass.
+  blocks,
 };
 
-/// The same computation with that policy. Nothing is made again across the start of a unit in
-/// `cuts`.
-std::unique_ptr<Graph> recomputing(const Graph& graph, Recompute policy, std::span<const int> cuts);
+/// Returns a graph that computes the same bits as `graph` under `policy`. `cuts` lists the blocks
+/// at which pipeline stages begin; no recomputation reaches back across the start of one.
+std::unique_ptr<Graph> with_recomputation(const Graph& graph, Recompute policy,
+                                          std::span<const int> cuts);
 
 }  // namespace passl

@@ -1,6 +1,7 @@
 #include "train/parallel/pipeline/runner.h"
 
 #include <algorithm>
+#include <deque>
 #include <map>
 #include <tuple>
 
@@ -9,10 +10,11 @@
 namespace passl {
 namespace {
 
-/// Equal pieces of the arena, each of which one micro-batch holds for a while.
-class Slots {
+/// Plans a pool of equal slots in the arena, each of which one micro-batch holds for a while. The
+/// slots are as large as the largest request, so offsets are final only after the last `take`.
+class SlotPool {
  public:
-  /// The first that is free.
+  /// Returns the first free slot, adding one if there is none.
   size_t take(size_t bytes) {
     size_ = std::max(size_, bytes);
     const size_t slot = std::ranges::find(is_taken_, false) - is_taken_.begin();
@@ -30,22 +32,25 @@ class Slots {
   std::vector<bool> is_taken_;
 };
 
-class StageRunner final : public Executor {
+/// The arena holds the programs' own activations, and then the stashes, inboxes and outboxes.
+class StageExecutor final : public Executor {
  public:
-  StageRunner(const std::vector<Pass>& passes, Backend& backend, Communicator* communicator,
-              Stages stages)
+  StageExecutor(const std::vector<Pass>& passes, Backend& backend, Communicator* communicator,
+                Stages stages)
       : stages_(std::move(stages)) {
-    std::map<int, std::vector<const Piece*>> phases;  // each with a piece for each micro-batch
+    std::map<Phase, std::vector<const PreparedPass*>> micro_batches_by_phase;
     for (const Pass& pass : passes) {
-      Piece& piece = pieces_.emplace_back(Piece{cut_out_stage(*pass.graph, stages_), {}});
-      for (const Leg leg : {kForward, kBackward}) {
-        piece.programs[leg] =
-            std::make_unique<Program>(backend, *piece.pass.legs[leg], communicator);
-        scratch_bytes_ = std::max(scratch_bytes_, piece.programs[leg]->arena_bytes());
+      PreparedPass& prepared =
+          passes_.emplace_back(PreparedPass{cut_out_stage(*pass.graph, stages_), {}});
+      for (const Direction direction : {kForward, kBackward}) {
+        prepared.programs[direction] =
+            std::make_unique<Program>(backend, *prepared.pass.graphs[direction], communicator);
+        scratch_bytes_ = std::max(scratch_bytes_, prepared.programs[direction]->arena_bytes());
       }
-      phases[pass.phase].insert(phases[pass.phase].end(), pass.repeats, &piece);
+      std::vector<const PreparedPass*>& micro_batches = micro_batches_by_phase[pass.phase];
+      micro_batches.insert(micro_batches.end(), pass.repeats, &prepared);
     }
-    for (const auto& [phase, pieces] : phases) plan(pieces);
+    for (const auto& [phase, micro_batches] : micro_batches_by_phase) plan_phase(micro_batches);
   }
 
   size_t arena_bytes() const override {
@@ -58,129 +63,142 @@ class StageRunner final : public Executor {
     std::byte* const stashes = arena + scratch_bytes_;
     std::byte* const inboxes = stashes + stashes_.bytes();
     std::byte* const outboxes = inboxes + inboxes_.bytes();
-    for (Move& move : moves_) {
-      std::byte* const stash = stashes + stashes_.offset(move.stash);
-      move.in = inboxes + inboxes_.offset(move.inbox);
-      move.out = outboxes + outboxes_.offset(move.outbox);
-      if (move.program == nullptr || move.program->is_empty()) continue;
+    for (Instruction& instruction : instructions_) {
+      std::byte* const stash = stashes + stashes_.offset(instruction.stash_slot);
+      std::byte* const in = inboxes + inboxes_.offset(instruction.in.slot);
+      std::byte* const out = outboxes + outboxes_.offset(instruction.out.slot);
+      instruction.in.memory = in;
+      instruction.out.memory = out;
+      if (instruction.program == nullptr || instruction.program->is_empty()) continue;
       const auto locate = [&](Home home) {
         if (home.region == Region::stash) return stash + home.offset;
-        if (home.region == Region::inbox) return move.in + home.offset;
-        return home.region == Region::outbox ? move.out + home.offset : store.address(home);
+        if (home.region == Region::inbox) return in + home.offset;
+        return home.region == Region::outbox ? out + home.offset : store.address(home);
       };
-      move.replay = &replays_[{move.program, stash, move.in, move.out}];
-      if (!*move.replay) *move.replay = move.program->bound(locate, arena);
+      instruction.replay = &replays_[{instruction.program, stash, in, out}];
+      if (!*instruction.replay) *instruction.replay = instruction.program->bound(locate, arena);
     }
   }
 
   void run() override {
     Communicator& link = *stages_.communicator;
-    for (const Move& move : moves_) {
-      if (move.kind == Action::send) {
-        link.start_transfer({Transfer::send, move.to, move.out, move.sent_bytes});
-      } else if (move.kind == Action::receive) {
-        link.start_transfer({Transfer::receive, move.from, move.in, move.received_bytes});
+    for (const Instruction& instruction : instructions_) {
+      const Port& in = instruction.in;
+      const Port& out = instruction.out;
+      if (instruction.kind == Action::send) {
+        link.start_transfer(
+            {.way = Transfer::send, .peer = out.peer, .memory = out.memory, .bytes = out.bytes});
+      } else if (instruction.kind == Action::receive) {
+        link.start_transfer(
+            {.way = Transfer::receive, .peer = in.peer, .memory = in.memory, .bytes = in.bytes});
       } else {
-        if (move.received_bytes > 0) link.finish_transfer(move.in);
-        if (move.sent_bytes > 0) link.finish_transfer(move.out);
-        if (move.replay != nullptr) (*move.replay)();
+        // The input must have arrived, and the outbox's previous contents must have left.
+        if (in.bytes > 0) link.finish_transfer(in.memory);
+        if (out.bytes > 0) link.finish_transfer(out.memory);
+        if (instruction.replay != nullptr) (*instruction.replay)();
       }
       // The next phase may have collectives, and two communicators must never be at work together.
-      if (move.ends_phase) link.finish();
+      if (instruction.ends_phase) link.finish();
     }
   }
 
  private:
-  struct Piece {
+  struct PreparedPass {
     StagePass pass;
-    std::array<std::unique_ptr<Program>, 2> programs;
+    std::array<std::unique_ptr<Program>, 2> programs;  // indexed by Direction
   };
 
-  /// An Action, and the memory that it works in.
-  struct Move {
-    Action::Kind kind;
-    int from;
-    int to;
-    size_t received_bytes;
-    size_t sent_bytes;
-    size_t stash = 0;
-    size_t inbox = 0;
-    size_t outbox = 0;
+  /// A buffer that is received from a neighbouring stage, or sent to one.
+  struct Port {
+    int peer = 0;
+    size_t bytes = 0;  // 0 if nothing crosses
+    size_t slot = 0;
+    std::byte* memory = nullptr;  // set by `bind`
+  };
+
+  /// An Action, with the memory that it works in.
+  struct Instruction {
+    Action::Kind kind = Action::compute;
+    Port in{};
+    Port out{};
+    size_t stash_slot = 0;
     bool ends_phase = false;
     Program* program = nullptr;
-    // Once it is bound:
-    std::byte* in = nullptr;
-    std::byte* out = nullptr;
-    std::function<void()>* replay = nullptr;
+    std::function<void()>* replay = nullptr;  // set by `bind`
   };
 
-  Move move_for(const Action& action, const Loads& loads) const {
+  Instruction instruction_for(const Action& action, const StageLoads& loads) const {
     const int own = stages_.own();
-    const int way = action.leg == kForward ? 1 : -1;
-    const bool has_source = own - way >= 0 && own - way < stages_.count();
-    return {action.kind, own - way, own + way,
-            has_source ? loads[own - way][action.leg].sent_bytes : 0,
-            loads[own][action.leg].sent_bytes};
+    const int source = own - stage_stride(action.direction);
+    const bool has_source = source >= 0 && source < stages_.count();
+    return {.kind = action.kind,
+            .in = {.peer = source,
+                   .bytes = has_source ? loads[source][action.direction].sent_bytes : 0},
+            .out = {.peer = own + stage_stride(action.direction),
+                    .bytes = loads[own][action.direction].sent_bytes}};
   }
 
-  void plan(const std::vector<const Piece*>& pieces) {
-    std::vector<Loads> loads;
-    loads.reserve(pieces.size());
-    for (const Piece* piece : pieces) loads.push_back(piece->pass.loads);
-    const Timetable table = make_timetable(stages_.schedule, loads);
-    length_ += static_cast<double>(table.length);
-    busy_ += static_cast<double>(table.busy);
+  /// Schedules one phase, given the pass of each micro-batch, and assigns slots to its actions.
+  void plan_phase(const std::vector<const PreparedPass*>& micro_batches) {
+    std::vector<StageLoads> loads;
+    loads.reserve(micro_batches.size());
+    for (const PreparedPass* prepared : micro_batches) loads.push_back(prepared->pass.loads);
+    const SimulatedSchedule simulated = simulate_schedule(stages_.schedule, loads);
+    length_ += static_cast<double>(simulated.length);
+    busy_ += static_cast<double>(simulated.busy);
 
-    std::map<int64_t, size_t> stashes;                  // by micro-batch
-    std::map<std::pair<int64_t, Leg>, size_t> inboxes;  // and by leg
-    std::deque<size_t> outboxes;                        // the last two that were filled
-    for (const Action& action : table.actions[stages_.own()]) {
-      const Piece& piece = *pieces[action.micro_batch];
-      Move& move = moves_.emplace_back(move_for(action, piece.pass.loads));
-      size_t& inbox = inboxes[{action.micro_batch, action.leg}];
-      if (action.kind == Action::receive) inbox = inboxes_.take(move.received_bytes);
-      move.inbox = inbox;
+    std::map<int64_t, size_t> stashes;                        // keyed by micro-batch
+    std::map<std::pair<int64_t, Direction>, size_t> inboxes;  // keyed by micro-batch and direction
+    std::deque<size_t> outboxes;                              // the last two that were filled
+    for (const Action& action : simulated.actions[stages_.own()]) {
+      const PreparedPass& prepared = *micro_batches[action.micro_batch];
+      Instruction& next = instructions_.emplace_back(instruction_for(action, prepared.pass.loads));
+      size_t& inbox = inboxes[{action.micro_batch, action.direction}];
+      if (action.kind == Action::receive) inbox = inboxes_.take(next.in.bytes);
+      next.in.slot = inbox;
       if (action.kind == Action::compute) {
-        move.program = piece.programs[action.leg].get();
-        sent_bytes_ += move.sent_bytes + move.program->sent_bytes();
-        if (move.received_bytes > 0) inboxes_.free(inbox);
-        if (const size_t bytes = piece.pass.stash_bytes; bytes > 0) {
-          if (action.leg == kForward) stashes[action.micro_batch] = stashes_.take(bytes);
-          move.stash = stashes[action.micro_batch];
-          if (action.leg == kBackward) stashes_.free(move.stash);
+        next.program = prepared.programs[action.direction].get();
+        sent_bytes_ += next.out.bytes + next.program->sent_bytes();
+        if (next.in.bytes > 0) inboxes_.free(inbox);
+        if (const size_t bytes = prepared.pass.stash_bytes; bytes > 0) {
+          if (action.direction == kForward) stashes[action.micro_batch] = stashes_.take(bytes);
+          next.stash_slot = stashes[action.micro_batch];
+          if (action.direction == kBackward) stashes_.free(next.stash_slot);
         }
         // One outbox is filled while the other is being sent.
-        if (move.sent_bytes > 0 && outboxes.size() == 2) {
+        if (next.out.bytes > 0 && outboxes.size() == 2) {
           outboxes_.free(outboxes.front());
           outboxes.pop_front();
         }
-        if (move.sent_bytes > 0) outboxes.push_back(outboxes_.take(move.sent_bytes));
+        if (next.out.bytes > 0) outboxes.push_back(outboxes_.take(next.out.bytes));
       }
-      if (action.kind != Action::receive && move.sent_bytes > 0) move.outbox = outboxes.back();
+      if (action.kind != Action::receive && next.out.bytes > 0) next.out.slot = outboxes.back();
     }
     for (const size_t outbox : outboxes) outboxes_.free(outbox);
-    moves_.back().ends_phase = true;
+    instructions_.back().ends_phase = true;
   }
 
   Stages stages_;
-  std::deque<Piece> pieces_;  // by pass
-  std::vector<Move> moves_;
+  std::deque<PreparedPass> passes_;
+  std::vector<Instruction> instructions_;
   size_t scratch_bytes_ = 0;
-  Slots stashes_;
-  Slots inboxes_;
-  Slots outboxes_;
+  SlotPool stashes_;
+  SlotPool inboxes_;
+  SlotPool outboxes_;
+  /// A program is bound once for each combination of stash, inbox and outbox that it runs with.
   std::map<std::tuple<Program*, std::byte*, std::byte*, std::byte*>, std::function<void()>>
       replays_;
   size_t sent_bytes_ = 0;
+  // These two are the sums of SimulatedSchedule's fields over the phases.
   double length_ = 0;
   double busy_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<Executor> as_stage(const std::vector<Pass>& passes, Backend& backend,
-                                   Communicator* communicator, const Stages& stages) {
-  return std::make_unique<StageRunner>(passes, backend, communicator, stages);
+std::unique_ptr<Executor> make_stage_executor(const std::vector<Pass>& passes, Backend& backend,
+                                              Communicator* communicator, const Stages& stages) {
+  return std::make_unique<StageExecutor>(passes, backend, communicator, stages);
 }
 
 }  // namespace passl

@@ -1,3 +1,4 @@
+// Runs one stage of a pipeline.
 #pragma once
 
 #include "train/parallel/pipeline/stages.h"
@@ -5,9 +6,10 @@
 
 namespace passl {
 
-/// Runs this rank's stage of passes that describe the whole network, a phase at a time.
-/// `communicator` is among the ranks that hold the same stage.
-std::unique_ptr<Executor> as_stage(const std::vector<Pass>& passes, Backend& backend,
-                                   Communicator* communicator, const Stages& stages);
+/// Returns an executor for this rank's stage of `passes`, which describe the whole network. It
+/// finishes each phase before it starts the next. `communicator` connects the data-parallel ranks
+/// that hold the same stage.
+std::unique_ptr<Executor> make_stage_executor(const std::vector<Pass>& passes, Backend& backend,
+                                              Communicator* communicator, const Stages& stages);
 
 }  // namespace passl

@@ -1,39 +1,48 @@
+// When each pipeline stage computes, sends and receives, during one phase of a step.
 #pragma once
 
 #include <array>
+#include <vector>
 
 #include "train/parallel/pipeline/stages.h"
 
-/// When each stage computes, sends and receives, for one phase of a step.
 namespace passl {
 
-enum Leg : uint8_t { kForward, kBackward };
+enum Direction : uint8_t { kForward, kBackward };
 
-/// What one leg of one micro-batch asks of a stage.
-struct Load {
-  int64_t cost = 0;
-  size_t sent_bytes = 0;  // to the next stage along that leg
+/// What must be added to a stage's number to get the next stage in a direction.
+constexpr int stage_stride(Direction direction) { return direction == kForward ? 1 : -1; }
+
+/// What one micro-batch's forward or backward pass asks of a stage.
+struct StageLoad {
+  int64_t cost = 0;       // as cost_of estimates it
+  size_t sent_bytes = 0;  // to the next stage in that direction
 };
-/// By stage, and then by leg.
-using Loads = std::vector<std::array<Load, 2>>;
+/// One micro-batch's loads, indexed by stage and then by direction.
+using StageLoads = std::vector<std::array<StageLoad, 2>>;
 
 struct Action {
   enum Kind : uint8_t { compute, send, receive };
 
   Kind kind;
   int64_t micro_batch;
-  Leg leg;
+  Direction direction;
 };
 
-struct Timetable {
-  std::vector<std::vector<Action>> actions;  // by stage
-  int64_t length = 0;                        // in units of cost
-  int64_t busy = 0;                          // of all stages together
+struct SimulatedSchedule {
+  /// Each stage's actions, in the order in which it starts them.
+  std::vector<std::vector<Action>> actions;
+  /// The time at which the last stage finishes, in the units of StageLoad::cost.
+  int64_t length = 0;
+  /// The time spent computing, summed over the stages.
+  int64_t busy = 0;
 };
 
-/// Plays the schedule through on paper, and lists every action by the time at which it ends there.
-/// That is one order for all stages, in which nothing waits for anything later, so no real timing
-/// can make them deadlock. It also starts each receive before the work that can hide it.
-Timetable make_timetable(StageSchedule schedule, const std::vector<Loads>& by_micro_batch);
+/// Simulates the pipeline with the estimated costs, and orders all actions by the time at which
+/// they end there. That is one order for all stages, in which each action depends only on earlier
+/// ones, so no real timing can make the stages deadlock. It also starts each receive before the
+/// computation that can overlap with it.
+SimulatedSchedule simulate_schedule(StageSchedule schedule,
+                                    const std::vector<StageLoads>& by_micro_batch);
 
 }  // namespace passl

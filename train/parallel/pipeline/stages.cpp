@@ -3,31 +3,34 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/operations/collective.h"
 #include "core/operations/cost.h"
 #include "core/support/error.h"
 
 namespace passl {
 
-int Stages::stage_of(int unit) const {
-  if (unit == Section::kEverywhere) return own();
-  return static_cast<int>(std::ranges::upper_bound(cuts, unit) - cuts.begin());
+int Stages::stage_of(int block) const {
+  if (block == Section::kEverywhere) return own();
+  return static_cast<int>(std::ranges::upper_bound(cuts, block) - cuts.begin());
 }
 
-std::vector<int> balanced_cuts(const Graph& graph, int units, int stages) {
-  require(stages <= units, "{} units make no {} stages", units, stages);
-  std::vector<int64_t> before(units + 1);  // the cost of all units before each
+std::vector<int> balanced_cuts(const Graph& graph, int blocks, int stages) {
+  require(stages <= blocks, "{} blocks make no {} stages", blocks, stages);
+  // before[b] is the cost of all blocks before block b. The heads count towards the last block.
+  std::vector<int64_t> before(blocks + 1);
   for (const Node& node : graph.nodes())
-    before[std::min(node.section.block, units - 1) + 1] += cost_of(describe(node));
+    before[std::min(node.section.block, blocks - 1) + 1] += cost_of(describe(node));
   std::partial_sum(before.begin(), before.end(), before.begin());
 
   struct Best {
     int64_t costliest;
     std::vector<int> cuts;
   };
-  std::vector<Best> best(units + 1);  // for the first so many units, in the stages so far
-  for (int end = 1; end <= units; ++end) best[end].costliest = before[end];
+  // Dynamic programming: best[end] divides the first `end` blocks among the stages added so far.
+  std::vector<Best> best(blocks + 1);
+  for (int end = 1; end <= blocks; ++end) best[end].costliest = before[end];
   for (int stage = 1; stage < stages; ++stage) {
-    for (int end = units; end > stage; --end) {
+    for (int end = blocks; end > stage; --end) {
       const auto with = [&](int cut) {
         return std::max(best[cut].costliest, before[end] - before[cut]);
       };
@@ -37,7 +40,7 @@ std::vector<int> balanced_cuts(const Graph& graph, int units, int stages) {
       best[end].cuts.push_back(chosen);
     }
   }
-  return best[units].cuts;
+  return best[blocks].cuts;
 }
 
 Tensor sum_over_stages(Tensor term, const Stages& stages, const std::string& purpose) {

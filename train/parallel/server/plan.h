@@ -1,90 +1,73 @@
+// What parameter servers and their clients must agree on before they start: the model, the
+// optimiser, and which server holds which bytes.
 #pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
 
 #include "train/optimizer/optimizer.h"
 
 namespace passl {
 
-/// What a parameter server's shards and clients must all agree on.
 struct ServerPlan {
   struct Parameter {
-    std::string name;
+    std::string name{};
     int64_t elements = 0;
-    int64_t unit_row = 0;  // if its rows are kept at unit length, their length
-    bool is_norm = false;  // batch-norm's, which an optimiser may exempt
+    /// If the parameter's rows are kept at unit length, this is the number of elements in a row.
+    int64_t unit_row_length = 0;
+    VariableKind kind = VariableKind::other;
   };
 
-  /// The part of a parameter that one server holds. Offsets and lengths are in bytes.
-  struct Block {
-    size_t in_model;  // where the parameters lie in their order, each aligned
-    size_t in_shard;  // where that server's blocks do
+  /// The part of a parameter that one server holds. All three numbers are in bytes.
+  struct Chunk {
+    size_t model_offset;  // in a client's flat buffer, where each parameter is aligned
+    size_t shard_offset;  // in the server's flat buffer, where each chunk is aligned
     size_t bytes;
   };
 
-  std::vector<Parameter> parameters;
+  std::vector<Parameter> parameters{};
   DType dtype = DType::f32;
   Optimizer optimizer{};
   Schedule rate{};
   int servers = 1;
   int clients = 1;
-  /// If not, an update waits for every client, and takes the sum of their gradients.
+  /// If this is true, each gradient makes an update of its own. Otherwise an update waits for every
+  /// client, and takes the sum of their gradients.
   bool is_asynchronous = false;
-  /// A gradient is dropped if more updates than this have come since the weights that it is for.
+  /// A gradient is dropped if the weights that it was computed from are more updates old than this.
   int64_t max_staleness = 4;
-  /// No update is made beyond this many.
+  /// The servers make no more than this many updates.
   int64_t end_step = INT64_MAX;
   /// Whether each client is told of every update, and not only of its own.
-  bool tells_all = false;
+  bool broadcasts_updates = false;
   /// Whether an update's rate is divided by 1 + its staleness.
   bool damps_staleness = false;
 
-  /// Late gradients make momentum swing. This has the rate fall with their age (Zhang et al., 2016)
-  /// and takes Nesterov's form, which gives a gradient at once the step that it has missed.
+  /// Stale gradients make momentum oscillate. This makes the rate fall with their age (Zhang et
+  /// al., 2016). It also turns on Nesterov's form, except for AdamW, which at once gives a gradient
+  /// the momentum step that it has missed.
   void damp_staleness();
+  /// The size of a client's flat buffer of weights or gradients.
   size_t model_bytes() const;
-  /// One for each parameter, of which many are empty. A large parameter is shared evenly among all
-  /// servers, and a small one goes whole to the server that has least.
-  std::vector<Block> blocks_of(int server) const;
-  /// The weights, their velocity and, for AdamW, their second moments.
-  size_t state_parts() const { return optimizer.rule == op::SegmentUpdate::adamw ? 3 : 2; }
-  /// On a MessageQueue, the clients come first, and then an owner who fills the server but never
-  /// pushes.
+  /// Returns a server's chunk of each parameter; many are empty. A large parameter is divided
+  /// evenly among all servers, and a small one goes whole to the server that holds least so far.
+  std::vector<Chunk> chunks_of(int server) const;
+  /// The number of flat buffers in the state: the weights, their velocity and, for AdamW, their
+  /// second moments.
+  size_t state_parts() const { return optimizer.rule == OptimizerRule::adamw ? 3 : 2; }
+
+  // The endpoints of the MessageQueue are the clients first, then one owner, and then the servers.
+
+  /// The endpoint of a client that may load the initial weights, and sends no gradients.
   int owner() const { return clients; }
-  int party_of(int server) const { return clients + 1 + server; }
+  int endpoint_of(int server) const { return clients + 1 + server; }
 };
 
-/// One update of the weights.
-struct Applied {
-  int64_t step = 0;  // the updates so far, this one included
-  double loss = 0;
-  double gradient_norm = 0;
-  double rate = 0;
-  int64_t staleness = 0;
-  int64_t dropped = 0;     // gradients, so far
-  bool committed = false;  // if not, something was not finite, and only the clock moved
-};
-
-/// What a client asks of the first server, which passes it on to the others. So all see one order.
-struct ServerRequest {
-  enum Kind : uint8_t { push, pull, assign, finish };
-
-  Kind kind = pull;
-  int client = 0;
-  size_t parts = 0;   // of the state: how many to send back, or for `assign`, to take
-  int64_t clock = 0;  // of the weights that a gradient is for, or that are assigned
-  double loss = 0;
-  bool is_finite = true;  // all but the gradient
-};
-
-struct ServerReply {
-  int64_t clock = 0;
-  int64_t dropped = 0;
-  size_t news = 0;  // Applied records that follow
-  bool was_applied = false;
-};
-
-template <class T>
-std::span<std::byte> bytes_of(T& value) {
-  return std::as_writable_bytes(std::span(&value, 1));
-}
+/// Describes the parameters of a model that was not traced here, of which only names and sizes are
+/// known. Their kinds follow PyTorch's naming: LAYER.bias is a bias, and a layer is a norm if
+/// LAYER.running_mean is among the names.
+std::vector<ServerPlan::Parameter> parameters_from_names(const std::vector<std::string>& names,
+                                                         const std::vector<int64_t>& sizes);
 
 }  // namespace passl

@@ -12,22 +12,25 @@
 namespace passl {
 namespace {
 
-/// The requests that are served as one: every client's push, or a single request.
+/// The requests that are served together: every client's synchronous push, or else a single
+/// request.
 using Round = std::vector<ServerRequest>;
 
-/// What one server does with its shard. All come to the same verdicts, and the first reports them.
-class Desk {
+/// The loop of one server. The first server chooses the order of the rounds, and forwards them to
+/// the others. All then make the same decisions, and the first reports those to the clients.
+class RequestHandler {
  public:
-  Desk(const ServerPlan& plan, int server, Shard& shard, MessageQueue& message_queue)
+  RequestHandler(const ServerPlan& plan, int server, ServerShard& shard,
+                 MessageQueue& message_queue)
       : plan_(plan),
         server_(server),
-        own_(plan.party_of(server)),
+        endpoint_(plan.endpoint_of(server)),
         shard_(shard),
         message_queue_(message_queue),
-        news_(plan.clients + 1) {}
+        unreported_(plan.clients + 1) {}
 
   [[noreturn]] void run() {
-    for (;;) handle(server_ == 0 ? lead() : follow());
+    for (;;) handle(server_ == 0 ? choose_round() : receive_round());
   }
 
  private:
@@ -35,10 +38,10 @@ class Desk {
     return request.kind == ServerRequest::push && !plan_.is_asynchronous;
   }
 
-  /// Nothing is served before the weights have been assigned.
+  /// Receives requests until a round is complete. Nothing is served before the state is assigned.
   Round next_round() {
     const auto is_ready = [&](const ServerRequest& request) {
-      return is_filled_ ? !waits_for_all(request) : request.kind == ServerRequest::assign;
+      return has_state_ ? !waits_for_all(request) : request.kind == ServerRequest::assign;
     };
     for (;;) {
       if (const auto ready = std::ranges::find_if(pending_, is_ready); ready != pending_.end()) {
@@ -46,28 +49,30 @@ class Desk {
         pending_.erase(ready);
         return round;
       }
-      if (is_filled_ && std::ssize(pending_) == plan_.clients) {
-        std::ranges::sort(pending_, {}, &ServerRequest::client);  // so that the sum repeats
+      if (has_state_ && std::ssize(pending_) == plan_.clients) {
+        // Summing in the order of the clients makes the result the same in every run.
+        std::ranges::sort(pending_, {}, &ServerRequest::client);
         return std::exchange(pending_, {});
       }
-      message_queue_.receive(MessageQueue::kAnyone, own_, MessageQueue::note,
+      message_queue_.receive(MessageQueue::kAnyEndpoint, endpoint_, MessageQueue::control,
                              bytes_of(pending_.emplace_back()));
     }
   }
 
-  Round lead() {
+  Round choose_round() {
     Round round = next_round();
     for (int peer = 1; peer < plan_.servers; ++peer) {
       for (ServerRequest& request : round)
-        message_queue_.send(own_, plan_.party_of(peer), MessageQueue::note, bytes_of(request));
+        message_queue_.send(endpoint_, plan_.endpoint_of(peer), MessageQueue::control,
+                            bytes_of(request));
     }
     return round;
   }
 
-  Round follow() {
+  Round receive_round() {
     Round round;
     while (round.empty() || (waits_for_all(round[0]) && std::ssize(round) < plan_.clients))
-      message_queue_.receive(plan_.party_of(0), own_, MessageQueue::note,
+      message_queue_.receive(plan_.endpoint_of(0), endpoint_, MessageQueue::control,
                              bytes_of(round.emplace_back()));
     return round;
   }
@@ -79,18 +84,19 @@ class Desk {
     if (first.kind == ServerRequest::finish) is_finished_ = true;
     if (first.kind == ServerRequest::assign) {
       for (size_t part = 0; part < first.parts; ++part)
-        message_queue_.receive(first.client, own_, MessageQueue::parcel, shard_.part(part));
+        message_queue_.receive(first.client, endpoint_, MessageQueue::data, shard_.part(part));
       clock_ = first.clock;
-      is_filled_ = true;
+      has_state_ = true;
     }
     for (const ServerRequest& request : round) reply(request, was_applied);
   }
 
+  /// Returns whether the round's gradients made an update. They are received even if they do not.
   bool apply(const Round& round) {
-    for (const ServerRequest& request : round)
-      shard_.take_gradient(request.client, &request == round.data());
+    shard_.receive_gradient(round[0].client);
+    for (size_t i = 1; i < round.size(); ++i) shard_.add_gradient(round[i].client);
     if (is_finished()) return false;
-    Applied applied{clock_ + 1, round[0].loss};
+    AppliedUpdate applied{.step = clock_ + 1, .loss = round[0].loss};
     applied.staleness = plan_.is_asynchronous ? clock_ - round[0].clock : 0;
     if (applied.staleness > plan_.max_staleness) {
       ++dropped_;
@@ -99,38 +105,42 @@ class Desk {
     applied.dropped = dropped_;
     shard_.update(clock_++, std::ranges::all_of(round, &ServerRequest::is_finite), applied);
     for (int client = 0; server_ == 0 && client < plan_.clients; ++client) {
-      if (plan_.tells_all || round.size() > 1 || client == round[0].client)
-        news_[client].push_back(applied);
+      if (plan_.broadcasts_updates || round.size() > 1 || client == round[0].client)
+        unreported_[client].push_back(applied);
     }
     return true;
   }
 
   void reply(const ServerRequest& request, bool was_applied) {
     if (server_ == 0) {
-      const std::vector<Applied> news = std::exchange(news_[request.client], {});
-      ServerReply answer{clock_, dropped_, news.size(), was_applied};
-      message_queue_.send(own_, request.client, MessageQueue::note, bytes_of(answer));
-      if (!news.empty())
-        message_queue_.send(own_, request.client, MessageQueue::parcel,
-                            std::as_bytes(std::span(news)));
+      const std::vector<AppliedUpdate> updates = std::exchange(unreported_[request.client], {});
+      ServerReply header{.clock = clock_,
+                         .dropped = dropped_,
+                         .update_count = updates.size(),
+                         .was_applied = was_applied};
+      message_queue_.send(endpoint_, request.client, MessageQueue::control, bytes_of(header));
+      if (!updates.empty())
+        message_queue_.send(endpoint_, request.client, MessageQueue::data,
+                            std::as_bytes(std::span(updates)));
     }
     if (request.kind == ServerRequest::assign) return;
     for (size_t part = 0; part < request.parts; ++part)
-      message_queue_.send(own_, request.client, MessageQueue::parcel, shard_.part(part));
+      message_queue_.send(endpoint_, request.client, MessageQueue::data, shard_.part(part));
   }
 
   bool is_finished() const { return is_finished_ || clock_ >= plan_.end_step; }
 
   const ServerPlan& plan_;
   int server_;
-  int own_;
-  Shard& shard_;
+  int endpoint_;
+  ServerShard& shard_;
   MessageQueue& message_queue_;
   Round pending_;
-  std::vector<std::vector<Applied>> news_;  // by client
+  /// For each client, the updates that its next reply will tell it of.
+  std::vector<std::vector<AppliedUpdate>> unreported_;
   int64_t clock_ = 0;
   int64_t dropped_ = 0;
-  bool is_filled_ = false;
+  bool has_state_ = false;
   bool is_finished_ = false;
 };
 
@@ -141,7 +151,8 @@ ParameterServer::ParameterServer(ServerPlan plan, const std::vector<int>& server
                                  std::function<void(const std::string&)> on_failure)
     : plan_(std::move(plan)), message_queue_(message_queue), on_failure_(std::move(on_failure)) {
   for (const int server : servers)
-    shards_.emplace_back(server, std::make_unique<Shard>(plan_, server, backend, message_queue));
+    shards_.emplace_back(server,
+                         std::make_unique<ServerShard>(plan_, server, backend, message_queue));
 }
 
 ParameterServer::~ParameterServer() { stop(); }
@@ -153,9 +164,9 @@ void ParameterServer::start() {
     threads_.emplace_back([this, &entry] { serve(entry.first, *entry.second); });
 }
 
-void ParameterServer::serve(int server, Shard& shard) {
+void ParameterServer::serve(int server, ServerShard& shard) {
   try {
-    Desk(plan_, server, shard, message_queue_).run();
+    RequestHandler(plan_, server, shard, message_queue_).run();
   } catch (const MessageQueueClosed&) {
     stop();
   } catch (const std::exception& error) {
@@ -168,11 +179,12 @@ void ParameterServer::serve(int server, Shard& shard) {
   }
 }
 
+// The wait is cut into short pieces so that an interruption, such as Ctrl-C, can end it.
 bool ParameterServer::wait(double seconds) {
   for (const Stopwatch watch;; Interruption::check()) {
     std::unique_lock lock(mutex_);
-    const std::chrono::duration<double> nap(std::min(seconds - watch.seconds(), 0.1));
-    if (seconds > 0) changed_.wait_for(lock, nap, [&] { return is_stopped_; });
+    const std::chrono::duration<double> interval(std::min(seconds - watch.seconds(), 0.1));
+    if (seconds > 0) changed_.wait_for(lock, interval, [&] { return is_stopped_; });
     if (failure_) std::rethrow_exception(failure_);
     if (is_stopped_ || watch.seconds() >= seconds) return is_stopped_;
   }

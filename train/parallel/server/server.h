@@ -1,3 +1,4 @@
+// The parameter servers of one process, and the threads that they run on.
 #pragma once
 
 #include <cmath>
@@ -11,14 +12,14 @@
 
 namespace passl {
 
-class Shard;
+class ServerShard;
 
-/// Those of a parameter server's shards that live in this process, each on a thread of its own. Its
-/// functions may be called from any thread.
+/// Runs some of a plan's servers, each on a thread of its own. Any thread may call its functions.
 class ParameterServer {
  public:
-  /// `servers` numbers them. `backend` must compute in the host's memory; it and `post` must
-  /// outlive this. `on_failure` hears of a shard's end first, on that shard's thread.
+  /// `servers` lists the numbers of those that run here. `backend` must compute in the host's
+  /// memory; it and `message_queue` must outlive this object. If a server fails, `on_failure` is
+  /// called on its thread before anything is stopped.
   ParameterServer(ServerPlan plan, const std::vector<int>& servers, Backend& backend,
                   MessageQueue& message_queue,
                   std::function<void(const std::string&)> on_failure = {});
@@ -28,27 +29,27 @@ class ParameterServer {
 
   const ServerPlan& plan() const { return plan_; }
 
-  /// Returns at once. It does nothing the second time, or after `stop`.
+  /// Starts the threads and returns at once. It does nothing the second time, or after `stop`.
   void start();
-  /// Until `stop`, or for that many seconds; returns whether it has stopped. Rethrows what a shard
-  /// has failed with.
+  /// Waits until `stop` or for `seconds`, and returns whether the servers have stopped. If one has
+  /// failed, this rethrows its exception.
   bool wait(double seconds = INFINITY);
-  /// For good. Every client that is waiting in this process, or calls later, gets
-  /// MessageQueueClosed.
+  /// Stops the servers for good. Every client in this process that is waiting, or that calls later,
+  /// gets MessageQueueClosed.
   void stop();
 
  private:
-  void serve(int server, Shard& shard);
+  void serve(int server, ServerShard& shard);
 
   ServerPlan plan_;
   MessageQueue& message_queue_;
   std::function<void(const std::string&)> on_failure_;
-  std::vector<std::pair<int, std::unique_ptr<Shard>>> shards_;
+  std::vector<std::pair<int, std::unique_ptr<ServerShard>>> shards_;
   std::mutex mutex_;
   std::condition_variable changed_;
   bool is_stopped_ = false;
   std::exception_ptr failure_;
-  std::vector<std::jthread> threads_;  // last, so that they end before the rest is destroyed
+  std::vector<std::jthread> threads_;  // last, so that they are joined before the rest is destroyed
 };
 
 }  // namespace passl

@@ -1,0 +1,51 @@
+// The two sets of settings that a training step is built from: what it computes, and how its work
+// is divided. This header is light, so that reading a recipe does not depend on the trainer.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "core/operations/color_augment.h"
+#include "models/method.h"
+#include "train/optimizer/optimizer.h"
+#include "train/parallel/pipeline/stages.h"
+#include "train/plan/recompute.h"
+
+namespace passl {
+
+class ParameterClient;
+
+/// Everything that decides what a step computes from a batch.
+struct TrainingSettings {
+  std::shared_ptr<const Method> method{};
+  Backbone backbone{};
+  /// The global batch: how many images it has, and how many batch-norm groups.
+  Groups batch{};
+  Optimizer optimizer{};
+  /// The learning rate of each step.
+  Schedule rate{};
+  Precision precision = Precision::fp32;
+  LocalViews local_views{};
+  /// The colour augmentations that the loader leaves to the device.
+  std::vector<op::ColorAugment> color_augments{};
+  /// Whether the loss is scaled. An fp16 recipe sets this, and keeps it when it is checked in
+  /// another precision.
+  bool scales_loss = false;
+};
+
+/// How a step's work is divided. It changes time and memory, and the result only by rounding.
+struct ParallelConfig {
+  /// The most images that a rank holds activations for. 0 means all of the rank's images.
+  int64_t micro_batch_size = 0;
+  /// Connects the data-parallel ranks, which divide the batch among them. It is null without any.
+  Communicator* communicator = nullptr;
+  /// Whether each data-parallel rank updates only its own shard of the parameters.
+  bool shards_optimizer = false;
+  Stages stages{};
+  /// If this is set, parameter servers hold the optimiser's state and make the updates.
+  ParameterClient* server = nullptr;
+  Recompute recompute = Recompute::none;
+};
+
+}  // namespace passl
