@@ -1,4 +1,4 @@
-// tests/outside gives the exports to the programs that they are for.
+// Runs passl_export. tests/outside then loads such exports in the programs that they are meant for.
 
 #include "core/support/files.h"
 #include "tests/support/commands.h"

@@ -1,5 +1,6 @@
-// Files that a release wrote. They are never made again: every later one must open them as they
-// are.
+// Opens files that an earlier release wrote. They are never made again, because every later release
+// must read them as they are.
+
 #include "core/support/files.h"
 #include "tests/support/commands.h"
 

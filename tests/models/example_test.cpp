@@ -1,4 +1,4 @@
-// The method in docs/adding-a-method.md.
+// Checks the method in docs/adding-a-method.md, which the build copies into a header.
 
 #include <numeric>
 
@@ -27,7 +27,7 @@ TEST(ManualsMethod, GivesItsFormula) {
   trainer.store().initialize(0);
   trainer.sample_when([](int64_t /*step*/) { return true; });
   Batch batch = random_batch(settings, 2, 0);
-  batch.views[1] = batch.views[0];  // so that the watched embedding is both
+  batch.views[1] = batch.views[0];  // so that the watched embedding is that of both views
   const StepResult result = trainer.step(0, batch);
 
   const double* z = result.samples.at(1).values.data();

@@ -1,4 +1,4 @@
-// Three steps of every method against tools/oracle/methods.py.
+// Compares three steps of every method with the PyTorch version in tools/oracle/methods.py.
 
 #include <numeric>
 
@@ -17,7 +17,7 @@ Batch patterned_batch(const TrainingSettings& settings, size_t views, int64_t st
   Batch batch;
   for (size_t view = 0; view < views; ++view) {
     const int64_t side =
-        view < kFullViews ? settings.backbone.image_size : settings.local_views.height;
+        view < kFullViews ? settings.backbone.input().height : settings.local_views.height;
     batch.views.push_back(patterned_view({DType::u8, {images, side, side, 3}}, 4 * step + view));
   }
   for (size_t view = 0; view < views; ++view) {
@@ -32,7 +32,8 @@ Batch patterned_batch(const TrainingSettings& settings, size_t views, int64_t st
   return batch;
 }
 
-/// One number for each variable that `is_wanted`, in the order of their names.
+/// Appends a checksum-like dot product for each variable that `is_wanted`, in the order of their
+/// names.
 void add_digests(Trainer& trainer, const std::function<bool(const Variable&)>& is_wanted,
                  Values& digests) {
   std::map<std::string, double> by_name;
@@ -68,8 +69,7 @@ TEST_P(AgainstLightlyAndPapers, LossGradientsAndStateAgree) {
            variable.region != Region::loss_scale;
   };
   for (const Variable& variable : trainer.variables().all()) {
-    const bool is_statistic = variable.name.find(".running_") != std::string::npos ||
-                              variable.region == Region::statistics;
+    const bool is_statistic = variable.kind == VariableKind::statistic;
     if (is_compared(variable) && !is_statistic)
       trainer.store().write(variable, starting_value(variable));
   }

@@ -1,4 +1,4 @@
-// Files that PyTorch and Paddle saved, from tools/oracle.
+// Starts models from files that PyTorch and Paddle saved. tools/oracle writes those files.
 
 #include "backends/backends.h"
 #include "core/support/files.h"
@@ -26,7 +26,8 @@ class Import : public testing::Test {
             int channels = 3) {
     TrainingSettings settings = settings_from(
         fmt::format("{{method: {}, backbone: {}}}", method, backbone), 8, {4, 2}, Precision::fp64);
-    settings.backbone.normalization = {Values(channels, 0), Values(channels, 1)};
+    settings.backbone = settings.backbone.with_input(
+        {.height = 8, .normalization = {Values(channels, 0), Values(channels, 1)}});
     trainer = std::make_unique<Trainer>(settings, *backend);
     trainer->store().initialize(0);
     StartingWeights(path, extent, trainer->variables()).write_to(trainer->store());
@@ -36,7 +37,8 @@ class Import : public testing::Test {
     return trainer->store().read(*trainer->variables().find(name));
   }
 
-  /// Of the student's variables under `prefix`, and of the teacher's twins of them.
+  /// Returns the largest difference from the fixtures' values, over the student's variables under
+  /// `prefix` and the teacher's copies of them.
   double error(const std::string& prefix) const {
     double worst = -1;
     for (const Variable& variable : trainer->variables().all()) {
