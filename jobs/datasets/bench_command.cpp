@@ -16,7 +16,8 @@ BenchReport bench_data(const DataRequest& request, double seconds) {
   const RequestedData opened = open_requested_data(request, DataPurpose::use);
   const Recipe& recipe = opened.recipe;
   const auto dataset = cached_as_asked(opened.dataset, recipe);
-  const Tally tally(*dataset, recipe.data.augment.pixels());  // Training pays for one too.
+  // Training reads its images through a Tally, so the measurement must include one.
+  const Tally tally(*dataset, recipe.data.augment.pixels());
   BadImages bad(warn_of_replacing);
   const Sampling sampling{
       .seed = recipe.seed,

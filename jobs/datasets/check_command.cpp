@@ -10,7 +10,6 @@
 #include "jobs/output/console.h"
 
 namespace passl {
-
 namespace {
 
 std::string kind_of(PixelType type) {

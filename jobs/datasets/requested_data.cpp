@@ -15,7 +15,7 @@ RequestedData open_requested_data(const DataRequest& request, DataPurpose purpos
     overrides.push_back(
         text_override("data.threads", std::to_string(request.threads), "--threads"));
   const Setting given = assemble_recipe(request.config, overrides).recipe;
-  RequestedData opened{read_recipe(given, {.takes_steps = false}), {}};
+  RequestedData opened{.recipe = read_recipe(given, {.takes_steps = false}), .dataset = {}};
   Decoding decoding = opened.recipe.data.decoding;
   if (purpose == DataPurpose::check && decoding.reduce_to == 0) decoding.reduce_to = kAnyReduction;
   opened.dataset = open_dataset(opened.recipe.data.train, decoding);

@@ -21,8 +21,8 @@
 namespace passl {
 namespace {
 
-/// Resolves the trials' recipes and makes the checks that a run would make at its start. It opens
-/// each dataset and each file of weights only once, however many trials use it.
+/// Resolves the trials' recipes and makes the checks that a run would make at its start. Trials
+/// that share their data or their starting weights also share the work of checking them.
 class TrialChecker {
  public:
   explicit TrialChecker(TrialHost host) : host_(host) {}
