@@ -30,7 +30,7 @@ class Import : public testing::Test {
         {.height = 8, .normalization = {Values(channels, 0), Values(channels, 1)}});
     trainer = std::make_unique<Trainer>(settings, *backend);
     trainer->store().initialize(0);
-    StartingWeights(path, extent, trainer->variables()).write_to(trainer->store());
+    StartingWeights(WeightFile(path), extent, trainer->variables()).write_to(trainer->store());
   }
 
   Values read(const std::string& name) const {
@@ -83,7 +83,8 @@ TEST_F(Import, AnyOneExtraTensorInsideTheBackboneIsRefused) {
     for (TensorToWrite& tensor : tensors) tensor.name.insert(0, prefix);
     write_safetensors(scratch / "file", tensors, {});
     return refusal([&] {
-      StartingWeights(scratch / "file", StartingWeights::backbone, trainer->variables());
+      StartingWeights(WeightFile(scratch / "file"), StartingWeights::backbone,
+                      trainer->variables());
     });
   };
   const std::array prefixes{"", "module.", "backbone.", "module.encoder_q."};
@@ -162,7 +163,7 @@ TEST_F(Import, ADamagedFileLoadsOrIsRefused) {
     const std::string whole = read_file(saved(name));
     const auto attempt = [&](const std::string& bytes) {
       return refusal([&] {
-        StartingWeights(scratch.write("file", bytes), StartingWeights::backbone,
+        StartingWeights(WeightFile(scratch.write("file", bytes)), StartingWeights::backbone,
                         trainer->variables())
             .write_to(trainer->store());
       });

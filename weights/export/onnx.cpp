@@ -12,7 +12,7 @@ namespace passl {
 namespace {
 
 /// What the translation of one node works with. Activations are NCHW on the ONNX side.
-struct Translation {
+struct NodeTranslation {
   OnnxGraph& onnx;
   const Backbone& backbone;
   const std::optional<OnnxPreprocessing>& preprocessing;
@@ -30,18 +30,18 @@ std::vector<OnnxGraph::Attribute> window_attributes(int64_t size, int64_t stride
 // Each overload of `translate` appends the ONNX nodes for one operation, and returns its result.
 
 /// Every backbone begins with this operation, so it becomes the model's input.
-OnnxGraph::Value translate(const op::Standardize& /*standardize*/, const Translation& t) {
+OnnxGraph::Value translate(const op::Standardize& /*standardize*/, const NodeTranslation& t) {
   if (t.preprocessing) return add_preprocessing(t.onnx, t.backbone, *t.preprocessing);
   return t.onnx.input("images", DType::f32,
                       {"batch", t.backbone.input().channels(), "height", "width"});
 }
 
-OnnxGraph::Value translate(const op::Conv& conv, const Translation& t) {
+OnnxGraph::Value translate(const op::Conv& conv, const NodeTranslation& t) {
   const int64_t size = t.node.inputs[1].shape()[1];
   return t.onnx.node("Conv", t.inputs, window_attributes(size, conv.stride, conv.padding));
 }
 
-OnnxGraph::Value translate(const op::FrozenNorm& norm, const Translation& t) {
+OnnxGraph::Value translate(const op::FrozenNorm& norm, const NodeTranslation& t) {
   using enum op::FrozenNorm::Input;
   const std::vector<OnnxGraph::Value>& in = t.inputs;
   OnnxGraph::Value y =
@@ -51,17 +51,17 @@ OnnxGraph::Value translate(const op::FrozenNorm& norm, const Translation& t) {
   return norm.relu ? t.onnx.node("Relu", {y}) : y;
 }
 
-OnnxGraph::Value translate(const op::MaxPool& pool, const Translation& t) {
+OnnxGraph::Value translate(const op::MaxPool& pool, const NodeTranslation& t) {
   return t.onnx.node("MaxPool", t.inputs, window_attributes(pool.size, pool.stride, pool.padding));
 }
 
-OnnxGraph::Value translate(const op::AveragePool& /*pool*/, const Translation& t) {
+OnnxGraph::Value translate(const op::AveragePool& /*pool*/, const NodeTranslation& t) {
   return t.onnx.node("Flatten", {t.onnx.node("GlobalAveragePool", t.inputs)});
 }
 
 /// Calls the overload for the node's operation, which must be one of the listed ones.
 template <class First, class... Others>
-OnnxGraph::Value translate_one_of(const Translation& t) {
+OnnxGraph::Value translate_one_of(const NodeTranslation& t) {
   if (const auto* operation = t.node.op.template as<First>()) return translate(*operation, t);
   if constexpr (sizeof...(Others) > 0) {
     return translate_one_of<Others...>(t);
@@ -70,7 +70,7 @@ OnnxGraph::Value translate_one_of(const Translation& t) {
   }
 }
 
-OnnxGraph::Value translate_node(const Translation& t) {
+OnnxGraph::Value translate_node(const NodeTranslation& t) {
   return translate_one_of<op::Standardize, op::Conv, op::FrozenNorm, op::MaxPool, op::AveragePool>(
       t);
 }
@@ -93,7 +93,7 @@ std::string to_onnx(const Backbone& backbone, const std::vector<TensorToWrite>& 
       names[trace.graph.read(*variable).id] = onnx.weight(tensor);
   }
   for (const Node& node : trace.graph.nodes()) {
-    Translation translation{
+    NodeTranslation translation{
         .onnx = onnx, .backbone = backbone, .preprocessing = preprocessing, .node = node};
     for (const Tensor operand : node.inputs) translation.inputs.push_back(names[operand.id]);
     names[node.outputs[0].id] = translate_node(translation);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "core/graph/extents.h"
 #include "core/support/error.h"
@@ -66,13 +67,12 @@ std::vector<double> values_for(const Variable& variable, const WeightFile::Entry
 
 }  // namespace
 
-StartingWeights::StartingWeights(const std::filesystem::path& path, Extent extent,
-                                 const Variables& variables)
-    : file_(path) {
+StartingWeights::StartingWeights(WeightFile file, Extent extent, const Variables& variables)
+    : file_(std::move(file)) {
   const std::unique_ptr<const ForeignBackbone> found = find_backbone(file_);
   match_backbone(*found, variables);
   if (extent == whole_model) match_heads(*found, variables);
-  summary_ = fmt::format("{} tensors from {}{}", matches_.size(), path.string(), summary_);
+  summary_ = fmt::format("{} tensors from {}{}", matches_.size(), file_.path.string(), summary_);
 }
 
 void StartingWeights::match_backbone(const ForeignBackbone& found, const Variables& variables) {

@@ -20,7 +20,7 @@ class StartingWeights {
 
   /// Refuses a file that lacks any of the student's tensors within the extent, or has another
   /// architecture. `variables` must outlive this object.
-  StartingWeights(const std::filesystem::path& path, Extent extent, const Variables& variables);
+  StartingWeights(WeightFile file, Extent extent, const Variables& variables);
 
   /// A phrase for the log that says what was found.
   const std::string& summary() const { return summary_; }
