@@ -8,6 +8,7 @@
 #include "core/support/error.h"
 #include "core/support/files.h"
 #include "core/support/text.h"
+#include "core/support/unicode.h"
 #include "data/index/path_patterns.h"
 #include "data/sources/file_set.h"
 #include "data/sources/pack.h"
@@ -32,7 +33,8 @@ int64_t synthetic_count(const std::string& path) {
   return count;
 }
 
-/// Images that were named one by one, or by a wildcard.
+/// Opens images that were named one by one, or by a wildcard. Each is labelled with the name of its
+/// folder.
 SourcePart open_loose(NameTable paths, const Decoding& decoding) {
   LabelMaker labels(decoding.version);
   const fs::path here = fs::current_path();
@@ -41,7 +43,8 @@ SourcePart open_loose(NameTable paths, const Decoding& decoding) {
   return NamedFiles::open("", {std::move(paths), labels.finish()}, decoding);
 }
 
-/// By its content where that says, and otherwise by its name.
+/// Opens a file that holds or lists many images. Its kind is recognised by its first bytes where
+/// the format has a signature, and otherwise by its name.
 SourcePart open_file(const fs::path& path, const Decoding& decoding) {
   if (!fs::is_regular_file(path))
     reject("{} is a pipe or a device. Save it as a file.", path.string());
@@ -67,13 +70,14 @@ SourcePart open_file(const fs::path& path, const Decoding& decoding) {
   return open_list(path, decoding);
 }
 
-/// What stands for a folder that has no images: its tar shards, or else CIFAR's training files.
+/// Returns the files to read in the place of a folder without images: its tar shards, or else
+/// CIFAR's training files.
 std::vector<fs::path> archives_in(const fs::path& folder, const Omissions& left_out) {
   std::vector<fs::path> shards;
   std::vector<fs::path> batches;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
     const std::string name = lowercase(entry.path().filename().string());
-    if (name.ends_with(".tar") && !is_litter(name)) shards.push_back(entry);
+    if (name.ends_with(".tar") && !is_hidden_or_system(name)) shards.push_back(entry);
     if (name == "train.bin" || (name.starts_with("data_batch_") && name.ends_with(".bin")))
       batches.push_back(entry);
   }
@@ -81,8 +85,7 @@ std::vector<fs::path> archives_in(const fs::path& folder, const Omissions& left_
   if (chosen.empty()) {
     reject(
         "there are no images in {} or below it. The accepted endings are {}, and .tar for shards. "
-        "For "
-        "IDX data, a list or a pack, name the file itself.{}",
+        "For IDX data, a list or a pack, name the file itself.{}",
         folder.string(), join(image_extensions(), " "),
         left_out.total() > 0 ? " " + left_out.sentences().front() : "");
   }
@@ -90,14 +93,22 @@ std::vector<fs::path> archives_in(const fs::path& folder, const Omissions& left_
   return chosen;
 }
 
+/// Suggests what to do about a path that leads nowhere.
+const char* remedy_for_missing(const std::string& path) {
+  if (path.starts_with("/usr/share/datasets/fashion-mnist"))
+    return "Install the package dataset-fashion-mnist, or name your own images.";
+  if (as_valid_text(path) != path)
+    return "The name is not UTF-8. If it comes from a recipe, save that as UTF-8.";
+  return "Name a folder of images, a list, tar shards, a pack, or 'synthetic'.";
+}
+
+/// Appends the parts that `path` leads to: one, or several for a folder of shards or CIFAR files.
 void open_into(std::vector<SourcePart>& parts, const fs::path& path, const Decoding& decoding) {
   std::error_code error;
   const auto status = fs::status(path, error);
   if (error) {
-    const bool is_packaged = path.native().starts_with("/usr/share/datasets/fashion-mnist");
     reject("cannot open the data {}: {}. {}", path.string(), error.message(),
-           is_packaged ? "Install the package dataset-fashion-mnist, or name your own images."
-                       : "Name a folder of images, a list, tar shards, a pack, or 'synthetic'.");
+           remedy_for_missing(path.native()));
   }
   if (!is_directory(status)) return parts.push_back(open_file(path, decoding));
   SourcePart folder = open_folder(path, decoding);
@@ -107,17 +118,6 @@ void open_into(std::vector<SourcePart>& parts, const fs::path& path, const Decod
 }
 
 }  // namespace
-
-Picture Dataset::fetch(int64_t index, const Demand& /*demand*/, Image& buffer) const {
-  read(index, buffer);
-  return Picture(buffer.view());
-}
-
-void Dataset::read(int64_t index, Image& image) const {
-  Image stored;
-  Image converted;
-  copy_image(conform(fetch(index, {}, stored).pixels, {}, converted), image);
-}
 
 bool names_synthetic_data(const std::string& path) {
   return path.substr(0, path.find(':')) == kSynthetic;

@@ -8,9 +8,11 @@
 
 #include "core/runtime/batch_source.h"
 
+/// The types that hold decoded pixels, and those that describe their size and layout.
 namespace passl {
 
-/// One image cannot be used. The message says why, and leaves naming it to the catcher.
+/// Thrown when one image cannot be used. The message gives the reason but not the image's name,
+/// which the code that catches it adds.
 class BadImage : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -38,22 +40,23 @@ struct Interval {
   double high = 0;
 };
 
-/// The type of a value, numbered by its size in bytes. Packs store these numbers.
+/// The type of one channel's value. Each enumerator is that type's size in bytes, and packs store
+/// these numbers.
 enum class Depth : uint8_t { u8 = 1, u16 = 2, f32 = 4 };
 
-/// What each pixel of an image consists of.
+/// The layout of one pixel. The default is 8-bit RGB.
 struct PixelType {
   int channels = kImageChannels;
   Depth depth = Depth::u8;
-  bool has_alpha = false;  // as the last of the channels
-  int32_t no_data = -1;    // the integer that marks a missing value, if any. Floats use NaN
+  bool has_alpha = false;  // whether the last channel is alpha
+  int32_t no_data = -1;    // the integer that marks a missing value, or -1. Floats use NaN
 
   int colors() const { return channels - (has_alpha ? 1 : 0); }
   size_t bytes() const { return channels * static_cast<size_t>(depth); }
   bool operator==(const PixelType&) const = default;
 };
 
-/// Interleaved pixels that something else owns.
+/// A view of pixels that something else owns, laid out as [height, width, channels].
 struct ImageView {
   const uint8_t* pixels = nullptr;
   Size size;
@@ -70,10 +73,11 @@ struct ImageView {
   size_t bytes() const { return size.height * (size.width * type.bytes()); }
 };
 
-/// Owns such pixels. Reshaping keeps the memory, so a reused image soon stops allocating.
+/// Owns pixels that are laid out as [height, width, channels]. Reshaping keeps the memory, so an
+/// image that is reused soon stops allocating.
 class Image {
  public:
-  /// The content is then unspecified.
+  /// Sets the size and type, and leaves the pixels unspecified.
   void reshape(Size size, PixelType type = {}) {
     size_ = size;
     type_ = type;
@@ -94,17 +98,19 @@ class Image {
   std::vector<uint8_t> pixels_;
 };
 
-/// A part of an image, and where in the whole it lies.
+/// A decoded part of an image, and where it lies in the whole. A JPEG decoder can skip what no crop
+/// needs.
 struct Picture {
   explicit Picture(ImageView whole) : pixels(whole), size(whole.size) {}
   Picture(ImageView part, Size whole, int first_row, int first_column)
       : pixels(part), size(whole), top(first_row), left(first_column) {}
 
-  /// `box` is in the whole image's coordinates, and within the part.
+  /// Returns the pixels of `box`, which is given in the whole image's coordinates and must lie
+  /// within the part.
   ImageView crop(Box box) const { return pixels.crop({box.top - top, box.left - left, box.size}); }
 
   ImageView pixels;
-  Size size;
+  Size size;  // the size of the whole image
   int top = 0;
   int left = 0;
 };

@@ -21,8 +21,8 @@ uint8_t to_byte(float value) {
   return static_cast<int>(value + 0.5F);  // NOLINT(bugprone-incorrect-roundings)
 }
 
-// A row is worked on as one run of floats for each channel, and goes through all the adjustments
-// that it can while it is in the nearest cache.
+// Each row is converted to planar floats, [channels, n] for a width of n, so that the loops
+// vectorise. It then goes through as many adjustments as it can while it is in the L1 cache.
 
 PASSL_VECTORIZED void split_rgb(const uint8_t* __restrict in, size_t n, float* __restrict planes) {
   for (size_t i = 0; i < n; ++i) {
@@ -76,7 +76,7 @@ void for_each_rgb(float* planes, size_t n, Change change) {
   }
 }
 
-/// Luma for three channels, and the mean of any other number.
+/// Returns the grey of pixel `i`: the luma of three channels, or the mean of any other number.
 float gray_at(const float* planes, size_t n, size_t channels, size_t i) {
   if (channels == 3) return color::luma({planes[i], planes[n + i], planes[2 * n + i]});
   float total = 0;
@@ -84,7 +84,8 @@ float gray_at(const float* planes, size_t n, size_t channels, size_t i) {
   return total / static_cast<float>(channels);
 }
 
-/// `mean_gray` is the whole image's, as it is when a contrast is applied.
+/// Applies the adjustments to one row. `mean_gray` is the mean grey of the whole image just before
+/// the contrast adjustment, if there is one.
 PASSL_VECTORIZED void adjust_row(float* planes, size_t n, size_t channels, Adjustments adjustments,
                                  float mean_gray, float white) {
   for (const Adjustment adjustment : adjustments) {
@@ -110,7 +111,8 @@ PASSL_VECTORIZED void adjust_row(float* planes, size_t n, size_t channels, Adjus
   }
 }
 
-/// Adds each pixel's grey to its column's total, which fixes the order of the sum.
+/// Adds each pixel's grey to its column's total. Summing by column keeps the order of the additions
+/// the same for any vector width.
 PASSL_VECTORIZED void add_grays(const float* planes, size_t n, size_t channels,
                                 float* __restrict totals) {
   if (channels == 3) {
@@ -141,7 +143,8 @@ PASSL_VECTORIZED void adjust_row_as_byol(float* planes, size_t n, Adjustment adj
 
 PASSL_VECTORIZED void gray_rgb(const uint8_t* __restrict in, size_t n, uint8_t* __restrict out) {
   for (size_t x = 0; x < 3 * n; x += 3) {
-    // The weights in 16 bits, which gives Pillow's rounding; OpenCV's 15 differ now and then.
+    // Weights of 16 bits give Pillow's rounding. OpenCV uses 15 bits, and sometimes differs by a
+    // level.
     const unsigned scaled = 19595U * in[x] + 38470U * in[x + 1] + 7471U * in[x + 2];
     out[x] = out[x + 1] = out[x + 2] = (scaled + 0x8000U) >> 16U;
   }

@@ -7,12 +7,11 @@
 #include <opencv2/imgproc.hpp>
 
 #include "data/augment/opencv.h"
-#include "data/codecs/pixels.h"
 
 namespace passl {
 namespace {
 
-/// Python's round(): halves go to the even neighbour.
+/// Rounds halves to the even neighbour, as Python's round() does.
 int round_to_even(double value) { return static_cast<int>(std::nearbyint(value)); }
 
 }  // namespace
@@ -47,12 +46,9 @@ void center_crop(ImageView image, Size size, Image& output) {
     std::ranges::copy(kept.row(y), &output.row(top + y)[left]);
 }
 
-void flip_horizontally(ImageView image, Image& output) {
-  orient(image, Orientation::mirror, output);
-}
-
 void rotate(ImageView image, double degrees, Image& output) {
-  // OpenCV makes this matrix too, but in version 5 that takes another of its libraries.
+  // OpenCV can make this matrix too, but in version 5 that function is in a library which we do not
+  // link.
   const double angle = degrees * (std::numbers::pi / 180);
   const double cos = std::cos(angle);
   const double sin = std::sin(angle);

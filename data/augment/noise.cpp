@@ -13,8 +13,8 @@ namespace {
 constexpr unsigned kTableBits = 12;
 using Quantiles = std::array<float, 1U << kTableBits>;
 
-/// Evenly spaced quantiles of the normal distribution. Picking one is ten times as fast as drawing
-/// properly, and loses only the tails beyond 3.7 deviations.
+/// Returns evenly spaced quantiles of the normal distribution. Picking one at random is ten times
+/// as fast as an exact draw, and loses only the tails beyond 3.7 standard deviations.
 const Quantiles& quantiles() {
   static const Quantiles table = [] {
     Quantiles made{};

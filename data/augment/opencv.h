@@ -4,11 +4,13 @@
 
 #include "data/image.h"
 
-/// OpenCV headers over our own pixels. For this room's source files only: the include is heavy.
+/// Wraps our images as cv::Mat without copying them. Include this only from source files of this
+/// module, because OpenCV's headers are slow to compile.
 namespace passl {
 
 inline cv::Mat as_input(ImageView image) {
-  // The loader's threads already fill the cores; OpenCV's own pool would only fight them.
+  // The loader's threads already fill the cores, so OpenCV's own thread pool would only compete
+  // with them.
   [[maybe_unused]] static const bool single_threaded = (cv::setNumThreads(0), true);
   const Depth depth = image.type.depth;
   const int element = depth == Depth::u8 ? CV_8U : (depth == Depth::u16 ? CV_16U : CV_32F);

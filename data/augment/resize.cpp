@@ -1,5 +1,6 @@
-// Resizing as Pillow does it: a separable filter that widens as the image shrinks, width first. For
-// bytes, weights are fixed-point, which also makes the result the same on every processor.
+// Resizes as Pillow does, with a separable filter that widens as the image shrinks, first across
+// and then down. Bytes use fixed-point weights, which also makes the result the same on every
+// processor.
 
 #include <algorithm>
 #include <cmath>
@@ -25,10 +26,12 @@ double filter_weight(Interpolation interpolation, double distance) {
   return x < 2 ? (((x - 5) * x + 8) * x - 4) * -0.5 : 0;
 }
 
-/// What each output position takes from the input, along one axis.
+/// The filter along one axis. Output position i is the sum of `counts[i]` inputs from `firsts[i]`
+/// on, each multiplied by its weight.
 template <class Weight>
 struct Taps {
-  /// For `count` of the `to` positions, from `start` on.
+  /// Computes the weights for resizing `from` positions to `to`, but only for the `count` outputs
+  /// that begin at `start`.
   void plan(int from, int to, int start, int count, Interpolation interpolation) {
     const double step = static_cast<double>(from) / to;
     const double stretch = std::max(step, 1.0);  // widening the filter is what antialiases
@@ -58,7 +61,7 @@ struct Taps {
 
   const Weight* of(int i) const { return &weights[static_cast<size_t>(i) * pitch]; }
 
-  int pitch = 0;  // even, and padded with zeros
+  int pitch = 0;  // the weights stored for each output: an even number, padded with zeros
   std::vector<int> firsts;
   std::vector<int> counts;
   std::vector<Weight> weights;
@@ -68,7 +71,7 @@ struct Taps {
 template <class T>
 using WeightOf = std::conditional_t<std::is_integral_v<T>, int32_t, float>;
 
-/// One output value, from inputs that lie `step` values apart.
+/// Computes one output value from inputs that lie `step` values apart.
 template <class T>
 T weighted(const T* in, size_t step, const WeightOf<T>* weights, int count) {
   WeightOf<T> sum = std::is_integral_v<T> ? kHalf : 0;
@@ -83,8 +86,9 @@ T weighted(const T* in, size_t step, const WeightOf<T>* weights, int count) {
 #ifdef __x86_64__
 // NOLINTBEGIN(modernize-avoid-c-arrays): std::array would drop the vectors' attributes
 
-/// Four rows of RGB at a time, and two taps in each vector. Returns the columns that it has done:
-/// those where reading eight bytes and writing four stays within the row.
+/// Resizes the width of an RGB image, four rows at a time and with two taps in each vector. It
+/// stops at the first column where reading eight bytes or writing four could leave the row, and
+/// returns the number of columns done.
 [[gnu::target("avx2")]] int resize_rgb_rows(ImageView image, const Taps<int32_t>& taps,
                                             Image& output) {
   const int width = output.view().size.width;
@@ -133,7 +137,8 @@ T weighted(const T* in, size_t step, const WeightOf<T>* weights, int count) {
   return columns;
 }
 
-/// One output row, 32 bytes at a time. Returns how many it has done.
+/// Computes one output row from `count` input rows, 32 bytes at a time. Returns the number of bytes
+/// done.
 [[gnu::target("avx2")]] size_t blend_rows(const uint8_t* in, size_t stride, const int32_t* weights,
                                           int count, std::span<uint8_t> out) {
   size_t i = 0;
@@ -238,7 +243,8 @@ void resize(ImageView image, Size size, Box part, Interpolation interpolation, I
     return resize_as<uint8_t>(image, size, part, interpolation, output);
   if (image.type.depth == Depth::f32)
     return resize_as<float>(image, size, part, interpolation, output);
-  // Only a pack with a size cap resizes 16-bit values as such.
+  // Only a pack with a size cap resizes 16-bit values. They go through floats, so that missing
+  // values can spread as NaN.
   Image wide;
   Image resized;
   wide.reshape(image.size, {image.type.channels, Depth::f32});

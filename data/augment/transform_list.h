@@ -1,33 +1,36 @@
 #pragma once
 
-#include <functional>
-#include <optional>
+#include <memory>
 #include <span>
 #include <vector>
 
-#include "core/operations/operation.h"
 #include "core/settings/options.h"
 #include "core/support/random.h"
 #include "data/codecs/pixels.h"
 
+/// Applies a recipe's list of transforms, such as data.augment, to turn an image into views.
 namespace passl {
 
-/// What a pipeline makes of each image.
+namespace op {
+struct ColorAugment;
+}
+
+/// The size and pixel format of the full-size views.
 struct ViewFormat {
   Size size;
   PixelFormat pixels{};
-  bool small_images = false;
+  bool small_images = false;  // whether views are so small that blurring is off by default
 };
 
 /// Multi-crop: the views after the first two are smaller, and show less of the image.
 struct LocalCrops {
   int64_t count = 0;
   Size size{};
-  Interval area{};
+  Interval area{};  // the share of the image that a local view shows
 };
 
 /// Where a view's edges lie in its image, as shares of the image's width and height. A flip
-/// exchanges two of them; turns are not followed.
+/// exchanges two of the edges. Rotations and quarter turns are not tracked.
 struct ViewBox {
   float left = 0;
   float top = 0;
@@ -35,72 +38,49 @@ struct ViewBox {
   float bottom = 1;
 };
 
-/// A recipe's list of transforms, which turns any image into views of a fixed size.
+/// A list of transforms that turns any image into views of a fixed size. It is immutable, cheap to
+/// copy, and safe to use from many threads.
 class TransformList {
  public:
-  /// What differs between full and local views.
-  struct Look {
-    Size size;
-    std::optional<Interval> area{};  // in the place of a random crop's own
-  };
-
-  struct Stage {
-    double probability;
-    std::function<void(ImageView, Random&, Image&)> transform;
-    int shorter_side = 0;                     // of its output, if it is a resize
-    int64_t only_view = -1;                   // kFullViews stands for all local ones
-    Orientation flip = Orientation::upright;  // if `transform` is one
-    /// In the place of `transform`: a part of the image, which is then brought to the view's size.
-    std::function<Box(Size, const Look&, Random&)> crop{};
-    std::function<void(ImageView, Size, Image&)> fit{};
-    /// Or a new size for the whole image, and the making of a part of it at that size.
-    std::function<Size(Size)> resized{};
-    std::function<void(ImageView, Size, Box, Image&)> resize{};
-    /// If a device can do it: writes what `transform` would draw, as the settings of `retouch`.
-    std::function<void(Random&, std::span<float>)> describe{};
-    op::ColorAugment color_augment{};
-  };
-
-  TransformList() = default;
-  /// Reads the list `key` of `data`. Refuses one that could end on another size than the format's.
+  /// Makes an empty list, to be assigned to later.
+  TransformList();
+  /// Reads the list `key` of `data`. Refuses a list that could end on another size than `format`'s.
   TransformList(Options& data, std::string_view key, const Default<Setting>& fallback,
                 ViewFormat format, LocalCrops local = {});
-  /// For square 8-bit RGB.
-  TransformList(Options& data, std::string_view key, const Default<Setting>& fallback,
-                int image_size, bool small_images)
-      : TransformList(data, key, fallback, {{image_size, image_size}, {}, small_images}) {}
 
-  /// The height of a full view.
-  int image_size() const { return format_.size.height; }
   const PixelFormat& pixels() const { return format_.pixels; }
   int64_t local_views() const { return local_.count; }
-  Size size_of(int64_t view) const { return look_of(view).size; }
+  Size size_of(int64_t view) const { return is_local(view) ? local_.size : format_.size; }
   size_t bytes_of(int64_t view) const;
 
-  /// The stages at the end of the list that a device can do in the loader's place, between which
-  /// there may be flips. None unless the pixels are RGB bytes.
-  const std::vector<op::ColorAugment>& color_augments() const { return color_augments_; }
+  /// The colour augmentations at the end of the list, which a device can do in the loader's place.
+  /// Flips may come between them. There are none unless the pixels are RGB bytes.
+  const std::vector<op::ColorAugment>& color_augments() const;
+  /// The number of floats that describe those augmentations for one view of one image.
+  size_t color_settings() const;
 
-  /// The part of an image of this size that `apply` will read.
+  /// Returns the part of an image of this size that `apply` will read, so that a decoder can skip
+  /// the rest.
   Box needed(Size size, const Random& random, int64_t view) const;
-  /// `picture` must be in the pipeline's pixel format. Each stage draws from its own branch of
-  /// `random`, so changing one leaves the others' draws. Safe to call from many threads. Throws
-  /// BadImage. With `settings`, it fills those in for the retouches, and leaves their work undone.
+  /// Writes one view into `output` as [height, width, channels], and returns where it lies in the
+  /// image. `picture` must be in the format of `pixels()`. Each transform draws from its own branch
+  /// of `random`, so changing one leaves the draws of the others alone. If `settings` is given, the
+  /// `color_augments()` are not applied: their draws are written there for the device. Throws
+  /// BadImage.
   ViewBox apply(const Picture& picture, const Random& random, std::span<uint8_t> output,
                 int64_t view, std::span<float> settings = {}) const;
-  /// The same for a whole image in any format.
+  /// Converts a whole image to the format of `pixels()`, and then writes one view of it.
   void apply(ImageView image, const Random& random, std::span<uint8_t> output,
              int64_t view = 0) const;
 
  private:
-  Look look_of(int64_t view) const;
-  /// What the stage at `index` reads of an image of this size.
-  Box needed_by(int64_t index, Size size, const Random& random, int64_t view) const;
-  void find_color_augments();
+  struct Steps;
 
-  std::vector<Stage> stages_;
-  std::vector<op::ColorAugment> color_augments_;
-  int64_t first_color_augment_ = 0;  // of the stages
+  bool is_local(int64_t view) const { return view >= kFullViews && local_.count > 0; }
+  /// Returns the part of an image of this size that the transform at `index` reads.
+  Box needed_by(int64_t index, Size size, const Random& random, int64_t view) const;
+
+  std::shared_ptr<const Steps> steps_;
   ViewFormat format_;
   LocalCrops local_;
 };

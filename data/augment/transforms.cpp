@@ -1,3 +1,6 @@
+// The transforms that a recipe can name. Each has a function that reads its keys, and a row in
+// kTransforms.
+
 #include "data/augment/transforms.h"
 
 #include <algorithm>
@@ -9,12 +12,10 @@
 #include "data/augment/color.h"
 #include "data/augment/geometry.h"
 #include "data/augment/noise.h"
+#include "data/augment/transform.h"
 
 namespace passl {
 namespace {
-
-using Stage = TransformList::Stage;
-using Look = TransformList::Look;
 
 double read_probability(Options& options, const Default<double>& fallback) {
   return options.number("p", kFraction, fallback);
@@ -26,60 +27,56 @@ Interpolation read_interpolation(Options& options) {
              : Interpolation::bicubic;
 }
 
-Stage read_random_resized_crop(Options& options, const ViewFormat& format) {
+Transform read_random_resized_crop(Options& options, const ViewFormat& format) {
   const Interval area = read_interval(options, "scale", {0, 1, true}, {0.08, 1});
   const double shape = static_cast<double>(format.size.width) / format.size.height;
   const Interval ratio = read_interval(options, "ratio", kPositive, {shape * 3 / 4, shape * 4 / 3});
   const Interpolation interpolation = read_interpolation(options);
-  return {.probability = 1,
-          .transform = {},
-          .crop =
-              [=](Size size, const Look& look, Random& random) {
-                return random_crop_box(size, look.area.value_or(area), ratio, random);
+  return {.crop =
+              [=](Size size, const CropTarget& target, Random& random) {
+                return random_crop_box(size, target.area.value_or(area), ratio, random);
               },
           .fit = [=](ImageView part, Size size,
                      Image& output) { resize(part, size, interpolation, output); }};
 }
 
-Stage read_resize(Options& options, const ViewFormat& format) {
+Transform read_resize(Options& options, const ViewFormat& format) {
   const Size least = read_size(options, "size", {std::max(format.size.height, format.size.width)});
+  // TransformList compares this with the view's height, so the width is scaled to a square view.
+  const int shorter_side =
+      std::min(least.height, std::max(1, least.width * format.size.height / format.size.width));
   const Interpolation interpolation = read_interpolation(options);
-  return {.probability = 1,
-          .transform = {},
-          // Beside a square view of the same height, as Pipeline compares them.
-          .shorter_side = std::min(
-              least.height, std::max(1, least.width * format.size.height / format.size.width)),
+  return {.shorter_side = shorter_side,
           .resized = [=](Size size) { return covering(size, least); },
           .resize = [=](ImageView image, Size size, Box part,
                         Image& output) { resize(image, size, part, interpolation, output); }};
 }
 
-Stage read_center_crop(Options& /*options*/, const ViewFormat& /*format*/) {
-  return {.probability = 1,
-          .transform = {},
-          .crop = [](Size size, const Look& look,
-                     Random& /*random*/) { return central_box(size, look.size); },
+Transform read_center_crop(Options& /*options*/, const ViewFormat& /*format*/) {
+  return {.crop = [](Size size, const CropTarget& target,
+                     Random& /*random*/) { return central_box(size, target.size); },
           .fit = center_crop};
 }
 
 template <Orientation Flip>
-Stage read_flip(Options& options, const ViewFormat& /*format*/) {
+Transform read_flip(Options& options, const ViewFormat& /*format*/) {
   return {.probability = read_probability(options, {0.5}),
-          .transform = [](ImageView image, Random& /*random*/,
-                          Image& output) { orient(image, Flip, output); },
+          .apply = [](ImageView image, Random& /*random*/,
+                      Image& output) { orient(image, Flip, output); },
           .flip = Flip};
 }
 
-/// A stage of one colour change with no draws of its own.
-Stage with_edit(Stage stage, op::ColorAugment::Edit edit, float amount) {
-  stage.describe = [=](Random& /*random*/, std::span<float> settings) {
+/// Lets a device do `transform`, which must be a single colour edit that draws no random numbers.
+Transform with_edit(Transform transform, op::ColorAugment::Edit edit, float amount) {
+  transform.describe = [=](Random& /*random*/, std::span<float> settings) {
     settings[0] = edit;
     settings[1] = amount;
   };
-  return stage;
+  return transform;
 }
 
-/// One draw of a colour jitter.
+/// One random draw of a colour jitter: an amount for each adjustment whose strength is not 0, and
+/// their order.
 class Jitter {
  public:
   Jitter(const std::array<double, 4>& strengths, Random& random) {
@@ -98,7 +95,8 @@ class Jitter {
 
   void describe(std::span<float> settings) const {
     using enum op::ColorAugment::Edit;
-    constexpr std::array kEdits{brightness, contrast, saturation, hue};  // by Adjustment::Kind
+    // The edits are listed in the order of Adjustment::Kind.
+    constexpr std::array kEdits{brightness, contrast, saturation, hue};
     for (size_t i = 0; i < count_; ++i) {
       settings[2 * i] = kEdits.at(drawn_[i].kind);
       settings[2 * i + 1] = drawn_[i].amount;
@@ -110,7 +108,7 @@ class Jitter {
   size_t count_ = 0;
 };
 
-Stage read_color_jitter(Options& options, const ViewFormat& format) {
+Transform read_color_jitter(Options& options, const ViewFormat& format) {
   const double probability = read_probability(options, {1});
   const std::array strengths{options.number("brightness", kNonNegative, {0}),
                              options.number("contrast", kNonNegative, {0}),
@@ -120,25 +118,26 @@ Stage read_color_jitter(Options& options, const ViewFormat& format) {
   if (format.pixels.channels != 3 && strengths[Adjustment::hue] > 0) {
     options.remark("hue", "it has no effect unless images have three channels");
   }
-  Stage stage{probability, [=](ImageView image, Random& random, Image& output) {
-                (as_byol ? adjust_colors_as_byol : adjust_colors)(
-                    image, Jitter(strengths, random).adjustments(), output);
-              }};
-  if (as_byol) return stage;
-  stage.describe = [=](Random& random, std::span<float> settings) {
+  Transform transform{.probability = probability,
+                      .apply = [=](ImageView image, Random& random, Image& output) {
+                        (as_byol ? adjust_colors_as_byol : adjust_colors)(
+                            image, Jitter(strengths, random).adjustments(), output);
+                      }};
+  if (as_byol) return transform;
+  transform.describe = [=](Random& random, std::span<float> settings) {
     Jitter(strengths, random).describe(settings);
   };
-  return stage;
+  return transform;
 }
 
-Stage read_grayscale(Options& options, const ViewFormat& /*format*/) {
+Transform read_grayscale(Options& options, const ViewFormat& /*format*/) {
   return with_edit(
-      {read_probability(options, {0.1}),
-       [](ImageView image, Random& /*random*/, Image& output) { to_gray(image, output); }},
+      {.probability = read_probability(options, {0.1}),
+       .apply = [](ImageView image, Random& /*random*/, Image& output) { to_gray(image, output); }},
       op::ColorAugment::saturation, 0);
 }
 
-Stage read_gaussian_blur(Options& options, const ViewFormat& format) {
+Transform read_gaussian_blur(Options& options, const ViewFormat& format) {
   const double probability = read_probability(
       options, format.small_images ? Default<double>{0, "small images have no detail to spare"}
                                    : Default<double>{0.5, "images are large enough to blur"});
@@ -146,7 +145,7 @@ Stage read_gaussian_blur(Options& options, const ViewFormat& format) {
   const auto taps = static_cast<int>(options.optional_integer("kernel_size", {1, 999}).value_or(0));
   if (taps != 0 && taps % 2 == 0) options.refuse("kernel_size", "it must be odd");
   return {.probability = probability,
-          .transform =
+          .apply =
               [=](ImageView image, Random& random, Image& output) {
                 gaussian_blur(image, random.uniform(sigma.low, sigma.high), taps, output);
               },
@@ -159,24 +158,26 @@ Stage read_gaussian_blur(Options& options, const ViewFormat& format) {
           .color_augment = {op::ColorAugment::blur}};
 }
 
-Stage read_solarize(Options& options, const ViewFormat& /*format*/) {
+Transform read_solarize(Options& options, const ViewFormat& /*format*/) {
   const double probability = read_probability(options, {0.5});
   const auto threshold = static_cast<int>(options.integer("threshold", {0, 255}, {128}));
-  return with_edit({probability, [=](ImageView image, Random& /*random*/,
-                                     Image& output) { solarize(image, threshold, output); }},
+  return with_edit({.probability = probability,
+                    .apply = [=](ImageView image, Random& /*random*/,
+                                 Image& output) { solarize(image, threshold, output); }},
                    op::ColorAugment::solarize, static_cast<float>(threshold));
 }
 
-Stage read_rotation(Options& options, const ViewFormat& /*format*/) {
+Transform read_rotation(Options& options, const ViewFormat& /*format*/) {
   const double probability = read_probability(options, {1});
   const double most = options.number("degrees", {0, 180}, {10});
-  return {probability, [=](ImageView image, Random& random, Image& output) {
+  return {.probability = probability, .apply = [=](ImageView image, Random& random, Image& output) {
             rotate(image, random.uniform(-most, most), output);
           }};
 }
 
-Stage read_quarter_turn(Options& options, const ViewFormat& /*format*/) {
-  return {read_probability(options, {1}), [](ImageView image, Random& random, Image& output) {
+Transform read_quarter_turn(Options& options, const ViewFormat& /*format*/) {
+  return {.probability = read_probability(options, {1}),
+          .apply = [](ImageView image, Random& random, Image& output) {
             using enum Orientation;
             constexpr std::array kTurns{upright, half_turn, clockwise, anticlockwise};
             orient(image, kTurns.at(random.below(image.size.height == image.size.width ? 4 : 2)),
@@ -184,32 +185,32 @@ Stage read_quarter_turn(Options& options, const ViewFormat& /*format*/) {
           }};
 }
 
-Stage read_gaussian_noise(Options& options, const ViewFormat& /*format*/) {
+Transform read_gaussian_noise(Options& options, const ViewFormat& /*format*/) {
   const double probability = read_probability(options, {0.5});
   const Interval sigma = read_interval(options, "sigma", kFraction, {0, 0.05});
-  return {probability, [=](ImageView image, Random& random, Image& output) {
+  return {.probability = probability, .apply = [=](ImageView image, Random& random, Image& output) {
             const double deviation = random.uniform(sigma.low, sigma.high);
             add_noise(image, deviation, random, output);
           }};
 }
 
-Stage read_erasing(Options& options, const ViewFormat& /*format*/) {
+Transform read_erasing(Options& options, const ViewFormat& /*format*/) {
   const double probability = read_probability(options, {0.5});
   const Interval area = read_interval(options, "scale", kFraction, {0.02, 0.33});
   const Interval ratio = read_interval(options, "ratio", kPositive, {0.3, 3.3});
   const double level = options.number("value", kFraction, {0});
-  return {probability, [=](ImageView image, Random& random, Image& output) {
+  return {.probability = probability, .apply = [=](ImageView image, Random& random, Image& output) {
             erase(image, random_erased_box(image.size, area, ratio, random).value_or(Box{}), level,
                   output);
           }};
 }
 
-struct Entry {
+struct NamedTransform {
   std::string_view name;
-  Stage (*read)(Options&, const ViewFormat&);
+  Transform (*read)(Options&, const ViewFormat&);
 };
 
-constexpr std::array<Entry, 13> kTransforms{{
+constexpr std::array<NamedTransform, 13> kTransforms{{
     {"random_resized_crop", read_random_resized_crop},
     {"resize", read_resize},
     {"center_crop", read_center_crop},
@@ -227,18 +228,19 @@ constexpr std::array<Entry, 13> kTransforms{{
 
 }  // namespace
 
-Stage read_transform(Options& options, const ViewFormat& format) {
+Transform read_transform(Options& options, const ViewFormat& format) {
   const std::string name = options.text("name");
   if (name.empty()) options.refuse("name", "a transform is written as {name: grayscale, p: 0.2}");
   if (name.starts_with("normali")) {
     options.refuse("name", "normalisation always comes last: set data.mean and data.std instead");
   }
   const std::string known = options.choice("name", names_in(kTransforms), {""});
-  Stage stage = std::ranges::find(kTransforms, known, &Entry::name)->read(options, format);
-  if (!stage.crop && stage.shorter_side == 0) {
-    stage.only_view = options.optional_integer("view", {0, 2}).value_or(-1);
+  Transform transform =
+      std::ranges::find(kTransforms, known, &NamedTransform::name)->read(options, format);
+  if (!transform.crop && transform.shorter_side == 0) {
+    transform.only_view = options.optional_integer("view", {0, 2}).value_or(-1);
   }
-  return stage;
+  return transform;
 }
 
 Interval read_interval(Options& options, std::string_view key, Range range, Interval fallback) {

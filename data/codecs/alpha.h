@@ -4,22 +4,25 @@
 
 #include "data/image.h"
 
+/// Decides what an image's alpha channel means, and what a transparent image is laid on.
 namespace passl {
 
-/// What a last channel that is marked as alpha holds. Programs mark a fourth band so, too.
+/// What a channel that is marked as alpha really holds. Some programs mark any fourth band as
+/// alpha.
 enum class AlphaUse : uint8_t {
-  transparency,  // most pixels are clear or opaque, or only alpha holds a picture
+  transparency,  // most pixels are fully clear or opaque, or only alpha holds a picture
   band,
 };
 
-/// For a whole image that has such a channel.
+/// Judges from a sample of the pixels. `image` must be a whole image with an alpha channel.
 AlphaUse use_of_alpha(ImageView image);
 
-/// The value of an opaque pixel.
+/// Returns the alpha of an opaque pixel, which is also the value of white.
 float opaque_value(Depth depth);
 
-/// What a transparent image is laid on, from 0 to 1: white as on a page, unless all that shows is
-/// white too. Deep images get 0, like missing data.
+/// Returns the level, from 0 to 1, on which a transparent image is laid. It is white, as on a page,
+/// unless everything visible is nearly white too. Images of over 8 bits get 0, as missing data
+/// does.
 float background_for(ImageView image);
 
 }  // namespace passl

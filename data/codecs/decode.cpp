@@ -43,12 +43,12 @@ Size checked_size(int64_t height, int64_t width, PixelType type) {
   return {static_cast<int>(height), static_cast<int>(width)};
 }
 
-int64_t number_at(std::string_view text, size_t offset, size_t bytes, bool is_big_endian) {
+int64_t number_at(std::string_view text, size_t offset, size_t bytes, std::endian order) {
   if (offset > text.size() || bytes > text.size() - offset) return 0;
   int64_t number = 0;
   for (size_t i = 0; i < bytes; ++i) {
-    number =
-        256 * number + static_cast<uint8_t>(text[offset + (is_big_endian ? i : bytes - 1 - i)]);
+    number = 256 * number +
+             static_cast<uint8_t>(text[offset + (order == std::endian::big ? i : bytes - 1 - i)]);
   }
   return number;
 }
@@ -62,7 +62,8 @@ Orientation orientation_in(const OrientationTags& tags, const Decoding& decoding
   constexpr int64_t kLong = 4;
   const std::string_view exif = tags.exif.substr(tags.exif.starts_with("Exif\0\0"sv) ? 6 : 0);
   const auto number = [&](size_t at, size_t bytes) {
-    return number_at(exif, at, bytes, exif.starts_with("MM"));
+    return number_at(exif, at, bytes,
+                     exif.starts_with("MM") ? std::endian::big : std::endian::little);
   };
   const int64_t directory = number(4, 4);
   for (int64_t entry = 0; entry < number(directory, 2); ++entry) {
@@ -74,7 +75,7 @@ Orientation orientation_in(const OrientationTags& tags, const Decoding& decoding
        {"tiff:Orientation=\"", "tiff:Orientation='", "tiff:Orientation>"}) {
     const size_t at = tags.xmp.find(key);
     if (at != std::string_view::npos && decoding.version > 1)
-      return orientation_numbered(number_at(tags.xmp, at + key.size(), 1, false) - '0');
+      return orientation_numbered(number_at(tags.xmp, at + key.size(), 1) - '0');
   }
   return Orientation::upright;
 }
@@ -87,12 +88,6 @@ Picture decode_picture(std::string_view file, const Decoding& decoding, const De
   orient(decoded.picture.pixels, decoded.orientation, turned);
   std::swap(turned, buffer);
   return Picture(buffer.view());
-}
-
-void decode_image(std::string_view file, Image& image) {
-  Image stored;
-  Image converted;
-  copy_image(conform(decode_picture(file, {}, {}, stored).pixels, {}, converted), image);
 }
 
 }  // namespace passl

@@ -1,3 +1,5 @@
+// Decodes the first frame of a GIF file with giflib.
+
 #include <algorithm>
 #include <array>
 #include <memory>
@@ -10,7 +12,7 @@
 namespace passl {
 namespace {
 
-/// Reads up to the pixels of the first frame.
+/// The constructor reads as far as the pixels of the first frame, and `read_row` then reads those.
 class GifReader {
  public:
   explicit GifReader(std::string_view file)
@@ -49,7 +51,7 @@ class GifReader {
 
   void read_extension() {
     int code = 0;
-    GifByteType* block = nullptr;  // its length, and then its bytes
+    GifByteType* block = nullptr;  // the first byte is the length of the rest
     check(DGifGetExtension(gif_.get(), &code, &block));
     if (code == GRAPHICS_EXT_FUNC_CODE && block != nullptr)
       DGifExtensionToGCB(block[0], block + 1, &control_);
@@ -58,10 +60,14 @@ class GifReader {
 
   std::string_view rest_;
   std::unique_ptr<GifFileType, void (*)(GifFileType*)> gif_;
-  GraphicsControlBlock control_{0, false, 0, NO_TRANSPARENT_COLOR};
+  GraphicsControlBlock control_{.DisposalMode = 0,
+                                .UserInputFlag = false,
+                                .DelayTime = 0,
+                                .TransparentColor = NO_TRANSPARENT_COLOR};
 };
 
-/// In the order in which they are stored.
+/// Returns the frame's rows in the order in which they are stored, which takes four passes if it is
+/// interlaced.
 std::vector<int> rows_of(const GifImageDesc& frame) {
   using Passes = std::vector<std::pair<int, int>>;
   std::vector<int> rows;

@@ -1,9 +1,11 @@
+// Decodes JPEG files with libjpeg-turbo, which can skip the rows and columns that no crop needs.
+
 #include <algorithm>
 #include <array>
 #include <cstdio>
 
 #include <jpeglib.h>
-// after it, since it depends on the library's configuration
+// This must come after jpeglib.h, because it depends on the library's configuration.
 #include <jerror.h>
 
 #include "data/codecs/codecs.h"
@@ -13,8 +15,8 @@ namespace {
 
 [[noreturn]] void cut_short() { throw BadImage("the JPEG data is cut short"); }
 
-// Exceptions pass through libjpeg's frames as its usual longjmp would: it keeps all that it
-// allocates in pools, which the Decompressor frees.
+// It is as safe to throw through libjpeg's frames as to use its usual longjmp: all that it
+// allocates is in pools, which the Decompressor frees.
 [[noreturn]] void refuse(j_common_ptr codec) {
   if (*static_cast<bool*>(codec->client_data)) cut_short();
   std::array<char, JMSG_LENGTH_MAX> text{};
@@ -22,9 +24,10 @@ namespace {
   throw BadImage(text.data());
 }
 
-/// libjpeg only warns of lost data, and paints the rest of the image grey. At the end of the file
-/// it makes up an end marker, and a scan that lacks data then runs into that.
-void hear_warning(j_common_ptr codec, int level) {
+/// Turns the warnings that mean lost data into errors, since libjpeg would just paint the rest of
+/// the image grey. At the end of the file libjpeg makes up an end marker. That is harmless unless a
+/// scan then runs into it.
+void on_warning(j_common_ptr codec, int level) {
   const int code = codec->err->msg_code;
   if (level >= 0) return;
   bool& has_ended = *static_cast<bool*>(codec->client_data);
@@ -38,7 +41,7 @@ class Decompressor {
   Decompressor() {
     codec.err = jpeg_std_error(&errors_);
     errors_.error_exit = refuse;
-    errors_.emit_message = hear_warning;
+    errors_.emit_message = on_warning;
     codec.client_data = &has_ended;
     jpeg_create_decompress(&codec);
     jpeg_save_markers(&codec, JPEG_APP0 + 1, 0xFFFF);
@@ -48,7 +51,7 @@ class Decompressor {
   ~Decompressor() { jpeg_destroy_decompress(&codec); }
 
   jpeg_decompress_struct codec{};
-  bool has_ended = false;  // without an end marker
+  bool has_ended = false;  // whether the file ended without an end marker
 
  private:
   jpeg_error_mgr errors_{};
@@ -64,8 +67,8 @@ OrientationTags tags_of(const jpeg_decompress_struct& codec) {
   return tags;
 }
 
-/// For a file whose scans were all whole: whether later ones could be missing. Arithmetic coding
-/// does not even show a scan that is not whole.
+/// Whether a file that ended between scans could lack later ones. With arithmetic coding it always
+/// could, because libjpeg does not report even a cut scan.
 bool may_lack_data(jpeg_decompress_struct& codec) {
   if (codec.arith_code != 0) return true;
   if (codec.progressive_mode == 0)
@@ -74,7 +77,8 @@ bool may_lack_data(jpeg_decompress_struct& codec) {
                              [](int missing_bits) { return missing_bits != 0; });
 }
 
-/// In place. Inks are stored inverted, as Photoshop does and Pillow assumes.
+/// Converts the image in place. The inks are taken to be stored inverted, as Photoshop writes them
+/// and Pillow assumes.
 ImageView cmyk_to_rgb(Image& image) {
   const Size size = image.view().size;
   uint8_t* const pixels = image.row(0).data();
@@ -90,7 +94,8 @@ ImageView cmyk_to_rgb(Image& image) {
 
 Decoded decode_jpeg(std::string_view file, const Decoding& decoding, const Demand& demand,
                     Image& buffer) {
-  // A new one each time, because libjpeg would lend a file that lacks tables the last file's.
+  // Each file gets a new decompressor, because libjpeg would otherwise decode a file that lacks its
+  // tables with those of the previous file.
   Decompressor decompressor;
   jpeg_decompress_struct& codec = decompressor.codec;
   jpeg_mem_src(&codec, reinterpret_cast<const unsigned char*>(file.data()), file.size());
@@ -106,7 +111,8 @@ Decoded decode_jpeg(std::string_view file, const Decoding& decoding, const Deman
 
   const Size size{static_cast<int>(codec.output_height), static_cast<int>(codec.output_width)};
   const Box box = demand && orientation == Orientation::upright ? demand(size) : Box{0, 0, size};
-  // Chroma is interpolated from its neighbours, so columns at the edge of a crop would differ.
+  // Chroma is interpolated from neighbouring columns, so without a margin the edge of a crop would
+  // differ from a full decode.
   constexpr int kMargin = 8;
   JDIMENSION left = std::max(0, box.left - kMargin);
   JDIMENSION width = std::min(size.width, box.right() + kMargin) - left;

@@ -1,3 +1,7 @@
+// Decodes BMP, PPM, PGM and the rarer formats with OpenCV. The size in a BMP or Netpbm header is
+// checked here first, because OpenCV would allocate up to 2^30 pixels, and its limit can be set
+// only through the environment.
+
 #include <climits>
 #include <sstream>
 
@@ -9,21 +13,17 @@
 namespace passl {
 namespace {
 
-int64_t little(std::string_view text, size_t offset, size_t bytes) {
-  return number_at(text, offset, bytes, false);
-}
-
 void check_bmp(std::string_view file) {
-  if (little(file, 2, 4) > std::ssize(file)) throw BadImage("the BMP data is cut short");
-  const size_t bytes = little(file, 14, 4) == 12 ? 2 : 4;
+  if (number_at(file, 2, 4) > std::ssize(file)) throw BadImage("the BMP data is cut short");
+  const size_t bytes = number_at(file, 14, 4) == 12 ? 2 : 4;
   const auto side = [&](size_t at) {
-    return std::abs(int64_t{static_cast<int32_t>(little(file, at, bytes))});
+    return std::abs(int64_t{static_cast<int32_t>(number_at(file, at, bytes))});
   };
   checked_size(side(18 + bytes), side(18), {4});
 }
 
-/// Returns what its bytes must be multiplied by for white to be 255, which OpenCV sees to only in
-/// text files.
+/// Checks the size of a PBM, PGM or PPM file. Returns the factor that brings its white to 255,
+/// because OpenCV applies that only to the text variants.
 double check_netpbm(std::string_view file) {
   std::istringstream header(std::string(file.substr(2, 4096)));
   const auto number = [&] {

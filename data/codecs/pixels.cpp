@@ -21,7 +21,8 @@ bool is_unit(float value) { return value >= -0.01F && value <= 1.01F; }
       value));
 }
 
-/// `change` maps a stored value to one of the output.
+/// Copies the image into `output`, adapting the number of channels. `change` maps a stored value to
+/// an output value.
 template <class In, class Out, class Change>
 void convert(ImageView image, Image& output, const Change& change) {
   const int from = image.type.channels;
@@ -48,7 +49,7 @@ void convert(ImageView image, Interval range, bool may_clip, Image& output) {
       image.type.depth == Depth::u16 ? static_cast<float>(image.type.no_data) : NAN;
   const auto scaled = [may_clip, marker, low = static_cast<float>(range.low),
                        span = static_cast<float>(range.high - range.low)](float value) {
-    // Maps mark missing data with NaN, or with the largest float there is.
+    // Geographic rasters mark missing data with NaN or with the largest float.
     const float unit = std::abs(value) < 1e30F && value != marker ? (value - low) / span : 0;
     if (!may_clip && !is_unit(unit)) refuse_level(value);
     return std::clamp(unit, 0.0F, 1.0F);
@@ -60,7 +61,8 @@ void convert(ImageView image, Interval range, bool may_clip, Image& output) {
   });
 }
 
-/// `output` holds the colours of `image`, and is blended with the background by its alpha.
+/// Blends `output`, which already holds the colours of `image`, with the background, using the
+/// alpha of `image`.
 template <class Out>
 void blend(ImageView image, float background, Image& output) {
   const size_t channels = output.view().type.channels;
@@ -78,6 +80,7 @@ void blend(ImageView image, float background, Image& output) {
   }
 }
 
+/// Chooses a range from the image's own values, for a format that has none.
 Interval own_range(ImageView image) {
   Interval seen{INFINITY, -INFINITY};
   bool are_whole = true;
@@ -99,7 +102,8 @@ Interval own_range(ImageView image) {
   return range_of_bits(high);
 }
 
-/// Reads pixels `step` bytes apart. A constant size lets the copy be a plain move.
+/// Copies `count` pixels that lie `step` bytes apart. If `Bytes` is not 0 it is the size of each
+/// copy, and the compiler can then use a plain move.
 template <size_t Bytes>
 void gather_row(const uint8_t* in, ptrdiff_t step, size_t bytes, int count, uint8_t* out) {
   for (int x = 0; x < count; ++x)
@@ -133,8 +137,8 @@ ImageView conform(ImageView image, Box part, const PixelFormat& format, Image& b
   if (format.reader_version == 1) wanted.type.no_data = -1;
   buffer.reshape(part.size, format.type());
   const Interval range = range_for(image, format);
-  if (type.depth == Depth::u8) convert<uint8_t>(wanted, range, true, buffer);
-  if (type.depth == Depth::u16) convert<uint16_t>(wanted, range, true, buffer);
+  if (type.depth == Depth::u8) convert<uint8_t>(wanted, range, /*may_clip=*/true, buffer);
+  if (type.depth == Depth::u16) convert<uint16_t>(wanted, range, /*may_clip=*/true, buffer);
   if (type.depth == Depth::f32)
     convert<float>(wanted, range, format.range || format.reader_version > 1, buffer);
   if (format.blends_alpha && type.has_alpha && type.channels != format.channels &&
@@ -177,8 +181,8 @@ void orient(ImageView image, Orientation orientation, Image& output) {
     if (across == static_cast<ptrdiff_t>(bytes)) {
       std::memcpy(out, in, size.width * bytes);
     } else if (across == -3 && bytes == 3 && size.width > 2) {
-      // The common mirroring of RGB, four bytes at a time; the ends must not read or write the
-      // fourth.
+      // Mirroring RGB is the common case, so it moves four bytes at a time. The first and last
+      // pixels move three, since a fourth would lie outside the row.
       gather_row<3>(in, across, 3, 1, out);
       gather_row<4>(in - 3, across, 3, size.width - 2, out + 3);
       gather_row<3>(in + (size.width - 1) * across, across, 3, 1, out + 3 * (size.width - 1));

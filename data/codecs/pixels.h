@@ -4,16 +4,17 @@
 
 #include "data/codecs/decode.h"
 
-/// From pixels as a file holds them to pixels as a network takes them.
+/// Converts pixels from the form in which a file holds them to the form that a network takes.
 namespace passl {
 
+/// The pixels that a network takes, and how stored values are mapped to them.
 struct PixelFormat {
   int channels = kImageChannels;
-  /// Floats from 0 to 1, and not bytes.
+  /// Whether values are floats from 0 to 1, and not bytes.
   bool is_deep = false;
-  /// The 16-bit or float values that mean 0 and 1.
+  /// The stored 16-bit or float values that map to 0 and 1.
   std::optional<Interval> range{};
-  /// In its place for floats, if they are on another scale than the 16-bit images.
+  /// This replaces `range` for float images, if they are on another scale than the 16-bit ones.
   std::optional<Interval> float_range{};
   /// Whether transparent images are laid on a background, or just lose their alpha.
   bool blends_alpha = true;
@@ -22,14 +23,15 @@ struct PixelFormat {
   PixelType type() const { return {channels, is_deep ? Depth::f32 : Depth::u8}; }
 };
 
-/// The stored values of this whole image that mean 0 and 1. Where the format has no range for it,
-/// integers get the bits that they need, and other floats must lie within 0 and 1. Throws BadImage.
+/// Returns the stored values that map to 0 and 1 in this image, which must be whole. If the format
+/// has no range, whole numbers are scaled by the bits that they need, and other floats must lie
+/// between 0 and 1. Throws BadImage.
 Interval range_for(ImageView image, const PixelFormat& format);
 
-/// Brings `part` of an image into the format. Grey is repeated, and colour becomes luma for a
-/// single channel. Alpha is kept if the format has room for it, and otherwise blended or dropped.
-/// Any other number of channels is a BadImage. Missing 16-bit and float values become 0. Returns a
-/// view of `image` itself if it needs no change, and otherwise of `buffer`.
+/// Converts `part` of an image to the format. Grey is repeated for three channels, and colour
+/// becomes luma for one. Alpha is kept if the format has a channel for it, and is otherwise blended
+/// or dropped. Any other number of channels throws BadImage. Missing 16-bit and float values become
+/// 0. The result is a view of `image` if that needs no change, and otherwise a view of `buffer`.
 ImageView conform(ImageView image, Box part, const PixelFormat& format, Image& buffer);
 inline ImageView conform(ImageView image, const PixelFormat& format, Image& buffer) {
   return conform(image, {0, 0, image.size}, format, buffer);
@@ -49,6 +51,7 @@ enum class Orientation : uint8_t {
   anticlockwise = 8,
 };
 
+/// Writes the image flipped or turned as `orientation` says.
 void orient(ImageView image, Orientation orientation, Image& output);
 
 }  // namespace passl

@@ -1,3 +1,5 @@
+// Decodes PNG files with libpng.
+
 #include <bit>
 #include <cstring>
 
@@ -18,7 +20,7 @@ class Reader {
         info(png_create_info_struct(png)),
         rest_(file),
         may_lack_end_(may_lack_end) {
-    png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);  // ours are checked instead
+    png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);  // checked_size applies our limits
     png_set_read_fn(png, this, [](png_structp self, png_bytep to, size_t count) {
       static_cast<Reader*>(png_get_io_ptr(self))->read(to, count);
     });
@@ -31,8 +33,8 @@ class Reader {
   png_infop info;
 
  private:
-  /// Supplies the last chunk, which holds nothing, if the file ends before or within it. Should
-  /// pixels be missing too, libpng then says so.
+  /// Gives libpng the next bytes. If the file ends before or within its empty IEND chunk, this
+  /// supplies that chunk. libpng still reports pixels that are missing.
   void read(png_bytep to, size_t count) {
     constexpr std::string_view kEnd{"\0\0\0\0IEND\xAE\x42\x60\x82", 12};
     const bool is_at_chunk = (png_get_io_state(png) & PNG_IO_CHUNK_HDR) != 0;
@@ -67,7 +69,7 @@ Decoded decode_png(std::string_view file, const Decoding& decoding, Image& buffe
   png_infop info = reader.info;
   png_read_info(png, info);
   checked_size(png_get_image_height(png, info), png_get_image_width(png, info), {1});
-  png_set_expand(png);  // palettes, and fewer than eight bits
+  png_set_expand(png);  // expands palettes, and depths of under eight bits
   if constexpr (std::endian::native == std::endian::little) png_set_swap(png);
   const int passes = png_set_interlace_handling(png);
   png_read_update_info(png, info);

@@ -1,5 +1,5 @@
-// Through libtiff itself, because OpenCV refuses many bands, and silently misreads two or four
-// 16-bit ones and planar RGB.
+// Decodes TIFF files with libtiff. OpenCV would refuse files with many bands, and would silently
+// misread planar RGB and files with two or four 16-bit bands.
 
 #include <algorithm>
 #include <array>
@@ -27,7 +27,7 @@ float load(const uint8_t* row, size_t index) {
   }
 }
 
-/// Reads the value at an index of a row.
+/// Returns a function that reads the value at an index of one of this page's rows.
 std::function<float(const uint8_t*, size_t)> loader_for(const TiffPage& page) {
   const int bits = page.bits;
   if (page.format == SAMPLEFORMAT_IEEEFP) {
@@ -60,7 +60,7 @@ struct Segment {
   Box box;  // within the page
   int plane;
   uint32_t index;
-  bool is_absent;  // as GDAL's SPARSE_OK leaves one that holds no data
+  bool is_absent;  // GDAL's SPARSE_OK leaves out a segment that holds no data
 };
 
 std::vector<Segment> segments_of(const TiffFile& file, const TiffPage& page) {
@@ -78,7 +78,8 @@ std::vector<Segment> segments_of(const TiffFile& file, const TiffPage& page) {
       for (int left = 0; left < page.width; left += size.width) {
         const uint32_t index = is_tiled ? TIFFComputeTile(tiff, left, top, 0, plane)
                                         : TIFFComputeStrip(tiff, top, plane);
-        // Each has an offset in the file, which keeps a false header from claiming millions.
+        // Every segment has its offset stored in the file, so there cannot be more segments than
+        // bytes. This stops a false header from claiming millions.
         if (index > file.bytes().size()) throw BadImage("it lacks most of its strips or tiles");
         const Size within{std::min<int>(size.height, page.height - top),
                           std::min<int>(size.width, page.width - left)};
@@ -90,7 +91,7 @@ std::vector<Segment> segments_of(const TiffFile& file, const TiffPage& page) {
   return segments;
 }
 
-/// GDAL's tag.
+/// Returns the value of the GDAL_NODATA tag, which marks missing pixels.
 std::optional<float> no_data_marker(const TiffFile& file) {
   const std::string text(file.text(42113));
   return text.empty() ? std::nullopt : std::optional(std::strtof(text.c_str(), nullptr));
@@ -107,17 +108,17 @@ class PlainReader {
         is_inverted_(page.photometric == PHOTOMETRIC_MINISWHITE &&
                      (page.is_unsigned() || decoding.version > 1)) {}
 
-  /// For PixelType::no_data.
+  /// Returns the value for PixelType::no_data.
   int32_t integer_marker() const {
     if (!marker_ || page_.depth() == Depth::f32 || !(*marker_ >= 0 && *marker_ <= 65535)) return -1;
     return static_cast<int32_t>(is_inverted_ ? inverted(*marker_) : *marker_);
   }
 
-  /// The page that the file is at, from channel `first` on.
+  /// Reads the file's current page into the channels of `output` from `first` on.
   void read_page(int first, Image& output) const {
     TIFF* tiff = file_.get();
     const bool is_tiled = TIFFIsTiled(tiff) != 0;
-    const int run_and_share_errors = file_.is_planar() ? 1 : page_.samples;
+    const int interleaved_samples = file_.is_planar() ? 1 : page_.samples;
     const std::vector<Segment> segments = segments_of(file_, page_);
     const size_t row_bytes = is_tiled ? TIFFTileRowSize(tiff) : TIFFScanlineSize(tiff);
     const auto read = is_tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip;
@@ -128,12 +129,12 @@ class PlainReader {
       bytes.resize(std::max<size_t>(bytes.size(), wanted));
       if (!segment.is_absent && read(tiff, segment.index, bytes.data(), wanted) != wanted)
         TiffFile::refuse();
-      copy({segment.is_absent ? nullptr : bytes.data(), row_bytes, run_and_share_errors},
+      copy({segment.is_absent ? nullptr : bytes.data(), row_bytes, interleaved_samples},
            segment.box, first + segment.plane, output);
     }
   }
 
-  /// A plane of a TiffStack::one_page.
+  /// Reads one plane of a file whose layout is TiffStack::one_page.
   void read_following_plane(int plane, Image& output) const {
     TIFF* tiff = file_.get();
     const Size size = output.view().size;
@@ -200,19 +201,19 @@ class PlainReader {
   bool is_inverted_;
 };
 
-/// Palettes, YCbCr, CMYK and the like.
+/// Reads a page that libtiff must convert to RGB, such as one with a palette, YCbCr or CMYK.
 void read_as_rgb(const TiffFile& file, const TiffPage& page, Image& output) {
   const Size size = checked_size(page.height, page.width, {4});
   TIFFRGBAImage reader{};
-  std::array<char, 1024> complaint{};
-  if (TIFFRGBAImageBegin(&reader, file.get(), 1, complaint.data()) == 0)
-    throw BadImage(fmt::format("libtiff says: {}", complaint.data()));
+  std::array<char, 1024> message{};
+  if (TIFFRGBAImageBegin(&reader, file.get(), 1, message.data()) == 0)
+    throw BadImage(fmt::format("libtiff says: {}", message.data()));
   const std::unique_ptr<TIFFRGBAImage, void (*)(TIFFRGBAImage*)> owner(&reader, TIFFRGBAImageEnd);
-  reader.req_orientation = reader.orientation;  // which leaves the rows as they are stored
+  reader.req_orientation = reader.orientation;  // keeps the rows as they are stored
   output.reshape(size);
   std::vector<uint32_t> pixels;
   for (const auto& [box, plane, index, is_absent] : segments_of(file, page)) {
-    if (plane > 0) break;  // libtiff has taken them with the first
+    if (plane > 0) break;  // libtiff reads all the planes with the first
     pixels.assign(static_cast<size_t>(box.size.height) * box.size.width, 0);
     reader.row_offset = box.top;
     reader.col_offset = box.left;

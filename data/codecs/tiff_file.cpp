@@ -20,7 +20,8 @@ TiffFile::TiffFile(std::string_view bytes) : bytes_(bytes), tiff_(nullptr, TIFFC
     return true;
   }();
   last_error = {"it is damaged"};
-  // Mapped, because otherwise libtiff refuses uncompressed tiles of some sizes.
+  // The file is presented as memory-mapped, because libtiff otherwise refuses uncompressed tiles of
+  // some sizes.
   tiff_.reset(TIFFClientOpen(
       "the file", "r", this, read, [](thandle_t, void*, tmsize_t) { return tmsize_t{-1}; }, seek,
       [](thandle_t) { return 0; },
@@ -36,15 +37,16 @@ void TiffFile::go_to_page(uint64_t offset) const {
 }
 
 TiffPage TiffFile::page() const {
-  return {field<uint32_t>(TIFFTAG_IMAGELENGTH),
-          field<uint32_t>(TIFFTAG_IMAGEWIDTH),
-          field<uint16_t>(TIFFTAG_SAMPLESPERPIXEL),
-          field<uint16_t>(TIFFTAG_BITSPERSAMPLE),
-          field<uint16_t>(TIFFTAG_SAMPLEFORMAT),
-          field<uint16_t>(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK)};
+  return {.height = field<uint32_t>(TIFFTAG_IMAGELENGTH),
+          .width = field<uint32_t>(TIFFTAG_IMAGEWIDTH),
+          .samples = field<uint16_t>(TIFFTAG_SAMPLESPERPIXEL),
+          .bits = field<uint16_t>(TIFFTAG_BITSPERSAMPLE),
+          .format = field<uint16_t>(TIFFTAG_SAMPLEFORMAT),
+          .photometric = field<uint16_t>(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK)};
 }
 
-// libtiff gives a length with bytes, and with the text of a tag that it does not know.
+// libtiff returns a length as well as a pointer for a tag of bytes, and for a text tag that it does
+// not know.
 std::string_view TiffFile::text(uint32_t tag) const {
   const TIFFField* field = TIFFFindField(get(), tag, TIFF_ANY);
   const char* text = nullptr;

@@ -8,11 +8,12 @@
 
 #include "data/image.h"
 
+/// Gives libtiff a file that is held in memory.
 namespace passl {
 
-/// The facts of a TIFF page that say how its pixels are laid out.
+/// The tags that say how the pixels of a TIFF page are laid out.
 struct TiffPage {
-  /// Whether its numbers are the pixels, and need no palette or change of colour space.
+  /// Whether the stored numbers are the pixel values, with no palette or change of colour space.
   bool is_plain() const {
     return bits >= 8 && (photometric == PHOTOMETRIC_MINISBLACK || photometric == PHOTOMETRIC_RGB ||
                          photometric == PHOTOMETRIC_MINISWHITE);
@@ -32,7 +33,7 @@ struct TiffPage {
   int photometric;
 };
 
-/// libtiff's handle on a file in memory, which is at one page at a time. Throws BadImage.
+/// Owns libtiff's handle, which is positioned at one page at a time. Throws BadImage.
 class TiffFile {
  public:
   explicit TiffFile(std::string_view bytes);
@@ -42,7 +43,7 @@ class TiffFile {
   TIFF* get() const { return tiff_.get(); }
   std::string_view bytes() const { return bytes_; }
 
-  /// False if this page is the last.
+  /// Moves to the next page. Returns false if there is none.
   bool next_page() const { return TIFFReadDirectory(get()) != 0; }
   uint64_t page_offset() const { return TIFFCurrentDirOffset(get()); }
   void go_to_page(uint64_t offset) const;
@@ -54,10 +55,11 @@ class TiffFile {
     TIFFGetFieldDefaulted(get(), tag, &fallback);
     return fallback;
   }
-  /// Empty if the page lacks that tag. It lasts until the file leaves the page.
+  /// Returns the text of a tag, or "" if the page lacks it. The text stays valid until the file
+  /// moves to another page.
   std::string_view text(uint32_t tag) const;
 
-  /// With libtiff's last complaint.
+  /// Throws BadImage with libtiff's last error message on this thread.
   [[noreturn]] static void refuse();
 
  private:

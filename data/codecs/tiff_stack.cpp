@@ -9,7 +9,7 @@
 namespace passl {
 namespace {
 
-/// What follows the first `key`. Empty if there is none.
+/// Returns the text after the first `key`, or "" if there is none.
 std::string_view after(std::string_view text, std::string_view key) {
   const size_t at = text.find(key);
   return at == std::string_view::npos ? "" : text.substr(at + key.size());
@@ -22,7 +22,7 @@ int64_t count_after(std::string_view text, std::string_view key) {
   return std::max(count, 1);
 }
 
-/// What a file's description says of the axes beside height and width.
+/// What a file's description says about its axes other than height and width.
 struct Axes {
   bool are_known = false;
   std::vector<int64_t> lengths{};
@@ -30,19 +30,22 @@ struct Axes {
 
 Axes axes_in(std::string_view description) {
   if (description.starts_with("ImageJ=")) {
-    return {true,
-            {count_after(description, "\nchannels="), count_after(description, "\nslices="),
-             count_after(description, "\nframes=")}};
+    return {
+        .are_known = true,
+        .lengths = {count_after(description, "\nchannels="), count_after(description, "\nslices="),
+                    count_after(description, "\nframes=")}};
   }
   if (!after(description, "<OME").empty()) {
-    return {true,
-            {count_after(description, "SizeC=\""), count_after(description, "SizeZ=\""),
-             count_after(description, "SizeT=\"")}};
+    return {.are_known = true,
+            .lengths = {count_after(description, "SizeC=\""), count_after(description, "SizeZ=\""),
+                        count_after(description, "SizeT=\"")}};
   }
-  return {after(description, "\"axes\": \"").substr(0, 4).ends_with("YX\"")};  // tifffile's
+  // tifffile writes the axes' letters as JSON.
+  return {.are_known = after(description, "\"axes\": \"").substr(0, 4).ends_with("YX\"")};
 }
 
-/// The largest pages. Each run of them must be alike.
+/// Returns the largest pages, preferring those that are not marked as reduced images or masks. They
+/// must all have the same layout.
 TiffStack full_size_pages(const TiffFile& file) {
   TiffStack stack{file.page(), {}};
   const auto merit = [](const TiffPage& page, bool is_main) {
@@ -68,7 +71,8 @@ TiffStack full_size_pages(const TiffFile& file) {
   return stack;
 }
 
-/// As version 1 of the reader has it: the first page, and any grey ones like it that follow.
+/// Returns the pages that reader version 1 uses: the first, and any grey pages like it that follow
+/// directly.
 TiffStack leading_pages(const TiffFile& file) {
   TiffStack stack{file.page(), {file.page_offset()}};
   const bool is_inverted = stack.page.photometric == PHOTOMETRIC_MINISWHITE && stack.page.bits == 8;
@@ -104,7 +108,8 @@ TiffStack find_stack(const TiffFile& file, const Decoding& decoding) {
         "of its own",
         stack.planes));
   }
-  // Where nothing names the axes, the bands are the first or the last, whichever is shorter.
+  // If the description does not name the axes, the bands are the first axis or the last, whichever
+  // is shorter.
   if (!axes.are_known && stack.planes > stack.page.width) stack.layout = TiffStack::rows;
   return stack;
 }

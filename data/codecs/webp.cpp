@@ -1,3 +1,5 @@
+// Decodes WebP files with libwebp.
+
 #include <memory>
 
 #include <webp/decode.h>
@@ -8,9 +10,9 @@
 namespace passl {
 namespace {
 
-/// Empty if there is no such chunk.
+/// Returns the content of a RIFF chunk, or "" if there is no such chunk.
 std::string_view webp_chunk(std::string_view file, std::string_view name) {
-  const auto length = [&](size_t at) { return number_at(file, at + 4, 4, false); };
+  const auto length = [&](size_t at) { return number_at(file, at + 4, 4); };
   for (size_t at = 12; at + 8 <= file.size(); at += 8 + (length(at) + 1) / 2 * 2) {
     if (file.substr(at, 4) == name) return file.substr(at + 8, length(at));
   }
@@ -30,13 +32,12 @@ bool decode_first_frame(const WebPData& data, Image& buffer) {
 }  // namespace
 
 Decoded decode_webp(std::string_view file, const Decoding& decoding, Image& buffer) {
-  if (number_at(file, 4, 4, false) + 8 > std::ssize(file))
-    throw BadImage("the WebP data is cut short");
+  if (number_at(file, 4, 4) + 8 > std::ssize(file)) throw BadImage("the WebP data is cut short");
   const WebPData data{reinterpret_cast<const uint8_t*>(file.data()), file.size()};
   WebPBitstreamFeatures features{};
-  // Without this chunk, a side has at most 14 bits, which is within the limit.
+  // Only the VP8X chunk can claim a size over our limit. Without it, each side has at most 14 bits.
   const std::string_view canvas = webp_chunk(file, "VP8X");
-  checked_size(1 + number_at(canvas, 7, 3, false), 1 + number_at(canvas, 4, 3, false), {4});
+  checked_size(1 + number_at(canvas, 7, 3), 1 + number_at(canvas, 4, 3), {4});
   bool is_sound = WebPGetFeatures(data.bytes, data.size, &features) == VP8_STATUS_OK;
   if (is_sound) {
     const bool has_alpha = features.has_alpha != 0 || features.has_animation != 0;

@@ -17,15 +17,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// A change in what is listed, or how, needs a new one.
-constexpr std::string_view kVersion = "2";
+/// Raise this whenever the content or the format of an index changes.
+constexpr std::string_view kIndexVersion = "2";
 constexpr int64_t kFewestImages = 256;
 
 std::string checksum(std::string_view text) {
   return std::to_string(crc32_z(0, reinterpret_cast<const Bytef*>(text.data()), text.size()));
 }
 
-/// The time of the last change of status counts too, since programs can set the other back.
+/// Summarises a file's state. The status-change time is included because programs can set the
+/// modification time back.
 std::string stamp_of(const struct stat& s) {
   return fmt::format("{} {} {}.{} {}.{}", s.st_ino, s.st_size, s.st_mtim.tv_sec, s.st_mtim.tv_nsec,
                      s.st_ctim.tv_sec, s.st_ctim.tv_nsec);
@@ -41,7 +42,7 @@ std::string_view take_field(std::string_view& rest) {
 
 IndexCache::IndexCache(const fs::path& source) {
   std::error_code ignored;
-  file_ = cache_folder() / fmt::format("index{}-{:016x}", kVersion,
+  file_ = cache_folder() / fmt::format("index{}-{:016x}", kIndexVersion,
                                        hash_text(fs::canonical(source, ignored).string()));
 }
 
@@ -66,8 +67,7 @@ std::optional<std::string> IndexCache::load() const {
 void IndexCache::depend_on(const fs::path& path) {
   struct stat status{};
   // Clocks tick coarsely, so a change just now could be followed by another with the same stamp.
-  is_settled_ &=
-      stat(path.c_str(), &status) == 0 && std::time(nullptr) - status.st_ctim.tv_sec >= 2;
+  is_stable_ &= stat(path.c_str(), &status) == 0 && std::time(nullptr) - status.st_ctim.tv_sec >= 2;
   stamps_.append(fs::absolute(path).string())
       .append(1, '\0')
       .append(stamp_of(status))
@@ -75,7 +75,7 @@ void IndexCache::depend_on(const fs::path& path) {
 }
 
 void IndexCache::save(std::string_view index, int64_t images) const {
-  if (!is_settled_ || images < kFewestImages || file_.is_relative()) return;
+  if (!is_stable_ || images < kFewestImages || file_.is_relative()) return;
   const std::string content = stamps_ + '\0' + std::string(index);
   const fs::path own = fmt::format("{}.{}", file_.string(), getpid());  // ranks may all be writing
   std::error_code error;

@@ -51,7 +51,8 @@ void LabelMaker::add(std::string_view name) {
 }
 
 void LabelMaker::add_cell(std::string_view text) {
-  // What R, pandas, Excel, SQL and Weka write. "None" is often a class.
+  // R, pandas, Excel, SQL and Weka write these for a missing value. "None" is not among them,
+  // because it is often a class.
   constexpr std::array<std::string_view, 11> kMissing{"NA",  "N/A",  "n/a",  "#N/A", "<NA>", "NaN",
                                                       "nan", "NULL", "null", "\\N",  "?"};
   text = without_fraction(without_outer_spaces(text));
@@ -70,7 +71,8 @@ void LabelMaker::obstruct(const std::string& reason) {
   numbers_.clear();
 }
 
-// Beside 1 alone, it is the other class of two.
+// The label -1 usually means unlabelled. If the only other label is 1, however, they are the two
+// classes of a binary task.
 void LabelMaker::drop_minus_one() {
   const auto found = numbers_.find("-1");
   if (found == numbers_.end() ||
@@ -82,7 +84,8 @@ void LabelMaker::drop_minus_one() {
     label = label == dropped ? kUnlabelled : label - (label > dropped ? 1 : 0);
 }
 
-// In a set of handwriting, a and A are two classes.
+// Classes that differ only in letter case are ambiguous. Single letters are allowed, because a and
+// A are two classes in a set of handwriting.
 void LabelMaker::check_letter_case() {
   std::map<std::string, std::string> spellings;
   for (const std::string& name : labels_.classes) {

@@ -21,7 +21,8 @@ bool is_image_word(std::string_view word) {
                           "sat", "raw", "original", "originals", "frames", "scans"});
 }
 
-/// "x" for "x_mask.png", or for "x_mask_2.png", if "mask" is such a word.
+/// Returns the path without a final word that `is_suffix` accepts: "x" for "x_mask.png" or
+/// "x_mask_2.png". Returns nothing if the name has no such word.
 std::optional<std::string_view> before_suffix(std::string_view path,
                                               bool (*is_suffix)(std::string_view)) {
   const size_t name = path.rfind('/') + 1;
@@ -34,25 +35,25 @@ std::optional<std::string_view> before_suffix(std::string_view path,
                                                   : std::nullopt;
 }
 
-/// A class may be called masks too, so most names count only beside a folder of images.
+/// Whether a folder holds masks. A class may be called "masks" too, so most names count only if a
+/// sibling folder is named like one of images.
 bool holds_masks(const std::string& folder, const std::set<std::string>& siblings) {
   std::vector<std::string> words = words_in(folder);
-  std::string run_and_share_errors;
-  for (const std::string& word : words) run_and_share_errors += word;
-  if (is_any_of(run_and_share_errors,
-                {"groundtruth", "segmentationclass", "segmentationclassaug", "segmentationobject",
-                 "gtfine", "gtcoarse", "trimaps", "labelstr"}))
+  std::string joined;
+  for (const std::string& word : words) joined += word;
+  if (is_any_of(joined, {"groundtruth", "segmentationclass", "segmentationclassaug",
+                         "segmentationobject", "gtfine", "gtcoarse", "trimaps", "labelstr"}))
     return true;
   if (std::erase_if(words, is_mask_word) == 0) return false;
   return std::ranges::any_of(siblings, [&](const std::string& sibling) {
-    const std::vector<std::string> theirs = words_in(sibling);
-    return std::ranges::none_of(theirs, is_mask_word) &&
-           (std::ranges::any_of(theirs, is_image_word) ||
-            (theirs == words && has_word(sibling, {"train", "val", "valid", "test"})));
+    const std::vector<std::string> sibling_words = words_in(sibling);
+    return std::ranges::none_of(sibling_words, is_mask_word) &&
+           (std::ranges::any_of(sibling_words, is_image_word) ||
+            (sibling_words == words && has_word(sibling, {"train", "val", "valid", "test"})));
   });
 }
 
-/// Each with its path and a final slash.
+/// Returns the folders that hold masks, and all folders below them, as paths with a final slash.
 std::set<std::string, std::less<>> mask_folders(const std::set<std::string>& folders) {
   std::map<std::string, std::set<std::string>> children;
   for (const std::string& folder : folders) {
@@ -74,7 +75,8 @@ std::set<std::string, std::less<>> mask_folders(const std::set<std::string>& fol
 
 std::vector<int64_t> find_masks(int64_t count, const std::function<std::string(int64_t)>& path_of) {
   std::set<std::string> folders;
-  std::map<std::string, bool, std::less<>> has_image;  // by what goes before a mask's suffix
+  // For each name like x_mask.png, this maps "x" to whether there is an image of that name.
+  std::map<std::string, bool, std::less<>> has_image;
   std::string last_folder = "/";
   for (int64_t i = 0; i < count; ++i) {
     const std::string path = path_of(i);
@@ -83,8 +85,8 @@ std::vector<int64_t> find_masks(int64_t count, const std::function<std::string(i
       folders.insert(last_folder = folder);
     if (const auto base = before_suffix(path, is_mask_word)) has_image.emplace(*base, false);
   }
-  const auto of_masks = mask_folders(folders);
-  if (of_masks.empty() && has_image.empty()) return {};
+  const auto folders_of_masks = mask_folders(folders);
+  if (folders_of_masks.empty() && has_image.empty()) return {};
 
   for (int64_t i = 0; i < count && !has_image.empty(); ++i) {
     const std::string path = path_of(i);
@@ -98,7 +100,7 @@ std::vector<int64_t> find_masks(int64_t count, const std::function<std::string(i
     const std::string path = path_of(i);
     const auto base = before_suffix(path, is_mask_word);
     if ((base && has_image.find(*base)->second) ||
-        of_masks.contains(path.substr(0, path.rfind('/') + 1)))
+        folders_of_masks.contains(path.substr(0, path.rfind('/') + 1)))
       masks.push_back(i);
   }
   return std::ssize(masks) < count ? masks : std::vector<int64_t>{};

@@ -4,11 +4,12 @@
 #include <string>
 #include <vector>
 
+/// Records what a source holds besides its images, so that the user can be warned.
 namespace passl {
 
-/// Things of one kind that a source holds, and that are not among its images.
+/// Files or rows of one kind that were left out.
 struct Omission {
-  std::string kind;  // as in ".npy files"
+  std::string kind;  // a plural, as in ".npy files"
   std::string remedy;
   std::string example;
   int64_t count = 1;
@@ -16,12 +17,12 @@ struct Omission {
 
 class Omissions {
  public:
-  /// One of a kind that is known already only adds to its count.
+  /// Records an omission. If its kind is already known, only the count is added.
   void add(Omission omission);
 
   const std::vector<Omission>& kinds() const { return kinds_; }
   int64_t total() const;
-  /// One for each kind.
+  /// Returns a warning for each kind, with its count, an example and the remedy.
   std::vector<std::string> sentences() const;
 
  private:

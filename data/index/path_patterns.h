@@ -4,10 +4,12 @@
 #include <string>
 #include <vector>
 
+/// Expands the wildcards and ranges in a path that the user gave.
 namespace passl {
 
-/// The paths that a user's text stands for: itself if that exists, and otherwise what WebDataset's
-/// ranges, as in shard-{000..099}.tar, and the shell's wildcards make of it.
+/// Returns the path itself if it exists. Otherwise expands WebDataset's ranges, as in
+/// shard-{000..099}.tar, and the shell's wildcards. A pattern that matches nothing is returned as
+/// it is.
 std::vector<std::filesystem::path> expand_pattern(const std::string& text);
 
 }  // namespace passl

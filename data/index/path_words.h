@@ -7,17 +7,17 @@
 #include <string_view>
 #include <vector>
 
-/// Parts of a path within a tree, where "/" parts the folders.
+/// Helpers that take apart the paths within a folder or a shard, in which "/" separates folders.
 namespace passl {
 
 inline std::string_view stem_of(std::string_view path) { return path.substr(0, path.rfind('.')); }
 
-/// WebDataset's name for a sample: up to the first dot of the last part.
+/// Returns WebDataset's key for a sample, which is the path up to the first dot of the file's name.
 inline std::string_view key_of(std::string_view path) {
   return path.substr(0, path.find('.', path.rfind('/') + 1));
 }
 
-/// Its runs of letters, in lower case: "Train_Masks2" has "train" and "masks".
+/// Returns the runs of letters in a name, in lower case. "Train_Masks2" gives "train" and "masks".
 inline std::vector<std::string> words_in(std::string_view name) {
   std::vector<std::string> words(1);
   for (const unsigned char letter : name) {

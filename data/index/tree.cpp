@@ -19,7 +19,7 @@ bool has_ending(std::string_view name, std::string_view ending) {
          strncasecmp(&name[name.size() - ending.size()], ending.data(), ending.size()) == 0;
 }
 
-/// WebDataset keeps what is no sample under names such as __meta__.
+/// WebDataset keeps files that are not samples in folders with names such as __meta__.
 bool is_in_meta_folder(std::string_view path) {
   for (size_t end = path.find("__/"); end != std::string_view::npos;
        end = path.find("__/", end + 1)) {
@@ -29,7 +29,8 @@ bool is_in_meta_folder(std::string_view path) {
   return false;
 }
 
-/// Nothing for the notes, tables and scripts that lie beside images.
+/// Describes a file that is not an image. Returns nothing for the notes, tables and scripts that
+/// usually lie beside images, which need no warning.
 std::optional<Omission> omission_for(std::string_view path) {
   static const std::set<std::string, std::less<>> notes{
       ".bib",  ".cfg",   ".cls", ".csv", ".db",   ".doc", ".docx", ".html", ".ini", ".ipynb",
@@ -60,7 +61,7 @@ bool has_image_extension(std::string_view name) {
                              [&](const std::string& ending) { return has_ending(name, ending); });
 }
 
-bool is_litter(std::string_view name) {
+bool is_hidden_or_system(std::string_view name) {
   return name.starts_with('.') || name == "__MACOSX" || name == "@eaDir" || name == "lost+found" ||
          name == "$RECYCLE.BIN" || name == "System Volume Information";
 }
@@ -74,7 +75,8 @@ std::string label_in_sidecar(std::string_view path, std::string_view content) {
     return std::string(content.substr(0, content.find_first_of(std::string_view("\r\n\0", 3))));
   const auto is_outer = [](int depth, nlohmann::json::parse_event_t /*event*/,
                            const nlohmann::json& /*value*/) { return depth <= 1; };
-  const nlohmann::json fields = nlohmann::json::parse(content, is_outer, false);
+  const nlohmann::json fields =
+      nlohmann::json::parse(content, is_outer, /*allow_exceptions=*/false);
   for (const char* key : {"label", "cls", "class"}) {
     const auto found = fields.find(key);
     if (found == fields.end()) continue;
@@ -108,12 +110,14 @@ bool Listing::add(std::string_view path, std::optional<std::string_view> label) 
 }
 
 std::vector<Listing::Sidecar> Listing::sidecars_with_labels() const {
-  constexpr int kMostInVain = 50;  // JSON files may as well hold captions, and be millions
+  // JSON files may hold only captions, and there may be millions. If the first few hold no label,
+  // the rest are not read.
+  constexpr int kMostWithoutLabel = 50;
   std::vector<Sidecar> found;
   int tried = 0;
   for (Sidecar sidecar : sidecars_) {
     if (!sidecar.label && found.empty() && has_ending(sidecar.path, ".json") &&
-        ++tried > kMostInVain)
+        ++tried > kMostWithoutLabel)
       continue;
     try {
       if (!sidecar.label)
@@ -126,14 +130,15 @@ std::vector<Listing::Sidecar> Listing::sidecars_with_labels() const {
   return found;
 }
 
-// WebDataset's rule: consecutive files with one key are a sample. A name that comes again starts
-// the next one. Where dots are part of the images' names, a key has many labels, and each goes to
-// the image with its very stem.
+// This follows WebDataset's rule that consecutive files with one key are a sample. A repeated name
+// starts the next sample. If dots are a part of the images' names, one key has many labels, and
+// each label goes to the image with exactly its stem.
 Listing::SidecarLabels Listing::sidecar_labels() const {
   const std::vector<Sidecar> sidecars = sidecars_with_labels();
   if (sidecars.empty()) return {};
   SidecarLabels labels{std::vector<std::string>(images_.size()), {}};
-  std::vector<int64_t> images;  // these three are of the sample so far
+  // The next three variables describe the current sample.
+  std::vector<int64_t> images;
   std::map<std::string, std::string, std::less<>> by_stem;
   std::set<std::string> paths;
   const auto end_sample = [&] {

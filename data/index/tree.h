@@ -6,30 +6,30 @@
 #include "data/dataset.h"
 #include "data/index/name_table.h"
 
-/// Which of a tree's files are its images, and what their labels are. A tree is a folder, or tar
-/// shards as if they were unpacked into one, and the rules are the same for both.
+/// Decides which of a tree's files are images, and what their labels are. A tree is a folder, or a
+/// set of tar shards treated as if they were unpacked into one. The rules are the same for both.
 namespace passl {
 
 /// The endings that mark a file as an image.
 const std::vector<std::string>& image_extensions();
 bool has_image_extension(std::string_view name);
-/// Hidden, or left by an operating system.
-bool is_litter(std::string_view name);
+/// Whether a file or folder is hidden, or was left by an operating system.
+bool is_hidden_or_system(std::string_view name);
 
-/// Whether that is one of WebDataset's .cls or .json files, which may hold a label.
+/// Whether the path is a sidecar: one of WebDataset's .cls or .json files, which may hold a label.
 bool is_sidecar(std::string_view path);
-/// Empty if it holds none.
+/// Returns the label in a sidecar's content, or "" if it holds none.
 std::string label_in_sidecar(std::string_view path, std::string_view content);
 
-/// A folder or one shard.
+/// The files of one folder or one shard, sorted into images, sidecars and omissions.
 class Listing {
  public:
-  /// `place` goes before a path to make its name: "folder/" or "shard.tar#".
+  /// `place` is the prefix that makes a path into an image's full name: "folder/" or "shard.tar#".
   Listing(std::string place, int reader_version)
       : place_(std::move(place)), reader_version_(reader_version) {}
 
-  /// For each file in turn. Returns whether it is an image. A sidecar in a shard comes with its
-  /// label, and one in a folder is read when the labels are wanted.
+  /// Adds the next file, and returns whether it is an image. A sidecar in a shard is added with its
+  /// `label`. One in a folder is added without, and is read only when labels are needed.
   bool add(std::string_view path, std::optional<std::string_view> label = std::nullopt);
 
   const std::string& place() const { return place_; }
@@ -38,8 +38,8 @@ class Listing {
 
   struct SidecarLabels {
     std::vector<std::string> of_image;  // empty if there are no sidecars
-    std::map<std::string, std::string, std::less<>>
-        spare;  // by stem: those that lie apart from any image
+    /// The labels of the sidecars that are not next to their image, by the stem of their path.
+    std::map<std::string, std::string, std::less<>> spare;
   };
   SidecarLabels sidecar_labels() const;
 
@@ -59,7 +59,7 @@ class Listing {
   Omissions omissions_;
 };
 
-/// An image of a tree.
+/// One image of a tree, as an index into its listing.
 struct TreeImage {
   const Listing* listing;
   int64_t index;
@@ -68,12 +68,13 @@ struct TreeImage {
 };
 
 struct Tree {
-  std::vector<const Listing*> listings{};  // also those without images, which may have sidecars
+  std::vector<const Listing*> listings{};  // those without images too, for their sidecars
   std::vector<TreeImage> images{};
   bool is_in_shards = false;
 };
 
-/// By the images' sidecars if they have those, and otherwise by their class folders.
+/// Takes the labels from sidecars if at least half the images have one. Otherwise it takes them
+/// from class folders, and falls back on the sidecars if the folders give under two classes.
 Labels tree_labels(const Tree& tree, int reader_version);
 
 }  // namespace passl

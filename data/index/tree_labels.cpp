@@ -1,3 +1,5 @@
+// Finds the labels of a folder or a set of shards, from sidecars or from class folders.
+
 #include <algorithm>
 #include <set>
 #include <span>
@@ -11,7 +13,8 @@
 namespace passl {
 namespace {
 
-/// One for each image, or none if there are no sidecars.
+/// Returns each image's label from its sidecar, or "" for an image without one. The result is empty
+/// if the tree has no sidecars.
 std::vector<std::string> labels_in_sidecars(const Tree& tree) {
   std::map<const Listing*, Listing::SidecarLabels> found;
   std::map<std::string, std::string, std::less<>> spare;
@@ -35,14 +38,14 @@ std::vector<std::string> labels_in_sidecars(const Tree& tree) {
   return labels;
 }
 
-/// The folder at that depth, or nothing if the file lies higher up.
+/// Returns the name of the folder at `depth` in the path, or nothing if the path is not that deep.
 std::optional<std::string_view> folder_at(std::string_view path, int depth) {
   for (; depth > 0; --depth) path.remove_prefix(path.find('/') + 1);
   const size_t end = path.find('/');
   return end == std::string_view::npos ? std::nullopt : std::optional(path.substr(0, end));
 }
 
-/// Whether all lie in one folder at that depth, and in further folders within it.
+/// Whether all the images share one folder at `depth`, and lie in further folders within it.
 bool share_a_wrapper(std::span<const TreeImage> images, int depth) {
   const std::string first = images.front().path();
   const auto is_wrapped = [&](const TreeImage& image) {
@@ -52,7 +55,8 @@ bool share_a_wrapper(std::span<const TreeImage> images, int depth) {
   return is_wrapped(images.back()) && std::ranges::all_of(images, is_wrapped);
 }
 
-/// The folders at that depth, if they are all named like splits.
+/// Returns the folders at `depth` if they are all named like splits, such as train and val, and
+/// otherwise none.
 std::set<std::string> splits_at(std::span<const TreeImage> images, int depth) {
   std::set<std::string> splits;
   bool has_training = false;
@@ -69,7 +73,8 @@ std::set<std::string> splits_at(std::span<const TreeImage> images, int depth) {
                                                                         : std::set<std::string>{};
 }
 
-/// The classes are the first level of folders that tells images apart, other than splits.
+/// Takes the classes from the first level of folders that tells the images apart, not counting a
+/// level of splits.
 Labels labels_of_folders(std::span<const TreeImage> images, bool are_in_shards,
                          int reader_version) {
   int depth = 0;

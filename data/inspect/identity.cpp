@@ -30,8 +30,8 @@ ImageId id_of(ImageView image) {
   return std::max<ImageId>(hash, 1);
 }
 
-/// As "COUNT HASH", and then the images among the `count` that are left out of the hash: those in
-/// `skipped` if it is given, and otherwise the unreadable ones.
+/// The digest's text is "COUNT HASH", followed by the indices of the sampled images that the hash
+/// leaves out. Those are `skipped` if it is given, and otherwise the unreadable ones.
 ContentDigest digest_of(const Dataset& dataset, int64_t count, const std::set<int64_t>* skipped,
                         int threads) {
   const Labels labels = dataset.labels();
@@ -62,14 +62,14 @@ std::vector<ImageId> identify(const Dataset& dataset, std::span<const int64_t> i
       try {
         ids[i] = id_of(dataset.fetch(indices[i], {}, buffer).pixels);
       } catch (const BadImage&) {
-        ids[i] = kUnreadableId;  // whoever needs its pixels names it
+        ids[i] = kUnreadableId;  // it is reported when its pixels are needed
       }
     }
   };
-  std::vector<std::future<void>> helpers(threads - 1);
-  for (auto& helper : helpers) helper = std::async(std::launch::async, work);
+  std::vector<std::future<void>> workers(threads - 1);
+  for (auto& worker : workers) worker = std::async(std::launch::async, work);
   work();
-  for (auto& helper : helpers) helper.get();
+  for (auto& worker : workers) worker.get();
   return ids;
 }
 

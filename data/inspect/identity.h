@@ -5,30 +5,34 @@
 
 #include "data/dataset.h"
 
-/// Knowing an image by its content, whatever its name, source or lossless format.
+/// Identifies images by their pixels, whatever their names, sources or lossless formats.
 namespace passl {
 
 /// A hash of an image's decoded pixels.
 using ImageId = uint64_t;
 constexpr ImageId kUnreadableId = 0;
 
-/// Decodes each of those images.
+/// Decodes the images at `indices`, and returns their ids in the same order.
 std::vector<ImageId> identify(const Dataset& dataset, std::span<const int64_t> indices,
                               int threads);
 
-/// `count` of the indices below `size`, evenly spread; or all of them, if there are no more.
+/// Returns `count` evenly spread indices below `size`, or all of them if `count` is at least
+/// `size`.
 std::vector<int64_t> spread_indices(int64_t size, int64_t count);
 
+/// A summary of a dataset's content, by which a resumed run notices that its data has changed.
 struct ContentDigest {
-  std::string text;  // changes when a label does, or the pixels of an image among those checked
-  std::vector<int64_t> unreadable{};  // among those
+  /// This changes when any label does, or when the pixels of a checked image do.
+  std::string text;
+  std::vector<int64_t> unreadable{};  // the checked images that could not be read
 };
 
-/// Checks all the images if that takes a few seconds, and otherwise a sample. `mean_bytes` is of a
-/// decoded image.
+/// Digests all the images if that takes only a few seconds, and otherwise a sample. `mean_bytes` is
+/// the mean size of a decoded image.
 ContentDigest content_digest(const Dataset& dataset, double mean_bytes, int threads);
 
-/// Whether an earlier digest still holds. Images that were unreadable then may have been mended.
+/// Whether an earlier digest still matches. Images that were unreadable then are ignored, so that
+/// they can be repaired.
 bool has_content(const Dataset& dataset, const std::string& digest, int threads);
 
 }  // namespace passl

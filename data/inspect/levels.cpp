@@ -6,8 +6,8 @@
 namespace passl {
 namespace {
 
-/// Removes the first value, however often it occurs, if the gap to the next is over twice the span
-/// of the rest, without any hot pixels at their far end.
+/// Removes every copy of the first value if it is a fill, that is, if the gap to the next value is
+/// over twice the span of the rest. That span ignores the last 1%, which may be hot pixels.
 void strip_fill(std::vector<float>& sorted) {
   const auto rest = std::ranges::find_if(sorted, [&](float x) { return x != sorted.front(); });
   if (rest == sorted.end()) return;
@@ -21,7 +21,7 @@ std::vector<std::pair<int, int>> spread_pixels(Size size, int64_t most) {
   const int64_t all = int64_t{size.height} * size.width;
   std::vector<std::pair<int, int>> pixels(std::min(all, most));
   for (int64_t i = 0; i < std::ssize(pixels); ++i) {
-    // Evenly down the rows, and by the golden ratio across them.
+    // The rows are evenly spaced, and the column advances by the golden ratio.
     const int64_t across = (i * std::llround(std::numbers::phi * 0x1p20)) % (1 << 20);
     pixels[i] = all <= most ? std::pair(i / size.width, i % size.width)
                             : std::pair(i * size.height / most, across * size.width / (1 << 20));
@@ -47,8 +47,10 @@ std::vector<float> sorted_values(ImageView image, int64_t most_pixels) {
 std::optional<Levels> levels_of(ImageView image) {
   const std::vector<float> values = sorted_values(image, 65536 / (1 + image.type.colors()));
   if (values.empty()) return std::nullopt;
-  const size_t odd = std::min(values.size() / 100, 2 * image.type.colors() + values.size() / 1000);
-  return Levels{{values[odd], values[values.size() - 1 - odd]}, {values.front(), values.back()}};
+  const size_t outliers =
+      std::min(values.size() / 100, 2 * image.type.colors() + values.size() / 1000);
+  return Levels{{values[outliers], values[values.size() - 1 - outliers]},
+                {values.front(), values.back()}};
 }
 
 Interval fit_range(std::vector<Levels> images) {
@@ -63,8 +65,8 @@ Interval fit_range(std::vector<Levels> images) {
   }
   std::ranges::sort(lows);
   std::ranges::sort(highs, std::greater());
-  const size_t odd = (images.size() + 50) / 100;
-  const Interval bulk{lows.at(odd), highs.at(odd)};
+  const size_t outliers = (images.size() + 50) / 100;
+  const Interval bulk{lows.at(outliers), highs.at(outliers)};
 
   const double reach = bulk.high > bulk.low ? (bulk.high - bulk.low) / 4 : INFINITY;
   Interval range = bulk;

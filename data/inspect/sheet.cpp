@@ -29,6 +29,7 @@ std::string encode(const char* ending, const cv::Mat& bgr) {
   return {file.begin(), file.end()};
 }
 
+/// Inserts kSheetMark as a chunk after the PNG header.
 std::string marked(std::string png) {
   constexpr size_t kAfterHeader = 33;
   const auto big_endian = [](uint32_t value) {

@@ -5,16 +5,17 @@
 
 #include "data/image.h"
 
+/// Draws images as files for people to look at, in previews and reports.
 namespace passl {
 
-/// The PNG chunk by which a sheet is known for ours.
+/// Every sheet has this PNG chunk, so that we can recognise our own file before overwriting it.
 constexpr std::string_view kSheetMark{"tEXtSoftware\0passl", 18};
 
-/// A PNG file that shows rows of images, each on a grey ground. Images of other than one or three
-/// channels are shown by their first three, and small ones are enlarged pixel by pixel.
+/// Returns a PNG file that shows rows of images on a grey background. An image with more than three
+/// channels is shown by its first three. Small images are enlarged without smoothing.
 std::string draw_sheet(const std::vector<std::vector<ImageView>>& rows);
 
-/// A small PNG or JPEG file that shows one image likewise.
+/// Returns a small PNG or JPEG file that shows one image, with its channels chosen as in a sheet.
 std::string draw_thumbnail(ImageView image);
 
 }  // namespace passl

@@ -16,16 +16,17 @@ namespace {
 constexpr int64_t kFew = 32;
 constexpr int64_t kMany = 256;
 
-/// Calls `see` on each readable one of `count` images, with its index. Returns the others.
-template <class See>
-Counted sample(const Dataset& dataset, int64_t count, const See& see) {
+/// Calls `visit` with the pixels and index of each readable image in a sample of `count`. Returns
+/// the unreadable ones.
+template <class Visit>
+Counted sample(const Dataset& dataset, int64_t count, const Visit& visit) {
   count = std::min(dataset.size(), count);
   Counted faults;
   Image buffer;
   for (int64_t i = 0; i < count; ++i) {
     const int64_t index = Random(0).permuted(i, dataset.size());
     try {
-      see(dataset.fetch(index, {}, buffer).pixels, index);
+      visit(dataset.fetch(index, {}, buffer).pixels, index);
     } catch (const BadImage& bad) {
       faults = {faults.count + 1, fmt::format("{} ({})", dataset.name(index), bad.what())};
     }
@@ -39,8 +40,8 @@ Counted sample(const Dataset& dataset, int64_t count, const See& see) {
 
 double to_four_digits(double value) { return std::stod(fmt::format("{:.4g}", value)); }
 
-/// GDAL and tifffile mark a fourth band, such as near infrared, as alpha unless they are told not
-/// to.
+/// Counts the channels that hold data. GDAL and tifffile mark a fourth band, such as near infrared,
+/// as alpha unless they are told not to.
 int bands_of(ImageView image, const std::string& name) {
   const bool is_measurement = image.type.depth != Depth::u8 || lowercase(name).ends_with(".tif") ||
                               lowercase(name).ends_with(".tiff");
@@ -51,7 +52,8 @@ int bands_of(ImageView image, const std::string& name) {
 
 double width_of(Interval range) { return range.high - range.low; }
 
-/// `usual` if the values lie within it and use a fair part of it, and otherwise their own range.
+/// Returns `usual` if the fitted range lies within it and covers at least a quarter of it.
+/// Otherwise returns the fitted range.
 Interval unless_wasteful(Interval usual, Interval fitted) {
   if (fitted.low >= usual.low && fitted.high <= usual.high &&
       4 * width_of(fitted) >= width_of(usual))
@@ -62,7 +64,8 @@ Interval unless_wasteful(Interval usual, Interval fitted) {
   return {shortest(fitted.low), shortest(fitted.high)};
 }
 
-/// Beside 8-bit images, 16-bit ones get all the bits that they use, so that both look alike.
+/// Sets the survey's ranges. If there are 8-bit images too, the 16-bit ones get the full range of
+/// their bit depth, so that both kinds look alike.
 void fit_ranges(std::map<Depth, std::vector<Levels>> levels, bool has_bytes, Survey& survey) {
   std::vector<Levels>& integers = levels[Depth::u16];
   std::vector<Levels>& floats = levels[Depth::f32];
@@ -151,7 +154,8 @@ ChannelStatistics measure_channels(const Dataset& dataset, const PixelFormat& fo
     const double mean = sums[c] / images;
     const double deviation = std::sqrt(std::max(0.0, squares[c] / images - mean * mean));
     found.mean.push_back(to_four_digits(std::clamp(mean, 0.0, 1.0)));
-    // A band that never varies is left as it is, not blown up.
+    // A constant band gets a deviation of 1, so that normalising does not amplify its rounding
+    // errors.
     found.deviation.push_back(deviation < 1e-5 ? 1 : to_four_digits(std::min(deviation, 1.0)));
   }
   return found;

@@ -11,10 +11,11 @@
 namespace passl {
 namespace {
 
-/// An image's note has these flags, and in its upper byte the share of the range that it spans.
+/// Each image has a 16-bit note. Its low byte holds these flags, and its high byte holds the share
+/// of the range that the image spans.
 enum Note : uint8_t { kWasRead = 1, kIsClipped = 2, kLosesBand = 4, kHasSpan = 8 };
 
-/// 12-bit data spans a sixteenth of a 16-bit range.
+/// This is just over the sixteenth of a 16-bit range that 12-bit data spans.
 constexpr double kFaintSpan = 0.07;
 constexpr double kMostClipped = 0.05;
 constexpr double kMostFaint = 0.02;
@@ -30,7 +31,8 @@ uint16_t note_on(ImageView image, const PixelFormat& format) {
 
   const Interval range = range_for(image, format);
   const double width = range.high - range.low;
-  // A fill or a saturation has one value, and loses nothing by being clipped.
+  // The lowest and highest values may be a fill or a saturation, which lose nothing by being
+  // clipped.
   const auto is_clipped = [&](float value) {
     return value != values.front() && value != values.back() &&
            (value < range.low - width / 100 || value > range.high + width / 100);
@@ -79,7 +81,8 @@ std::vector<std::string> PixelLosses::sentences() const {
 }
 
 Picture Tally::fetch(int64_t index, const Demand& demand, Image& buffer) const {
-  // Only JPEG files are decoded in part, and they lose nothing here.
+  // A partial picture does no harm here: only JPEG files are decoded in part, and they have 8 bits
+  // and no alpha.
   const Picture picture = source_.fetch(index, demand, buffer);
   if (notes_[index].load(std::memory_order_relaxed) == 0)
     notes_[index].store(note_on(picture.pixels, format_), std::memory_order_relaxed);

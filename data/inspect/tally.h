@@ -7,33 +7,36 @@
 #include "data/codecs/pixels.h"
 #include "data/dataset.h"
 
+/// Counts the images that lose information when they are converted for a network, such as by
+/// clipping.
 namespace passl {
 
-/// Images that something is true of.
+/// A number of images, and the name of one of them.
 struct Counted {
   int64_t count = 0;
   std::string example{};
 };
 
-/// What the images that were read have lost on their way into a network.
+/// What the images read so far have lost on their way into a network.
 struct PixelLosses {
-  int64_t images = 0;     // that were read
+  int64_t images = 0;     // the number that were read
   Counted clipped{};      // over a quarter of their values lie beyond the range
-  Counted faint{};        // their values span under a fourteenth of it
-  Counted lost_band{};    // their alpha channel is no transparency, and is dropped
-  double faint_span = 0;  // the widest of the faint ones, as a share of the range
-  double other_span = 1;  // the narrowest of the other 16-bit and float images
+  Counted faint{};        // their values span under 7% of the range
+  Counted lost_band{};    // their alpha channel holds a band, and is dropped
+  double faint_span = 0;  // the widest span of a faint image, as a share of the range
+  double other_span = 1;  // the narrowest span of the other 16-bit and float images
 
   PixelLosses& operator+=(const PixelLosses& other);
 
-  /// Says why, if more than a small share are on another scale than the range: clipped, or faint
-  /// with a gap between them and all the others. A few dark scenes are just part of the data.
+  /// Returns a sentence if the data is on another scale than the range, and otherwise "". That is
+  /// so if over 5% of the images are clipped, or if over 2% are faint and a gap separates them from
+  /// all the others. Without the gap, faint images are just dark scenes.
   std::string misfit() const;
-  /// One for each kind of loss that there is.
+  /// Returns a sentence for each kind of loss that occurred.
   std::vector<std::string> sentences() const;
 };
 
-/// A dataset that looks at each image when it is first fetched.
+/// Wraps a dataset, and records each image's losses when it is first fetched.
 class Tally final : public WrappedDataset {
  public:
   Tally(const Dataset& source, const PixelFormat& format)
@@ -41,7 +44,7 @@ class Tally final : public WrappedDataset {
 
   Picture fetch(int64_t index, const Demand& demand, Image& buffer) const override;
 
-  /// What it has seen, for another process's `merge`.
+  /// Serialises the records, so that another rank can `merge` them.
   std::string notes() const;
   void merge(std::string_view notes);
   PixelLosses losses() const;

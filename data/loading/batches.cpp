@@ -11,16 +11,16 @@ namespace {
 
 using Views = std::span<const std::span<uint8_t>>;
 
-/// Decodes once for all views, and only what they need. `boxes` and `settings` may be empty.
-/// Returns false if the image is unreadable.
-bool make_views(const Dataset& dataset, int64_t index, const TransformList& pipeline,
+/// Makes all the views of one image. It decodes the image once, and only the part that the views
+/// need. `boxes` and `settings` may be empty. Returns false if the image is unreadable.
+bool make_views(const Dataset& dataset, int64_t index, const TransformList& transforms,
                 const Random& random, Views views, Views boxes, Views settings, BadImages& bad) {
   thread_local Image decoded;
   thread_local Image converted;
   const auto needed = [&](Size size) {
-    Box all = pipeline.needed(size, random.at(0), 0);
+    Box all = transforms.needed(size, random.at(0), 0);
     for (int64_t view = 1; view < std::ssize(views); ++view) {
-      const Box box = pipeline.needed(size, random.at(view), view);
+      const Box box = transforms.needed(size, random.at(view), view);
       const int top = std::min(all.top, box.top);
       const int left = std::min(all.left, box.left);
       all = {
@@ -34,13 +34,13 @@ bool make_views(const Dataset& dataset, int64_t index, const TransformList& pipe
     const Picture stored = dataset.fetch(index, std::cref(needed), decoded);
     const Box box = needed(stored.size);
     const Box part{box.top - stored.top, box.left - stored.left, box.size};
-    const Picture picture(conform(stored.pixels, part, pipeline.pixels(), converted), stored.size,
+    const Picture picture(conform(stored.pixels, part, transforms.pixels(), converted), stored.size,
                           box.top, box.left);
     for (int64_t view = 0; view < std::ssize(views); ++view) {
       const std::span<uint8_t> row = settings.empty() ? std::span<uint8_t>() : settings[view];
       const ViewBox shown =
-          pipeline.apply(picture, random.at(view), views[view], view,
-                         {reinterpret_cast<float*>(row.data()), row.size() / sizeof(float)});
+          transforms.apply(picture, random.at(view), views[view], view,
+                           {reinterpret_cast<float*>(row.data()), row.size() / sizeof(float)});
       if (!boxes.empty()) std::memcpy(boxes[view].data(), &shown, sizeof shown);
     }
     return true;
@@ -50,10 +50,10 @@ bool make_views(const Dataset& dataset, int64_t index, const TransformList& pipe
   }
 }
 
-void make_noise(const TransformList& pipeline, const Random& random, Views views, Views boxes) {
+void make_noise(const TransformList& transforms, const Random& random, Views views, Views boxes) {
   for (int64_t view = 0; view < std::ssize(views); ++view) {
     Random draws = random.at(view);
-    if (pipeline.pixels().is_deep) {
+    if (transforms.pixels().is_deep) {
       std::generate_n(reinterpret_cast<float*>(views[view].data()),
                       views[view].size() / sizeof(float), [&] { return draws.uniform(); });
     } else {
@@ -82,8 +82,9 @@ LoaderPlan training_batches(const Dataset& dataset, const TransformList& augment
   require(steps_per_epoch > 0, "the batch is larger than the dataset");
   const Random root(sampling.seed);
 
-  const auto fill = [=, &dataset, &augment, &bad, order = root.at("order"), looks = root.at("view"),
-                     spares = root.at("replacement")](int64_t step, int64_t row, Views buffers) {
+  const auto fill = [=, &dataset, &augment, &bad, order = root.at("order"),
+                     view_draws = root.at("view"), replacement_draws = root.at("replacement")](
+                        int64_t step, int64_t row, Views buffers) {
     const Views views = buffers.first(sampling.views);
     const Views boxes = buffers.subspan(sampling.views, sampling.with_boxes ? sampling.views : 0);
     const Views settings = buffers.subspan(views.size() + boxes.size(),
@@ -98,13 +99,13 @@ LoaderPlan training_batches(const Dataset& dataset, const TransformList& augment
     const int64_t position =
         step % steps_per_epoch * sampling.batch_size + sampling.first_row + row;
     const int64_t sample = order.at(epoch).permuted(position, dataset.size());
-    const Random random = looks.at(epoch).at(sample);
+    const Random random = view_draws.at(epoch).at(sample);
     if (dataset.is_synthetic()) {
       make_noise(augment, random, views, boxes);
       return labelled(sample);
     }
     constexpr int kAttempts = 100;
-    Random replacements = spares.at(epoch).at(sample);
+    Random replacements = replacement_draws.at(epoch).at(sample);
     int64_t candidate = sample;
     for (int attempt = 0; attempt < kAttempts; ++attempt) {
       if (make_views(dataset, candidate, augment, random, views, boxes, settings, bad))
@@ -115,18 +116,18 @@ LoaderPlan training_batches(const Dataset& dataset, const TransformList& augment
          kAttempts, dataset.name(sample));
   };
   const size_t full = sampling.views - std::min<size_t>(augment.local_views(), sampling.views);
-  LoaderPlan plan{sampling.first_step,
-                  sampling.end_step,
-                  sampling.rows > 0 ? sampling.rows : sampling.batch_size,
-                  full,
-                  augment.bytes_of(0),
-                  fill};
+  LoaderPlan plan{.first_batch = sampling.first_step,
+                  .end_batch = sampling.end_step,
+                  .rows = sampling.rows > 0 ? sampling.rows : sampling.batch_size,
+                  .views = full,
+                  .view_bytes = augment.bytes_of(0),
+                  .fill = fill};
   plan.more_bytes.assign(sampling.views - full, augment.bytes_of(kFullViews));
   if (sampling.with_boxes)
     plan.more_bytes.insert(plan.more_bytes.end(), sampling.views, sizeof(ViewBox));
   if (sampling.defers_color_augments) {
     plan.more_bytes.insert(plan.more_bytes.end(), sampling.views,
-                           augment.color_augments().back().end() * sizeof(float));
+                           augment.color_settings() * sizeof(float));
   }
   if (!sampling.labels.empty()) plan.more_bytes.push_back(sizeof(float));
   return plan;
@@ -141,7 +142,11 @@ LoaderPlan evaluation_batches(const Dataset& dataset, const TransformList& prepr
         make_views(dataset, sample, preprocess, Random(0).at(sample), views, {}, {}, bad);
     return made ? sample : kNoSample;
   };
-  return {0, ceil_div(dataset.size(), batch_size), batch_size, 1, preprocess.bytes_of(0), fill};
+  return {.end_batch = ceil_div(dataset.size(), batch_size),
+          .rows = batch_size,
+          .views = 1,
+          .view_bytes = preprocess.bytes_of(0),
+          .fill = fill};
 }
 
 }  // namespace passl

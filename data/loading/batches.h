@@ -9,7 +9,8 @@
 #include "data/dataset.h"
 #include "data/loading/loader.h"
 
-/// What goes into each row of each batch. A plan refers to its arguments, which must outlive it.
+/// Decides which image goes into each row of each batch, and makes its views. A plan holds
+/// references to the arguments that it was made from, so they must outlive it.
 namespace passl {
 
 /// Reports each unreadable image once, from whichever thread meets it.
@@ -17,7 +18,7 @@ class BadImages {
  public:
   using Report = std::function<void(const std::string& name, const std::string& reason)>;
 
-  /// Without `report`, it only counts.
+  /// If `report` is empty, the images are only counted.
   explicit BadImages(Report report = {}) : report_(std::move(report)) {}
 
   void add(const std::string& name, const BadImage& fault);
@@ -29,26 +30,37 @@ class BadImages {
   std::set<std::string> names_;
 };
 
+/// Which training batches to make, and what they carry. core/runtime/batch_source.h gives the
+/// layout of a batch.
 struct Sampling {
   uint64_t seed = 0;
+  /// The size of the global batch, over all ranks.
   int64_t batch_size = 0;
-  size_t views = 0;  // local ones included
+  /// The number of views of each image, including the local ones.
+  size_t views = 0;
   int64_t first_step = 0;
   int64_t end_step = 0;
-  int64_t first_row = 0;  // with `rows`: the part of each batch to make
-  int64_t rows = 0;       // 0 for all
+  /// This rank makes `rows` rows of each batch, from `first_row` on. If `rows` is 0, it makes the
+  /// whole batch.
+  int64_t first_row = 0;
+  int64_t rows = 0;
+  /// Whether batches carry each view's ViewBox.
   bool with_boxes = false;
-  std::span<const int32_t> labels{};   // of each image, if batches are to carry them
-  bool defers_color_augments = false;  // to the device, for which batches carry their settings
+  /// The label of every image in the dataset, or empty if batches carry no labels.
+  std::span<const int32_t> labels{};
+  /// Whether the device does the colour augmentations, so that batches carry their settings.
+  bool defers_color_augments = false;
 };
 
-/// Each epoch is a fresh order of the whole dataset, less the remainder that fills no batch. Every
-/// draw is keyed by (seed, epoch, sample, view). An unreadable image gives way to one drawn
-/// likewise.
+/// Plans the batches of a run. Each epoch is a new permutation of the dataset, without the
+/// remainder that does not fill a batch. Every random draw is keyed by (seed, epoch, sample, view),
+/// so any rank can make any row. An unreadable image is replaced by another, which is drawn from
+/// the same key.
 LoaderPlan training_batches(const Dataset& dataset, const TransformList& augment, Sampling sampling,
                             BadImages& bad);
 
-/// Every image once, in order, in one view. Unreadable ones and spare rows are kNoSample.
+/// Plans one view of every image, in order. The sample of an unreadable image, or of a row past the
+/// end, is kNoSample.
 LoaderPlan evaluation_batches(const Dataset& dataset, const TransformList& preprocess,
                               int64_t batch_size, BadImages& bad);
 

@@ -9,20 +9,22 @@
 
 #include "core/runtime/batch_source.h"
 
+/// Fills batches on background threads, ahead of the training step.
 namespace passl {
 
-/// What a Loader is to make.
+/// Describes the batches that a Loader makes, from `first_batch` up to but not including
+/// `end_batch`.
 struct LoaderPlan {
   int64_t first_batch = 0;
   int64_t end_batch = 0;
   int64_t rows = 0;
   size_t views = 0;
-  size_t view_bytes = 0;  // of one image
-  /// Fills a row's views and returns its sample. Its result must depend on its arguments alone,
-  /// which is what makes the number of threads irrelevant.
+  size_t view_bytes = 0;  // the size of one view of one image
+  /// Fills one row's part of every buffer, and returns the index of the image used. The result must
+  /// depend on the arguments alone, so that batches do not depend on the number of threads.
   std::function<int64_t(int64_t batch, int64_t row, std::span<const std::span<uint8_t>> views)>
       fill;
-  /// For one image, in each further buffer that a batch has after those views.
+  /// A batch may have more buffers after those views. This is the size of one row in each of them.
   std::vector<size_t> more_bytes{};
 };
 
@@ -33,7 +35,7 @@ class Loader final : public BatchSource {
   Loader(const Loader&) = delete;
   Loader& operator=(const Loader&) = delete;
 
-  /// Rethrows whatever `fill` threw for this batch.
+  /// Waits for the next batch, and rethrows anything that `fill` threw for it.
   const Batch& next() override;
 
  private:
@@ -53,12 +55,15 @@ class Loader final : public BatchSource {
   std::mutex mutex_;
   std::condition_variable_any slot_freed_;
   std::condition_variable batch_finished_;
-  int64_t claimed_batch_;  // with `claimed_rows_`: how far work has been handed out
+  /// Workers have claimed all batches before `claimed_batch_`, and `claimed_rows_` rows of that
+  /// one.
+  int64_t claimed_batch_;
   int64_t claimed_rows_ = 0;
-  int64_t oldest_batch_;  // that still needs its slot
-  int64_t next_batch_;    // that next() returns
+  int64_t oldest_batch_;  // the oldest batch that still needs its slot
+  int64_t next_batch_;    // the batch that next() will return
 
-  std::vector<std::jthread> workers_;  // last, so that they stop before the rest is destroyed
+  /// The workers are declared last, so that they stop before the other members are destroyed.
+  std::vector<std::jthread> workers_;
 };
 
 }  // namespace passl

@@ -19,7 +19,7 @@ class Cache final : public WrappedDataset {
   Cache(const Dataset& source, size_t budget)
       : WrappedDataset(source),
         budget_(std::max<size_t>(budget, 1)),
-        // Pages become real only as they are written.
+        // Physical memory is used only as pages are written.
         memory_(static_cast<uint8_t*>(mmap(nullptr, budget_, PROT_READ | PROT_WRITE,
                                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0))),
         kept_(source.size()) {

@@ -1,3 +1,5 @@
+// Reads the binary files of CIFAR-10 and CIFAR-100.
+
 #include <algorithm>
 #include <utility>
 
@@ -16,7 +18,8 @@ namespace fs = std::filesystem;
 constexpr int kSide = 32;
 constexpr size_t kPlane = kSide * kSide;
 
-/// A record is one label, or CIFAR-100's coarse and fine ones, and then a plane for each colour.
+/// Each record is one label byte, or CIFAR-100's coarse and fine label bytes, followed by the
+/// pixels as [3, 32, 32].
 class Cifar final : public Dataset {
  public:
   explicit Cifar(fs::path path) : path_(std::move(path)), records_(read_file(path_)) {
@@ -66,6 +69,8 @@ class Cifar final : public Dataset {
   }
   int label_of(int64_t index) const { return record(index)[label_bytes_ - 1]; }
 
+  /// Adopts this number of label bytes, and returns whether the file is then a whole number of
+  /// valid records.
   bool fits(size_t label_bytes, int classes) {
     label_bytes_ = label_bytes;
     if (records_.empty() || records_.size() % record_bytes() != 0) return false;

@@ -5,9 +5,10 @@
 
 #include "data/sources/sources.h"
 
+/// Datasets in which each image is a file of its own.
 namespace passl {
 
-/// Image files, by their paths from a root.
+/// Image files whose paths are absolute, or relative to a root folder.
 class FileSet : public Dataset {
  public:
   FileSet(const std::filesystem::path& root, Decoding decoding)
@@ -21,18 +22,18 @@ class FileSet : public Dataset {
 
   std::string name(int64_t index) const final {
     std::string path;
-    spell(index, path);
+    write_path(index, path);
     return path;
   }
 
   Picture fetch(int64_t index, const Demand& demand, Image& buffer) const final {
     thread_local std::string path;
-    spell(index, path);
+    write_path(index, path);
     return decode_picture(read_encoded(path), decoding_, demand, buffer);
   }
 
  private:
-  void spell(int64_t index, std::string& path) const {
+  void write_path(int64_t index, std::string& path) const {
     path = root_;
     paths().append_to(path, index);
     if (path[root_.size()] == '/') path.erase(0, root_.size());

@@ -1,3 +1,5 @@
+// Reads every image below a folder.
+
 #include <algorithm>
 #include <set>
 #include <utility>
@@ -11,8 +13,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Each file's path from the root, as fields. Each folder is entered once, by its real name if it
-/// has one below the root, so links cannot loop.
+/// Returns the path of every file relative to `root`, sorted, and each followed by a zero byte.
+/// Every folder is entered only once, so links cannot form a loop. Real folders are entered before
+/// links, so that a folder keeps its real name if it has one below the root.
 std::string list_files(const fs::path& root, IndexCache& cache) {
   std::vector<std::string> files;
   std::set<fs::path> entered;
@@ -24,7 +27,7 @@ std::string list_files(const fs::path& root, IndexCache& cache) {
     for (const fs::directory_entry& entry : fs::directory_iterator(root / folder)) {
       const std::string name = entry.path().filename().string();
       std::error_code dangling;  // such a link counts as a file, and is reported when read
-      if (is_litter(name)) continue;
+      if (is_hidden_or_system(name)) continue;
       if (entry.is_directory(dangling)) {
         waiting.emplace(entry.is_symlink(), folder + name + "/");
       } else if (!entry.is_other(dangling)) {
@@ -48,7 +51,7 @@ class Folder final : public FileSet {
 
   const Listing& listing() const { return listing_; }
   const NameTable& paths() const override { return listing_.images(); }
-  Labels labels() const override { return {}; }  // they depend on the other parts
+  Labels labels() const override { return {}; }  // join_parts finds them for all folders at once
   Omissions omissions() const override { return listing_.omissions(); }
 
  private:
@@ -68,7 +71,10 @@ SourcePart open_folder(const fs::path& root, const Decoding& decoding) {
   }
   auto folder = std::make_unique<Folder>(root, *index, decoding);
   const Listing& listing = folder->listing();
-  return {std::move(folder), &listing.images(), &listing, SourcePart::folder};
+  return {.images = std::move(folder),
+          .paths = &listing.images(),
+          .listing = &listing,
+          .kind = SourcePart::folder};
 }
 
 }  // namespace passl

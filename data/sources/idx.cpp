@@ -1,3 +1,5 @@
+// Reads the IDX format of MNIST and Fashion-MNIST.
+
 #include <algorithm>
 #include <map>
 #include <utility>
@@ -18,11 +20,12 @@ struct IdxArray {
   std::vector<uint8_t> values;
 };
 
-/// An IDX file is 0, 0, a type (8 for bytes), a rank, that many big-endian sizes, and the values.
+/// An IDX file holds two zero bytes, a type (8 for bytes), a rank, that many big-endian 32-bit
+/// sizes, and then the values.
 IdxArray read_idx(const fs::path& path, uint8_t rank) {
   const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rb"), gzclose);
   if (!file) reject("cannot read {}: {}", path.string(), last_system_error());
-  // Grows with what is really there, so a header that lies cannot exhaust memory.
+  // The buffer grows only as data arrives, so a false header cannot exhaust memory.
   const auto read_up_to = [&](size_t count) {
     std::vector<uint8_t> bytes;
     for (int got = 1; got > 0 && bytes.size() < count;) {
@@ -65,7 +68,8 @@ IdxArray read_idx(const fs::path& path, uint8_t rank) {
   return array;
 }
 
-/// train-images-idx3-ubyte[.gz] goes with train-labels-idx1-ubyte[.gz]. Empty if there is none.
+/// Returns the labels file that belongs to an images file, or an empty path if there is none. For
+/// example, train-images-idx3-ubyte.gz goes with train-labels-idx1-ubyte.gz.
 fs::path labels_beside(const fs::path& images) {
   std::string name = (images.extension() == ".gz" ? images.stem() : images.filename()).string();
   const size_t word = name.rfind("images");
@@ -89,10 +93,10 @@ class Idx final : public Dataset {
 
   Picture fetch(int64_t index, const Demand& /*demand*/, Image& /*buffer*/) const override {
     const Size size{static_cast<int>(images_.sizes[1]), static_cast<int>(images_.sizes[2])};
-    return Picture({&images_.values[index * size.height * size.width],
-                    size,
-                    static_cast<size_t>(size.width),
-                    {1}});
+    return Picture({.pixels = &images_.values[index * size.height * size.width],
+                    .size = size,
+                    .stride = static_cast<size_t>(size.width),
+                    .type = {.channels = 1}});
   }
 
   Labels labels() const override {

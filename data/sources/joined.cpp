@@ -1,3 +1,6 @@
+// Joins the parts of a dataset into one: it leaves out masks, orders shards, and matches the
+// classes of the parts by name.
+
 #include <algorithm>
 #include <mutex>
 #include <numeric>
@@ -66,13 +69,13 @@ class Joined final : public Dataset {
     return {&parts_[part], index - starts_[part]};
   }
 
-  /// Empty for an image that is no file.
+  /// Returns the image's path within its part, or "" if the image is not a file.
   std::string path(int64_t index) const {
     const auto [part, own] = locate(index);
     return part->paths != nullptr ? (*part->paths)[own] : "";
   }
 
-  void spell_out_order() {
+  void materialize_order() {
     if (!order_.empty()) return;
     order_.resize(starts_.back());
     std::iota(order_.begin(), order_.end(), 0);
@@ -86,11 +89,12 @@ class Joined final : public Dataset {
     omissions_.add({"segmentation masks",
                     "To take them as images, set data.masks to true, or pass --with-masks.",
                     name(masks[0]), std::ssize(masks)});
-    spell_out_order();
+    materialize_order();
     std::erase_if(order_, [&](int64_t index) { return std::ranges::binary_search(masks, index); });
   }
 
-  /// Shards of a folder's subfolders get that folder's order, however tar happened to walk it.
+  /// If all the parts are shards and all their images lie in folders, sorts the images by path.
+  /// They then have the order of the unpacked folder, whatever order tar stored them in.
   void sort_shards() {
     if (std::ranges::count(parts_, SourcePart::shard, &SourcePart::kind) < std::ssize(parts_))
       return;
@@ -102,11 +106,12 @@ class Joined final : public Dataset {
     }
     if (std::ranges::is_sorted(named)) return;
     std::ranges::sort(named);
-    spell_out_order();
+    materialize_order();
     std::ranges::transform(named, order_.begin(), &std::pair<std::string, int64_t>::second);
   }
 
-  /// Parts with the same one get their labels together.
+  /// Returns the first of the parts whose labels are found together with this one's. All folders
+  /// form one group, and all shards another.
   const SourcePart* label_group(const SourcePart* part) const {
     if (part->listing == nullptr || reader_version_ == 1) return part;
     return &*std::ranges::find(parts_, part->kind, &SourcePart::kind);
@@ -150,9 +155,10 @@ class Joined final : public Dataset {
 
   std::vector<SourcePart> parts_;
   int reader_version_;
+  /// The index of each part's first image among those of all the parts, followed by the total.
   std::vector<int64_t> starts_{0};
-  std::vector<int64_t>
-      order_;  // of the images that are kept; empty for all, as the parts have them
+  /// Maps each index to one among the images of all the parts. It is empty if that is the identity.
+  std::vector<int64_t> order_;
   Omissions omissions_;
   mutable std::once_flag has_labels_;
   mutable Labels labels_;

@@ -156,7 +156,7 @@ Evidence evidence_for(const ListReading& reading) {
   const bool starts_like_paths = std::ranges::all_of(
       reading.body(), [](const Cells& row) { return row[0].find('/') != std::string::npos; });
   const bool may_be_in_names = reading.separator == ',' || reading.separator == ';';
-  return may_be_in_names && (is_headed_as_one_column || starts_like_paths)
+  return is_headed_as_one_column || (may_be_in_names && starts_like_paths)
              ? Evidence::none
              : Evidence::precedes_paths;
 }

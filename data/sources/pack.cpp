@@ -22,14 +22,14 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "packs are little-endian");
 
-constexpr uint32_t kVersion = 2;
-constexpr size_t kUnit = 64;  // that images and the index start on
+constexpr uint32_t kPackVersion = 2;
+constexpr size_t kPackAlignment = 64;  // each image, and the index, starts on a multiple
 
 struct Header {
   std::array<char, 8> magic;
   uint32_t version;
-  uint32_t checksum;  // of the rest of the header, and of the index
-  uint64_t length;    // of the file
+  uint32_t checksum;  // covers the rest of the header, and the index
+  uint64_t length;    // the size of the whole file
   uint64_t index;     // where the entries start; the texts follow them
   uint64_t images;
   uint64_t classes;
@@ -47,10 +47,10 @@ struct Entry {
   uint8_t depth;
   uint8_t has_alpha;
   int32_t label;
-  uint32_t checksum;  // of the pixels
+  uint32_t checksum;  // covers the pixels
   uint32_t no_data;   // the marker plus one; always 0 in version 1
 };
-static_assert(sizeof(Header) == kUnit && sizeof(Entry) == 40);
+static_assert(sizeof(Header) == kPackAlignment && sizeof(Entry) == 40);
 
 uint32_t checksum(const void* bytes, size_t count, uint32_t so_far = 0) {
   return crc32_z(so_far, static_cast<const Bytef*>(bytes), count);
@@ -76,13 +76,13 @@ class Pack final : public Dataset {
     if (length < sizeof header_) damaged("it is cut short");
     file_ = map_file(path, length);
     std::memcpy(&header_, file_.get(), sizeof header_);
-    if (header_.version > kVersion) {
+    if (header_.version > kPackVersion) {
       reject("{} has format version {}, and this program reads up to {}. Use a newer release.",
-             path_, header_.version, kVersion);
+             path_, header_.version, kPackVersion);
     }
     if (header_.length != length)
       damaged(fmt::format("it has {} of its {} bytes", length, header_.length));
-    if (header_.version == 0 || header_.index > length || header_.index % kUnit != 0 ||
+    if (header_.version == 0 || header_.index > length || header_.index % kPackAlignment != 0 ||
         header_.images == 0 || header_.images > (length - header_.index) / sizeof(Entry) ||
         header_.checksum != checksum(file_.get() + header_.index, length - header_.index,
                                      checksum_of_fields(header_))) {
@@ -127,7 +127,7 @@ class Pack final : public Dataset {
     return Picture(image);
   }
 
-  /// The texts begin with why there are no labels, and then the classes.
+  /// The first text is the reason why there are no labels, and the names of the classes follow it.
   Labels labels() const override {
     std::string_view rest = texts_;
     Labels labels{.obstacle = std::string(take_field(rest))};
@@ -155,8 +155,8 @@ class Pack final : public Dataset {
     return entry.height == 0 ||
            (entry.width > 0 && uint64_t{entry.height} * entry.width <= kMostPixels &&
             entry.channels > entry.has_alpha && entry.channels <= kMostChannels &&
-            std::has_single_bit(entry.depth) && entry.depth <= 4 && entry.pixels % kUnit == 0 &&
-            entry.pixels <= header_.index &&
+            std::has_single_bit(entry.depth) && entry.depth <= 4 &&
+            entry.pixels % kPackAlignment == 0 && entry.pixels <= header_.index &&
             view_of(entry).bytes() <= header_.index - entry.pixels);
   }
 
@@ -197,22 +197,23 @@ void PackWriter::write(std::span<const std::byte> bytes) {
 }
 
 void PackWriter::add(ImageView image) {
-  Entry entry{length_,
-              texts_.size(),
-              static_cast<uint32_t>(image.size.height),
-              static_cast<uint32_t>(image.size.width),
-              static_cast<uint16_t>(image.type.channels),
-              static_cast<uint8_t>(image.type.depth),
-              static_cast<uint8_t>(image.type.has_alpha),
-              labels_.classes.empty() ? 0 : labels_.of_image[count_],
-              0,
-              static_cast<uint32_t>(image.type.no_data + 1)};
+  Entry entry{.pixels = length_,
+              .name = texts_.size(),
+              .height = static_cast<uint32_t>(image.size.height),
+              .width = static_cast<uint32_t>(image.size.width),
+              .channels = static_cast<uint16_t>(image.type.channels),
+              .depth = static_cast<uint8_t>(image.type.depth),
+              .has_alpha = static_cast<uint8_t>(image.type.has_alpha),
+              .label = labels_.classes.empty() ? 0 : labels_.of_image[count_],
+              .checksum = 0,
+              .no_data = static_cast<uint32_t>(image.type.no_data + 1)};
   for (int y = 0; y < image.size.height; ++y) {
     entry.checksum = checksum(image.row(y).data(), image.row(y).size(), entry.checksum);
     write(std::as_bytes(image.row(y)));
   }
-  constexpr std::array<std::byte, kUnit> kZeros{};
-  write(std::span(kZeros).first(ceil_div<uint64_t>(length_, kUnit) * kUnit - length_));
+  constexpr std::array<std::byte, kPackAlignment> kZeros{};
+  write(std::span(kZeros).first(ceil_div<uint64_t>(length_, kPackAlignment) * kPackAlignment -
+                                length_));
   entries_.append(reinterpret_cast<const char*>(&entry), sizeof entry);
   texts_.append(source_.name(count_++)).append(1, '\0');
 }
@@ -224,20 +225,21 @@ void PackWriter::add_unreadable(const std::string& reason) {
 
 int64_t PackWriter::commit() {
   require(count_ == source_.size(), "a pack needs every image of its source");
-  // Without a cap it is the same data, and a run can continue on it.
+  // Without a size cap, the pack holds the same data as its source. It keeps the fingerprint, so
+  // that a run can continue on it.
   const uint64_t fingerprint = size_cap_ == 0
                                    ? source_.fingerprint()
                                    : hash_text(std::to_string(size_cap_), source_.fingerprint());
-  Header header{{},
-                kVersion,
-                0,
-                length_ + entries_.size() + texts_.size(),
-                length_,
-                static_cast<uint64_t>(count_),
-                labels_.classes.size(),
-                fingerprint,
-                static_cast<uint32_t>(size_cap_),
-                static_cast<uint32_t>(decoding_.reduce_to)};
+  Header header{.magic = {},
+                .version = kPackVersion,
+                .checksum = 0,
+                .length = length_ + entries_.size() + texts_.size(),
+                .index = length_,
+                .images = static_cast<uint64_t>(count_),
+                .classes = labels_.classes.size(),
+                .fingerprint = fingerprint,
+                .size_cap = static_cast<uint32_t>(size_cap_),
+                .reduce_to = static_cast<uint32_t>(decoding_.reduce_to)};
   kPackMagic.copy(header.magic.data(), header.magic.size());
   header.checksum = checksum_of_fields(header);
   for (const std::string* part : {&entries_, &texts_}) {

@@ -6,29 +6,32 @@
 #include "core/support/files.h"
 #include "data/dataset.h"
 
-/// A dataset as decoded pixels in one memory-mapped file (docs/formats.md).
+/// Reads and writes packs. A pack holds a dataset's decoded pixels in one file, which is
+/// memory-mapped. docs/formats.md describes the format.
 namespace passl {
 
 constexpr std::string_view kPackMagic = "PASSLPAK";
 
-/// As a `reduce_to`: whatever a pack was made with, and no reduction of other files.
+/// This value of Decoding::reduce_to accepts a pack that was made with any reduction, and does not
+/// reduce other files.
 constexpr int kAnyReduction = -1;
 
-/// Refuses one that was decoded with another `reduce_to`, since its pixels would differ.
+/// Refuses a pack that was made with another `reduce_to`, because its pixels would differ.
 std::unique_ptr<const Dataset> open_pack(const std::filesystem::path& path,
                                          const Decoding& decoding);
 
 class PackWriter {
  public:
-  /// `size_cap` is the most that a shorter side will be, or 0. `source` must outlive the writer.
+  /// `size_cap` is the limit that the caller applies to each image's shorter side, or 0 for none.
+  /// `source` must outlive the writer.
   PackWriter(const std::filesystem::path& path, const Dataset& source, const Decoding& decoding,
              int size_cap);
 
-  /// One or the other for each image, in order. One that is unreadable keeps its place and its
-  /// reason, so that the pack gives the same batches as its source.
+  /// Call one of these two for each image of the source, in order. An unreadable image keeps its
+  /// index and its reason, so that the pack gives the same batches as its source.
   void add(ImageView image);
   void add_unreadable(const std::string& reason);
-  /// Returns the file's size.
+  /// Writes the index and moves the file into place. Returns the file's size.
   int64_t commit();
 
  private:

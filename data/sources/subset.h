@@ -4,14 +4,16 @@
 
 #include "data/dataset.h"
 
+/// Selects some of a dataset's images, as for a holdout split.
 namespace passl {
 
-/// Some of another dataset's images.
+/// The images of `whole` at the given indices, in that order. It keeps all the classes, and the
+/// fingerprint of `whole`.
 class Subset final : public Dataset {
  public:
   Subset(std::shared_ptr<const Dataset> whole, std::vector<int64_t> indices)
       : whole_(std::move(whole)), indices_(std::move(indices)) {}
-  /// `whole` must outlive this.
+  /// This form does not own `whole`, which must outlive the subset.
   Subset(const Dataset& whole, std::vector<int64_t> indices)
       : Subset({std::shared_ptr<void>(), &whole}, std::move(indices)) {}
 

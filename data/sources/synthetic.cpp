@@ -1,3 +1,5 @@
+// A dataset of random bytes, for timing a step without any files.
+
 #include "core/support/random.h"
 #include "data/sources/sources.h"
 
@@ -14,11 +16,12 @@ class Synthetic final : public Dataset {
   uint64_t fingerprint() const override { return 0; }
   bool is_synthetic() const override { return true; }
 
-  void read(int64_t index, Image& image) const override {
+  Picture fetch(int64_t index, const Demand& /*demand*/, Image& buffer) const override {
     constexpr int kSide = 224;
-    image.reshape({kSide, kSide});
+    buffer.reshape({kSide, kSide});
     Random random = Random(0).at("synthetic").at(index);
-    for (int y = 0; y < kSide; ++y) random.fill_bytes(image.row(y));
+    for (int y = 0; y < kSide; ++y) random.fill_bytes(buffer.row(y));
+    return Picture(buffer.view());
   }
 
  private:

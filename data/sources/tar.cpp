@@ -1,3 +1,5 @@
+// Reads the images of a tar shard where they lie, through an index of their offsets.
+
 #include <algorithm>
 #include <utility>
 
@@ -11,17 +13,18 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Each file's name, place, size and label, as fields. The place is the offset of its bytes, or for
-/// a sparse file, the complement of its header's.
+/// Returns four zero-terminated fields for each file: its name, place, size and label. The place is
+/// the offset of the file's bytes. For a sparse file, it is the bitwise complement of the offset of
+/// its header.
 std::string list_members(const fs::path& path, IndexCache& cache) {
   constexpr int64_t kLargestSidecar = 1 << 20;
   cache.depend_on(path);
   TarReader reader(path);
-  std::vector<std::pair<TarMember, std::string>> files;  // with their labels
+  std::vector<std::pair<TarMember, std::string>> files;  // each with its label
   std::map<std::string, size_t> by_name;
   for (TarMember member; reader.next(member);) {
     const auto is_hidden = [](const fs::path& part) {
-      return part != ".." && is_litter(part.native());
+      return part != ".." && is_hidden_or_system(part.native());
     };
     if (std::ranges::any_of(fs::path(member.name), is_hidden)) continue;
     const bool has_label = is_sidecar(member.name) && member.size <= kLargestSidecar;
@@ -62,7 +65,7 @@ class Shard final : public Dataset {
   std::string name(int64_t index) const override {
     return listing_.place() + listing_.images()[index];
   }
-  Labels labels() const override { return {}; }  // they depend on the other parts
+  Labels labels() const override { return {}; }  // join_parts finds them for all shards at once
   uint64_t fingerprint() const override { return listing_.images().hash(); }
   Omissions omissions() const override { return listing_.omissions(); }
   bool decodes() const override { return true; }
@@ -101,7 +104,10 @@ SourcePart open_tar(const fs::path& path, const Decoding& decoding) {
   if (!index) index = list_members(path, cache);
   auto shard = std::make_unique<Shard>(path, *index, decoding);
   const Listing& listing = shard->listing();
-  return {std::move(shard), &listing.images(), &listing, SourcePart::shard};
+  return {.images = std::move(shard),
+          .paths = &listing.images(),
+          .listing = &listing,
+          .kind = SourcePart::shard};
 }
 
 }  // namespace passl

@@ -16,7 +16,8 @@ namespace {
 
 constexpr int64_t kTarBlock = 512;
 
-/// While it lives, libarchive leaves the bytes of names as they are, whatever the process's locale.
+/// Switches this thread to the C locale for its lifetime, so that libarchive leaves the bytes of
+/// names as they are.
 class PlainLocale {
  public:
   PlainLocale() : before_(uselocale(plain())) {}
@@ -45,7 +46,7 @@ TarReader::TarReader(const std::filesystem::path& path, int64_t start)
     reject("cannot read {}: {}", path.string(), last_system_error());
   archive_read_support_format_tar(archive_.get());
   archive_read_set_format_option(archive_.get(), "tar", "read_concatenated_archives", "1");
-  // Small reads, since most are followed by a seek.
+  // The reads are small, because most of them are followed by a seek.
   if (archive_read_open_fd(archive_.get(), fileno(file_.get()), 4 * kTarBlock) != ARCHIVE_OK)
     damaged("it does not begin like a tar file");
 }
@@ -55,7 +56,7 @@ bool TarReader::next(TarMember& member) {
   for (archive_entry* entry = nullptr;;) {
     const int result = archive_read_next_header(archive_.get(), &entry);
     if (result == ARCHIVE_EOF) return check_end(), false;
-    // A name that is not ASCII gets a warning.
+    // A name that is not ASCII gives a warning of EILSEQ, which is harmless.
     if (result != ARCHIVE_OK &&
         (result != ARCHIVE_WARN || archive_errno(archive_.get()) != EILSEQ)) {
       const char* reason = archive_error_string(archive_.get());
@@ -66,13 +67,14 @@ bool TarReader::next(TarMember& member) {
     };
     const std::filesystem::path name = text(archive_entry_pathname(entry));
     const std::filesystem::path link = text(archive_entry_symlink(entry));
-    member = {name.lexically_normal(),
-              (link.empty() ? text(archive_entry_hardlink(entry)) : name.parent_path() / link)
-                  .lexically_normal(),
-              start_ + archive_read_header_position(archive_.get()),
-              start_ + archive_filter_bytes(archive_.get(), 0),
-              archive_entry_size(entry),
-              archive_entry_sparse_count(entry) > 0};
+    const std::filesystem::path target =
+        link.empty() ? text(archive_entry_hardlink(entry)) : name.parent_path() / link;
+    member = {.name = name.lexically_normal(),
+              .target = target.lexically_normal(),
+              .header = start_ + archive_read_header_position(archive_.get()),
+              .offset = start_ + archive_filter_bytes(archive_.get(), 0),
+              .size = archive_entry_size(entry),
+              .is_sparse = archive_entry_sparse_count(entry) > 0};
     if (!member.is_sparse && member.size > length_ - member.offset) damaged("it is cut short");
     end_of_members_ =
         member.is_sparse ? length_ : member.offset + ceil_div(member.size, kTarBlock) * kTarBlock;
@@ -86,8 +88,8 @@ std::string TarReader::content(int64_t size) {
   return bytes;
 }
 
-// After its members, an archive has two blocks of zeros, and fills up its last record. More zeros
-// than that are what a download leaves that set aside the room and did not finish.
+// After its members, an archive has two blocks of zeros and then pads its last record. Any more
+// zeros are the sign of a download that preallocated the file and did not finish.
 void TarReader::check_end() const {
   constexpr int64_t kUsualRecord = 20 * kTarBlock;
   const int64_t aligned_record = int64_t{1} << std::min(20, std::countr_zero<uint64_t>(length_));

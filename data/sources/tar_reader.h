@@ -8,15 +8,16 @@
 
 struct archive;
 
+/// Lists the members of a tar archive with libarchive, together with their offsets in the file.
 namespace passl {
 
 struct TarMember {
   std::string name;
-  std::string target;  // if it is a link
-  int64_t header = 0;  // where a TarReader must start to meet it first
-  int64_t offset = 0;  // of its bytes
+  std::string target;  // the member that a link points to, or empty
+  int64_t header = 0;  // a TarReader that starts at this offset reads this member first
+  int64_t offset = 0;  // the offset of the member's content
   int64_t size = 0;
-  bool is_sparse = false;  // then its bytes do not lie in one piece
+  bool is_sparse = false;  // whether the content is stored in pieces
 };
 
 /// Steps through the files of an uncompressed tar archive, or of several joined end to end. Throws
@@ -27,9 +28,9 @@ class TarReader {
   TarReader(const TarReader&) = delete;
   TarReader& operator=(const TarReader&) = delete;
 
-  /// False at the end.
+  /// Moves to the next file or link. Returns false at the end of the archive.
   bool next(TarMember& member);
-  /// Of the member that `next` gave last.
+  /// Reads `size` bytes of the member that `next` gave last.
   std::string content(int64_t size);
 
  private:

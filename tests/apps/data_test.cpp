@@ -133,8 +133,7 @@ TEST_F(Data, WhatARangeOrAnAlphaChannelLosesIsWarnedOf) {
 TEST_F(Data, PreviewDrawsEachViewAndBenchTimesThem) {
   const Words local{"--data", "train", "-o", "data.image_size=64", "data.local_crops.count=3"};
   ASSERT_EQ(run(Words{"passl_data", "preview", "--count", "2"} + local).status, 0);
-  Image sheet;
-  decode_image(content("preview.png"), sheet);
+  Image sheet = decode_rgb(content("preview.png"));
   EXPECT_EQ(sheet.view().size, (Size{6 + 2 * 134, 6 + 6 * 134}));
   const Exit timed =
       run(Words{"passl_data", "bench", "--json", "--threads", "2", "--seconds", "0.05"} + local);

@@ -1,4 +1,6 @@
-// Views whose colour work was left to a device, against the loader's own.
+// Compares views whose colour augmentation was left to a device with those that the loader makes.
+#include "core/operations/color_augment.h"
+
 #include "backends/backends.h"
 #include "core/runtime/program.h"
 #include "tests/support/files.h"
@@ -18,7 +20,7 @@ TEST(Retouches, MakeTheLoadersViewsUpToRounding) {
       image.row(y)[i] = (i % 3 + 1) * (i / 3 + y) / 3 % 200 + noise.below(50);
   }
   for (const char* method : {"method=moco_v2", "method=barlow_twins"}) {  // the second solarises
-    const TransformList augment = moco_with({method}, {1000, kSide}).augment;
+    const TransformList augment = moco_with({method}, {1000, kSide}).data.augment;
     ASSERT_GE(augment.color_augments().size(), 3);
     const int64_t columns = augment.color_augments().back().end();
     const size_t bytes = augment.bytes_of(0);
@@ -57,7 +59,7 @@ TEST(Retouches, MakeTheLoadersViewsUpToRounding) {
 
 TEST(Retouches, AreOnlyThoseThatNothingButFlipsFollow) {
   const auto count = [](const std::vector<std::string>& overrides) {
-    return moco_with(overrides).augment.color_augments().size();
+    return moco_with(overrides).data.augment.color_augments().size();
   };
   EXPECT_EQ(count({"data.augment=[random_resized_crop, grayscale, vertical_flip, solarize]"}), 2);
   EXPECT_EQ(count({"data.augment=[random_resized_crop, grayscale, rotation, solarize]"}), 1);

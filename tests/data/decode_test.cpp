@@ -1,4 +1,4 @@
-// Against files that Pillow and tifffile wrote, from tools/oracle/files.py.
+// Tests the decoders on files that tools/oracle/files.py wrote with Pillow and tifffile.
 
 #include "data/codecs/decode.h"
 
@@ -38,8 +38,7 @@ TEST(Decode, GivesPillowsUprightRgbFromEveryFormatAndMode) {
   int files = 0;
   for (const std::string& name : expected.names()) {
     if (!name.starts_with("rgb.")) continue;
-    Image image;
-    decode_image(sample_file(name.substr(4)), image);
+    Image image = decode_rgb(sample_file(name.substr(4)));
     EXPECT_EQ(image.view().size.height, expected.type(name).shape[0]) << name;
     EXPECT_LE(distance(pixels_of(image.view()), values_of(expected, name)),
               name.find("jpeg") != std::string::npos ? 1 : 0)
@@ -52,8 +51,7 @@ TEST(Decode, GivesPillowsUprightRgbFromEveryFormatAndMode) {
 // The build links OpenCV's codecs in its own way (cmake/image_codecs.cmake).
 TEST(Decode, ReadsTheRarerFormsThatOpenCvHas) {
   const auto pixels = [](const std::string& file) {
-    Image image;
-    decode_image(file, image);
+    Image image = decode_rgb(file);
     return pixels_of(image.view());
   };
   const Values noise = pixels(encoded(".png", {40, 36}));
@@ -132,7 +130,7 @@ TEST(Decode, LevelsAreScaledByTheRangeOrRefused) {
   const Values clipped = as("signed", {1, true, Interval{0, 100}});
   EXPECT_EQ(std::ranges::min(clipped), 0);
   EXPECT_EQ(std::ranges::max(clipped), 1);
-  decode_image("P5 1 1 100\n\x64", buffer);
+  buffer = decode_rgb("P5 1 1 100\n\x64");
   EXPECT_EQ(buffer.row(0)[0], 255);
   EXPECT_THROW(as("signed", {3}), BadImage) << "it would be clipped";
 }

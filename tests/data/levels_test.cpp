@@ -1,4 +1,4 @@
-// From stored values to the network's: ranges, missing data and alpha.
+// Tests how stored values become a network's input: ranges, missing data and alpha.
 
 #include "core/support/random.h"
 #include "data/inspect/survey.h"
@@ -8,10 +8,10 @@
 namespace passl::test {
 namespace {
 
-/// Images that are made as they are wanted.
+/// A dataset whose images are computed when they are fetched.
 class Drawn final : public Dataset {
  public:
-  /// From the image's number, the value's place in it, and a uniform draw.
+  /// Computes a value from the image's index, the value's place in the image, and a uniform draw.
   using Value = std::function<double(int64_t image, int place, double draw)>;
 
   Drawn(PixelType type, Value value) : type_(type), value_(std::move(value)) {}

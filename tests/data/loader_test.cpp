@@ -1,3 +1,5 @@
+// Tests the batches that the loader makes, from files, from the cache and from packs.
+
 #include <set>
 
 #include "data/loading/batches.h"
@@ -25,9 +27,14 @@ class Loading : public testing::Test {
     return batches;
   }
 
-  /// In batches of 10, so 4 steps an epoch.
+  /// The batches have 10 images, so an epoch has 4 steps.
   std::vector<Batch> steps(int64_t first, int64_t end, int threads, uint64_t seed = 0) {
-    return drain(training_batches(*dataset, augment, {seed, 10, 2, first, end}, bad), threads);
+    return drain(
+        training_batches(
+            *dataset, augment,
+            {.seed = seed, .batch_size = 10, .views = 2, .first_step = first, .end_step = end},
+            bad),
+        threads);
   }
 
   static std::vector<int64_t> samples_of(const std::vector<Batch>& batches) {
@@ -39,7 +46,7 @@ class Loading : public testing::Test {
 
   Scratch scratch;
   std::unique_ptr<const Dataset> dataset;
-  TransformList augment = moco_with({"data.image_size=8"}).augment;
+  TransformList augment = moco_with({"data.image_size=8"}).data.augment;
   std::vector<std::string> reported;
   BadImages bad{
       [this](const std::string& name, const std::string& /*reason*/) { reported.push_back(name); }};
@@ -86,7 +93,11 @@ TEST_F(Loading, RanksMakeTheirOwnRowsOfOneGloballyShuffledBatch) {
   scratch.write("05.ppm", "");
   const std::vector<Batch> whole = steps(0, 8, 1);
   const auto part = [&](int64_t first, int64_t rows) {
-    return drain(training_batches(*dataset, augment, {0, 10, 2, 0, 8, first, rows}, bad), 2);
+    return drain(
+        training_batches(
+            *dataset, augment,
+            {.batch_size = 10, .views = 2, .end_step = 8, .first_row = first, .rows = rows}, bad),
+        2);
   };
   std::vector<Batch> joined = part(0, 6);
   const std::vector<Batch> second = part(6, 4);
@@ -122,8 +133,7 @@ TEST_F(Loading, FilesCacheAndPackGiveTheSameViews) {
       ASSERT_EQ(again[i].views, from_files[i].views) << budget;
   }
   std::filesystem::remove(scratch / "00.ppm");
-  Image image;
-  EXPECT_NO_THROW(dataset->read(0, image)) << "it should come from the cache";
+  EXPECT_NO_THROW(read_rgb(*dataset, 0)) << "it should come from the cache";
   dataset.reset();
 }
 
@@ -141,8 +151,7 @@ TEST_F(Loading, APackNoticesDamage) {
     if (i >= 64 + 48 && i < 128) continue;  // padding
     std::string flipped = whole;
     flipped[i] ^= 0x10;
-    Image image;
-    ASSERT_ANY_THROW(open_dataset(elsewhere.write("broken", flipped))->read(0, image)) << i;
+    ASSERT_ANY_THROW(read_rgb(*open_dataset(elsewhere.write("broken", flipped)), 0)) << i;
   }
   EXPECT_THAT(refusal([&] { open_dataset(elsewhere / "whole", {.reduce_to = 99}); }),
               mentions("reduce_to"));
@@ -154,8 +163,8 @@ TEST_F(Loading, APackOfFormatOneOpens) {
   Image image;
   EXPECT_EQ(pixels_of(pack->fetch(0, {}, image).pixels),
             values_of(fixture("files"), "values.bands_2"));
-  EXPECT_THROW(pack->read(1, image), BadImage);
-  pack->read(2, image);
+  EXPECT_THROW(read_rgb(*pack, 1), BadImage);
+  image = read_rgb(*pack, 2);
   EXPECT_EQ(pixels_of(image.view()), values_of(fixture("files"), "rgb.same_png"));
 }
 
@@ -163,7 +172,8 @@ TEST_F(Loading, ViewsOfAJpegAllocateNoImage) {
   const Scratch photos;
   photos.write("a.jpg", sample_file("progressive_jpeg"));
   dataset = open_dataset(photos.path());
-  const LoaderPlan plan = training_batches(*dataset, augment, {0, 1, 2, 0, 1}, bad);
+  const LoaderPlan plan =
+      training_batches(*dataset, augment, {.batch_size = 1, .views = 2, .end_step = 1}, bad);
   std::array<uint8_t, 192> view{};
   const std::array<std::span<uint8_t>, 2> views{view, view};
   const auto epochs = [&] {
@@ -184,9 +194,11 @@ TEST_F(Loading, BoxesSayWhereEachViewLiesAndLocalViewsAreSmall) {
                        "data.augment=[{name: random_resized_crop, scale: [0.3, 1]}, "
                        "horizontal_flip, vertical_flip]"},
                       {.takes_steps = false})
-                .augment;
-  for (const Batch& batch :
-       drain(training_batches(*dataset, augment, {0, 1, 4, 0, 30, 0, 0, true}, bad), 1)) {
+                .data.augment;
+  for (const Batch& batch : drain(
+           training_batches(*dataset, augment,
+                            {.batch_size = 1, .views = 4, .end_step = 30, .with_boxes = true}, bad),
+           1)) {
     for (size_t view = 0; view < 4; ++view) {
       const Values box = decode(std::as_bytes(std::span(batch.views[4 + view])), DType::f32);
       const std::vector<uint8_t>& pixels = batch.views[view];
@@ -217,13 +229,15 @@ TEST_F(Loading, ATaggedJpegIsUprightInTrainingAndEvaluation) {
     const Scratch folder;
     folder.write("a.jpg", file);
     const auto one = open_dataset(folder.path());
-    return std::pair(drain(training_batches(*one, augment, {0, 1, 2, 0, 1}, bad), 1)[0].views,
-                     drain(evaluation_batches(*one, augment, 1, bad), 1)[0].views);
+    return std::pair(
+        drain(training_batches(*one, augment, {.batch_size = 1, .views = 2, .end_step = 1}, bad),
+              1)[0]
+            .views,
+        drain(evaluation_batches(*one, augment, 1, bad), 1)[0].views);
   };
   for (int tag = 1; tag <= 8; ++tag) {
     const std::string jpeg = sample_file(fmt::format("turned_jpeg_{}", tag));
-    Image image;
-    decode_image(jpeg, image);
+    Image image = decode_rgb(jpeg);
     const Size size = image.view().size;
     std::string upright = fmt::format("P6\n{} {}\n255\n", size.width, size.height);
     for (const double level : pixels_of(image.view()))

@@ -1,3 +1,5 @@
+// Tests how each kind of source is opened, and how a damaged one is refused.
+
 #include <thread>
 
 #include <zlib.h>
@@ -119,8 +121,7 @@ TEST(Tar, ReadsEachDialectWithItsLongNamesAndLabels) {
     const auto dataset = open_dataset(scratch.path());
     EXPECT_THAT(classes_of(*dataset), ElementsAre("7", "3", "7", "3")) << dialect;
     EXPECT_THAT(dataset->name(3), mentions("1.tar#schön schön", "xxx.jpg"));
-    Image image;
-    dataset->read(2, image);
+    Image image = read_rgb(*dataset, 2);
     EXPECT_EQ(pixels_of(image.view()), values_of(fixture("files"), "rgb.same_png"));
   }
 }
@@ -130,8 +131,7 @@ TEST(Tar, OfAFolderHasItsLabelsAndFollowsLinks) {
   const std::string tree = sample_file("shard_tree");
   const auto dataset = open_dataset(scratch.write("joined.tar", tree + tree));
   EXPECT_THAT(classes_of(*dataset), ElementsAre("ill", "ill", "ill", "ill", "well", "well"));
-  Image image;
-  for (int64_t i = 0; i < dataset->size(); ++i) EXPECT_NO_THROW(dataset->read(i, image)) << i;
+  for (int64_t i = 0; i < dataset->size(); ++i) EXPECT_NO_THROW(read_rgb(*dataset, i)) << i;
   EXPECT_THAT(classes_of(*open_dataset(scratch.write("dotted.tar", sample_file("shard_dotted")))),
               ElementsAre("x", "y"));
   scratch.write("preview.png", "");
@@ -168,8 +168,7 @@ TEST(Cifar, ReadsBothKindsAndRefusesDamage) {
   EXPECT_THAT(classes_of(*open_dataset(scratch / "ten")), ElementsAre("car", "plane", "car"));
   const auto hundred = open_dataset(scratch.write("train.bin", "\x13\x63" + planes));
   EXPECT_THAT(classes_of(*hundred), ElementsAre("99"));
-  Image image;
-  hundred->read(0, image);
+  Image image = read_rgb(*hundred, 0);
   EXPECT_THAT(image.row(31).last(3), ElementsAre('r', 'g', 'b'));
   for (const std::string& content :
        {""s, planes, "\x0A" + planes, "\x01" + planes + "\x01" + planes.substr(9)}) {
@@ -196,8 +195,7 @@ TEST(Idx, ReadsImagesAndFindsLabelsBesideThem) {
   EXPECT_TRUE(open_dataset(path)->labels().classes.empty());
   scratch.write("t-labels-idx1-ubyte", "\0\0\x08\x01\0\0\0\x03\x07\x02\x07"s);
   const auto dataset = open_dataset(path);
-  Image image;
-  dataset->read(1, image);
+  Image image = read_rgb(*dataset, 1);
   EXPECT_EQ(dataset->size(), 3);
   EXPECT_THAT(image.row(0), ElementsAre('c', 'c', 'c', 'd', 'd', 'd'));
   EXPECT_THAT(dataset->labels().classes, ElementsAre("2", "7"));

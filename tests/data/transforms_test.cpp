@@ -1,4 +1,4 @@
-// Each transform against torchvision's, from tools/oracle/augmentations.py.
+// Compares each transform with torchvision's results, which tools/oracle/augmentations.py stored.
 
 #include <cmath>
 #include <numbers>
@@ -22,13 +22,14 @@ class Transforms : public testing::Test {
   }
 
   /// The picture after a recipe's list of transforms.
-  std::vector<double> through(const TransformList& pipeline, int64_t draw) const {
-    std::vector<uint8_t> view(kImageChannels * pipeline.image_size() * pipeline.image_size());
-    pipeline.apply(image, Random(draw), view);
+  std::vector<double> through(const TransformList& transforms, int64_t draw) const {
+    std::vector<uint8_t> view(transforms.bytes_of(0));
+    transforms.apply(image, Random(draw), view);
     return {view.begin(), view.end()};
   }
-  static TransformList pipeline(const std::string& list, int size) {
-    return moco_with({"data.augment=" + list, fmt::format("data.image_size={}", size)}).augment;
+  static TransformList list_of(const std::string& list, int size) {
+    return moco_with({"data.augment=" + list, fmt::format("data.image_size={}", size)})
+        .data.augment;
   }
 
   SafetensorsFile torchvision = fixture("augmentations");
@@ -60,11 +61,11 @@ TEST_F(Transforms, ByolsJitterAddsBrightnessAndScalesHsvsSaturation) {
 }
 
 TEST_F(Transforms, CropsFlipGrayAndSolarizeAreExact) {
-  EXPECT_EQ(through(pipeline("[{name: resize, size: 19}, center_crop]", 16), 0),
+  EXPECT_EQ(through(list_of("[{name: resize, size: 19}, center_crop]", 16), 0),
             values_of(torchvision, "resize_then_center"));
   center_crop(image, {40, 40}, output);
   EXPECT_EQ(error("padded_center"), 0);
-  flip_horizontally(image, output);
+  orient(image, Orientation::mirror, output);
   EXPECT_EQ(error("flipped"), 0);
   orient(image, Orientation::upside_down, output);
   EXPECT_EQ(error("upside_down"), 0);
@@ -185,7 +186,7 @@ TEST_F(Transforms, RotationsAndQuarterTurnsAreUniform) {
   dot.row(20)[38] = 255;
   image = dot.view();
   const auto angles = [&](const std::string& transform) {
-    const TransformList turning = pipeline("[center_crop, " + transform + "]", 41);
+    const TransformList turning = list_of("[center_crop, " + transform + "]", 41);
     Values all(1001);
     for (int64_t draw = 0; draw < 1001; ++draw) {
       const Values view = through(turning, draw);
@@ -238,13 +239,12 @@ TEST_F(Transforms, CropBoxesAreDistributedAsTorchvisions) {
 }
 
 TEST_F(Transforms, ApplyWithTheirProbability) {
-  const std::vector<double> plain = through(pipeline("[center_crop]", 30), 0);
+  const std::vector<double> plain = through(list_of("[center_crop]", 30), 0);
   for (const std::string transform :
        {"horizontal_flip", "vertical_flip", "erasing", "gaussian_noise, sigma: 0.1",
         "rotation, degrees: 180", "grayscale", "solarize", "gaussian_blur, sigma: 1",
         "color_jitter, hue: 0.5"}) {
-    const TransformList sometimes =
-        pipeline("[center_crop, {p: 0.3, name: " + transform + "}]", 30);
+    const TransformList sometimes = list_of("[center_crop, {p: 0.3, name: " + transform + "}]", 30);
     int changed = 0;
     for (int64_t draw = 0; draw < 2000; ++draw)
       changed += through(sometimes, draw) != plain ? 1 : 0;
@@ -255,7 +255,7 @@ TEST_F(Transforms, ApplyWithTheirProbability) {
 TEST_F(Transforms, JitterDrawsUniformFactors) {
   const std::vector<uint8_t> gray(3, 100);
   image = {gray.data(), {1, 1}, 3};
-  const TransformList jitter = pipeline("[center_crop, {name: color_jitter, brightness: 0.4}]", 16);
+  const TransformList jitter = list_of("[center_crop, {name: color_jitter, brightness: 0.4}]", 16);
   std::vector<double> levels(2001);
   for (int64_t draw = 0; draw < 2001; ++draw)
     levels[draw] = std::ranges::max(through(jitter, draw));

@@ -24,7 +24,7 @@ class Trees : public testing::Test {
     return open_dataset(path);
   }
 
-  /// Of empty files.
+  /// Makes the tree out of empty files.
   std::unique_ptr<const Dataset> folder_of(const std::vector<std::string>& names,
                                            const Decoding& decoding = {}) {
     const std::string root = std::to_string(++folders);
@@ -200,11 +200,10 @@ TEST_F(Trees, AShardMayHaveHugeAndSparseMembersALabelAndNoEnd) {
   }
   const auto dataset = open_dataset(scratch / "a.tar");
   ASSERT_EQ(dataset->size(), 2);
-  Image image;
-  dataset->read(0, image);
+  Image image = read_rgb(*dataset, 0);
   EXPECT_EQ(image.row(0)[0], 'x');
   EXPECT_EQ(image.row(31)[0], 0);
-  dataset->read(1, image);
+  image = read_rgb(*dataset, 1);
   EXPECT_EQ(image.view().size, (Size{4, 4}));
 }
 

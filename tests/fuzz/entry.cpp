@@ -1,4 +1,5 @@
-// libFuzzer's way in. tools/fuzz names the target in PASSL_FUZZ, and a corpus folder last.
+// libFuzzer's entry point. tools/fuzz names the target in PASSL_FUZZ, and passes a corpus folder as
+// the last argument.
 #include <algorithm>
 #include <filesystem>
 #include <fstream>

@@ -1,4 +1,4 @@
-// The fuzz targets for a moment each, under AddressSanitizer and UndefinedBehaviorSanitizer.
+// Runs each fuzz target briefly, under AddressSanitizer and UndefinedBehaviorSanitizer.
 #include <filesystem>
 
 #include <gtest/gtest.h>

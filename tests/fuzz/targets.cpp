@@ -21,7 +21,7 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::string_literals;
 
-/// The parsers read files.
+/// Writes the input to a temporary file, because the parsers read files.
 fs::path as_file(const std::string& content, const char* name = "input") {
   static const struct Folder {
     Folder() : path(fs::temp_directory_path() / "passl-fuzz-XXXXXX") {
@@ -62,7 +62,7 @@ void read_images(const Dataset& dataset, bool fetches = true) {
   }
 }
 
-/// A recipe, and after a line of "===" an override on each line.
+/// The input is a recipe, then a line of "===", and then one override on each line.
 void read_overrides(const std::string& content) {
   const size_t rule = std::min(content.find("===\n"), content.size());
   Setting recipe = read_yaml(as_file(content.substr(0, rule)), "recipe");
@@ -108,7 +108,7 @@ std::vector<FuzzTarget> make_targets() {
       {"pack",
        [](const std::string& content) { read_images(*open_pack(as_file(content), {})); },
        {fixture("version1.pack")}},
-      // It reads no image, since a list can name any file.
+      // This target reads no image, because a list can name any file on the machine.
       {"list",
        [=](const std::string& content) {
          as_file(picture, "a.pgm");

@@ -2,10 +2,21 @@
 
 #include "core/support/random.h"
 #include "core/support/text.h"
+#include "data/codecs/pixels.h"
 #include "data/sources/pack.h"
 #include "tests/support/files.h"
 
 namespace passl::test {
+namespace {
+
+Image copy_as_rgb(ImageView stored) {
+  Image converted;
+  Image copy;
+  copy_image(conform(stored, {}, converted), copy);
+  return copy;
+}
+
+}  // namespace
 
 Values pixels_of(ImageView image) {
   Values pixels;
@@ -23,6 +34,16 @@ Image noise_image(Size size, PixelType type, uint64_t seed) {
   image.reshape(size, type);
   Random(seed).fill_bytes({image.row(0).data(), image.view().bytes()});
   return image;
+}
+
+Image decode_rgb(std::string_view file) {
+  Image buffer;
+  return copy_as_rgb(decode_picture(file, {}, {}, buffer).pixels);
+}
+
+Image read_rgb(const Dataset& dataset, int64_t index) {
+  Image buffer;
+  return copy_as_rgb(dataset.fetch(index, {}, buffer).pixels);
 }
 
 std::string deep_picture(int side, const std::function<int()>& value) {

@@ -5,22 +5,28 @@
 #include "data/dataset.h"
 #include "tests/checks/numbers.h"
 
+/// Helpers that make images and image files for tests, and that summarise datasets.
 namespace passl::test {
 
-/// Every value, as it is stored.
+/// Returns every value as it is stored, in the order [height, width, channels].
 Values pixels_of(ImageView image);
-/// Random bytes.
+/// Makes an image of random bytes.
 Image noise_image(Size size, PixelType type, uint64_t seed);
 
-/// A 16-bit PGM file, whose values `value` gives one after another.
+/// Decodes a file and converts it to 8-bit RGB, through the two functions that the loader calls.
+Image decode_rgb(std::string_view file);
+/// Fetches a whole image from a dataset and converts it to 8-bit RGB.
+Image read_rgb(const Dataset& dataset, int64_t index);
+
+/// Returns a square 16-bit PGM file, and calls `value` once for each pixel.
 std::string deep_picture(int side, const std::function<int()>& value);
 
-/// The content of a file from tools/oracle/files.py.
+/// Returns the content of one of the files that tools/oracle/files.py made.
 std::string sample_file(const std::string& name);
 
-/// The name of each image's class; empty for one without a label.
+/// Returns the name of each image's class, or "" for an image without a label.
 std::vector<std::string> classes_of(const Dataset& dataset);
-/// What it says of the files that it leaves out.
+/// Returns the dataset's warnings about the files that it leaves out.
 std::string omitted_from(const Dataset& dataset);
 void write_pack(const Dataset& dataset, const std::string& path);
 

@@ -5,7 +5,8 @@
 #include "core/graph/variables.h"
 #include "tests/checks/numbers.h"
 
-/// The same numbers as tools/oracle gives PyTorch and Paddle.
+/// Makes the same fixed weights and pixels that tools/oracle gives to PyTorch and Paddle, so that
+/// fixtures need not store them.
 namespace passl::test {
 
 Values pattern(const std::string& name, int64_t count);

@@ -5,11 +5,13 @@
 
 #include <fmt/core.h>
 
+/// Builds tar archives byte by byte, so that tests can make odd and damaged ones.
 namespace passl::test {
 
 inline const std::string kTarEnd(1024, '\0');
 
-/// GNU's. `size` is the twelve bytes of that field, and `extra` goes in from byte 386.
+/// Returns a header in GNU's format. `size` is the twelve bytes of the size field, and `extra` is
+/// written from byte 386 on.
 inline std::string tar_header(const std::string& name, const std::string& size, char kind,
                               const std::string& extra = "") {
   std::string header(512, '\0');

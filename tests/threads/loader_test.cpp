@@ -10,7 +10,7 @@ TEST(Loader, HandsOverWholeBatchesAndStopsInTheMiddle) {
     for (const std::span<uint8_t> view : views) std::ranges::fill(view, batch);
     return row;
   };
-  Loader loader({0, 100, 13, 2, 64, fill}, 4);
+  Loader loader({.end_batch = 100, .rows = 13, .views = 2, .view_bytes = 64, .fill = fill}, 4);
   for (int batch = 0; batch < 50; ++batch)
     EXPECT_THAT(loader.next().views, testing::Each(testing::Each(batch)));
 }
