@@ -29,8 +29,7 @@ enum class BatchUse : uint8_t {
   per_image,     // an image's rows of each output depend on no other image
   sums_images,   // each output is a sum with one term for each image
   moves_images,  // the output holds the same images in another order
-  conditional,   // it depends on the attributes or shapes, so placement has a rule for this
-                 // operation
+  conditional,   // it depends on attributes or shapes, so placement needs a rule for it
   outside_step,  // it is never traced by a method, only added around the placed step
 };
 

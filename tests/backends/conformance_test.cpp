@@ -1,8 +1,8 @@
 #include "tests/checks/conformance.h"
 
 #include "backends/backends.h"
-#include "tests/support/files.h"
 #include "core/operations/list.h"
+#include "tests/support/files.h"
 
 namespace passl::test {
 namespace {
@@ -14,7 +14,8 @@ TEST_P(Conformance, CpuOperationsMatchTheReference) {
   Conformity conformity(*backend);
   for (const Example& example : examples()) conformity.check(example, GetParam());
   EXPECT_THAT(conformity.faults(), testing::IsEmpty()) << backend->description();
-  EXPECT_EQ(conformity.worst().size(), op::BackendOperations::kSize) << "an operation has no example";
+  EXPECT_EQ(conformity.worst().size(), op::BackendOperations::kSize)
+      << "an operation has no example";
 }
 
 INSTANTIATE_TEST_SUITE_P(Backends, Conformance, testing::Values(Precision::fp32, Precision::bf16),

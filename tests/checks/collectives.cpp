@@ -2,11 +2,11 @@
 
 #include <numeric>
 
+#include "core/operations/collective.h"
 #include "core/ops.h"
 #include "core/runtime/program.h"
 #include "core/support/error.h"
 #include "tests/checks/numbers.h"
-#include "core/operations/collective.h"
 
 namespace passl::test {
 namespace {
@@ -71,7 +71,8 @@ bool passes(const Case& c, Backend& backend, Communicator& communicator, DType d
   };
   const Variable& in = declare("in", c.input(0));
   const Variable& out = declare("out", c.output(0));
-  // With kernels on both sides, which the collective must wait for and hold up.
+  // The collective has a kernel before it, which it must wait for, and one after it, which must
+  // wait for it.
   Graph graph;
   graph.emit(out, graph.add(c.op(), {graph.read(in) * 2}, {out.type})[0] / 2);
   Store store(backend, variables);

@@ -1,5 +1,7 @@
 #pragma once
 
+// A check of a Communicator that the MPI tests, the NCCL tests and the GPU check share.
+
 #include <string>
 #include <vector>
 
@@ -7,8 +9,9 @@
 
 namespace passl::test {
 
-/// Runs every kind of collective, with equal and unequal parts, on changing numbers. Three rounds
-/// take a GPU through plain launches, capture and replay. Returns those that gave a wrong answer.
+/// Runs every kind of collective, with equal and unequal parts, and returns the names of those that
+/// gave a wrong answer. It runs three rounds on different numbers, which take a GPU through plain
+/// launches, capture and replay.
 std::vector<std::string> faulty_collectives(Backend& backend, Communicator& communicator,
                                             DType dtype);
 

@@ -4,28 +4,27 @@
 #include <cmath>
 
 #include "backends/backends.h"
-#include "core/support/error.h"
-#include "tests/checks/numbers.h"
+#include "core/operations/color_augment.h"
 #include "core/operations/convolution.h"
 #include "core/operations/matrices.h"
-#include "core/operations/color_augment.h"
+#include "core/support/error.h"
+#include "tests/checks/numbers.h"
 
 namespace passl::test {
 namespace {
 
-/// The most an element may be off, as a share of the tensor's largest.
+/// Returns the largest error allowed in an element, as a fraction of the tensor's largest value.
 double tolerance(const Operation& operation, size_t output, const Leeway& leeway) {
-  const bool is_rounded =
-      leeway.rounds_weight_gradients && operation.op.is<op::ConvWeightGrad>();
+  const bool is_rounded = leeway.rounds_weight_gradients && operation.op.is<op::ConvWeightGrad>();
   const DType dtype = is_rounded ? operation.inputs[0].dtype : operation.outputs[output].dtype;
-  if (operation.op.is<op::ColorAugment>())
-    return 1.5 / 255;                       // a half may round either way
-  if (dtype == DType::bf16) return 0x1p-7;  // two roundings
+  if (operation.op.is<op::ColorAugment>()) return 1.5 / 255;  // a half may round either way
+  if (dtype == DType::bf16) return 0x1p-7;                    // two roundings
   if (dtype == DType::f16) return 0x1p-10;
   return dtype == DType::f32 ? leeway.fp32 : 0;
 }
 
-/// Device memory full of NaN patterns, with a margin on both sides that must stay so.
+/// Device memory that starts full of NaN patterns, with a margin on both sides that must stay
+/// unchanged.
 class Guarded {
  public:
   Guarded(Backend& backend, size_t bytes, size_t margin)
@@ -97,8 +96,7 @@ Values rounded(const Values& values, DType dtype) { return decode(encode(values,
 
 std::vector<Values> expected(Operation operation, std::vector<Values> inputs,
                              const std::vector<Values>& before) {
-  if (operation.op.is<op::Conv>() ||
-      operation.op.is<op::ConvInputGrad>()) {
+  if (operation.op.is<op::Conv>() || operation.op.is<op::ConvInputGrad>()) {
     inputs[1] = rounded(inputs[1], operation.inputs[0].dtype);
   }
   for (auto* types : {&operation.inputs, &operation.outputs}) {

@@ -1,5 +1,7 @@
 #pragma once
 
+// The conformance check, which compares a fast back end with the float64 reference.
+
 #include <map>
 #include <string>
 #include <vector>
@@ -9,24 +11,27 @@
 
 namespace passl::test {
 
+/// How far a back end may differ from the reference.
 struct Leeway {
-  double fp32 = 1e-5;                    // as a share of the tensor's largest value
+  double fp32 = 1e-5;                    // as a fraction of the tensor's largest value
   bool rounds_weight_gradients = false;  // to the activations' type, as cuDNN does
-  /// Around each operand, to catch stray writes. With none, AddressSanitizer catches reads too.
+  /// The bytes of guard memory around each operand, which catch stray writes. With 0,
+  /// AddressSanitizer catches stray reads too.
   size_t margin = kAlignment;
 };
 
-/// Holds the operations of a fast back end to the float64 reference, one at a time: both get the
-/// same inputs, already rounded to the fast types.
+/// Compares the operations of a fast back end with the reference, one at a time. Both get the same
+/// inputs, already rounded to the fast back end's types.
 class Conformity {
  public:
   explicit Conformity(Backend& backend, Leeway leeway = {}) : backend_(backend), leeway_(leeway) {}
 
-  /// Goes on past faults.
+  /// Checks every operation of an example. A mismatch is added to `faults`, and the check goes on.
   void check(const Example& example, Precision precision);
 
   const std::vector<std::string>& faults() const { return faults_; }
-  /// For each operation met, its largest error as a share of what is allowed.
+  /// Returns the largest error of each operation checked so far, as a fraction of the error
+  /// allowed.
   const std::map<std::string, double>& worst() const { return worst_; }
 
  private:

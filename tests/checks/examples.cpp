@@ -5,13 +5,16 @@
 #include <fmt/core.h>
 
 #include "core/graph/gradients.h"
-#include "core/ops.h"
-#include "core/operations/norm.h"
+#include "core/operations/color_augment.h"
+#include "core/operations/convolution.h"
 #include "core/operations/elementwise.h"
 #include "core/operations/matrices.h"
+#include "core/operations/norm.h"
+#include "core/operations/pooling.h"
 #include "core/operations/rows.h"
-#include "core/operations/color_augment.h"
+#include "core/operations/standardize.h"
 #include "core/operations/updates.h"
+#include "core/ops.h"
 
 namespace passl::test {
 
@@ -108,7 +111,8 @@ void add_convolutions(Examples& all) {
       {{140, 3, 3, 96}, 80, 3, 1},
       {{3, 7, 7, 528}, 512, 1, 1},
       {{2, 5, 5, 176}, 176, 3, 2},
-      // The same with AVX-512, whose blocks are up to four panels wide and take pixels in pairs.
+      // These do the same for AVX-512, whose blocks are up to four panels wide and take pixels in
+      // pairs.
       {{25, 3, 3, 160}, 112, 3, 1},
       {{1, 5, 5, 816}, 800, 1, 1},
       {{7, 7, 7, 64}, 112, 3, 2},
@@ -220,10 +224,10 @@ void add_image_operations(Examples& all) {
   }
 }
 
-/// Each image has other settings. The smaller is narrower than the blur.
+/// Each image has different settings, and the smaller shape is narrower than the blur.
 void add_color_augments(Examples& all) {
   for (const Shape& x : {Shape{4, 19, 23, 3}, Shape{4, 1, 3, 3}}) {
-    all.push_back({"retouch_" + name_of(x),
+    all.push_back({"color_augment_" + name_of(x),
                    [x](Sketch& s) {
                      // A blur's deviation and radius, and then edits and their amounts.
                      const Tensor settings = s.graph.constant(
@@ -354,7 +358,7 @@ void add_updates(Examples& all) {
   }
 }
 
-/// What layouts add to a graph, and no gradient passes through.
+/// Adds examples of the operations that placement inserts, which have no gradient.
 void add_layout_operations(Examples& all) {
   const auto add = [&](const std::string& name, const std::function<void(Sketch&)>& build) {
     all.push_back({name, [build](Sketch& s) { return build(s), Tensor{}; }, false});

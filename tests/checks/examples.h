@@ -1,5 +1,8 @@
 #pragma once
 
+// Small graphs that between them use every operation, on ordinary and awkward shapes. They serve
+// both the finite-difference tests and the conformance suite.
+
 #include <functional>
 #include <map>
 #include <string>
@@ -8,8 +11,6 @@
 #include "core/support/random.h"
 #include "models/scope.h"
 
-/// Small graphs that between them use every operation, on ordinary and awkward shapes. They serve
-/// both the finite-difference tests and the conformance suite.
 namespace passl::test {
 
 /// A graph together with values for its inputs.
@@ -17,15 +18,16 @@ class Sketch : public Trace {
  public:
   using Trace::Trace;
 
-  /// Normally distributed inputs that the example is differentiated by.
+  /// These two add a normally distributed input, with respect to which the example is
+  /// differentiated. `activations` has the activation type, and `numbers` the master type.
   Tensor activations(const Shape& shape, double mean = 0, double deviation = 1);
   Tensor numbers(const Shape& shape, double mean = 0, double deviation = 1);
-  /// An input with these values, and no gradient.
+  /// Adds an input that has these values and no gradient.
   const Variable& given(const TensorType& type, std::vector<double> values);
   Tensor bytes(const Shape& shape);
   std::vector<double> normal(int64_t count, double mean = 0, double deviation = 1);
 
-  /// Makes a loss of `output` with random weights, and appends its gradients.
+  /// Makes a loss by summing `output` with random weights, and appends its gradients.
   void differentiate(Tensor output);
 
   std::map<const Variable*, std::vector<double>> inputs;

@@ -30,9 +30,9 @@ class CpuWithFp16 final : public HostBackend {
   std::string description() const override { return cpu_->description(); }
 
   Kernel prepare(const Operation& operation) override {
-    const bool rounds_weights = (operation.op.is<op::Conv>() ||
-                                 operation.op.is<op::ConvInputGrad>()) &&
-                                operation.inputs[0].dtype == DType::f16;
+    const bool rounds_weights =
+        (operation.op.is<op::Conv>() || operation.op.is<op::ConvInputGrad>()) &&
+        operation.inputs[0].dtype == DType::f16;
     Operation wide = operation;
     std::vector<Copy> copies;
     size_t end = 0;

@@ -1,5 +1,7 @@
 #pragma once
 
+// Lets a test see which operations a step consists of, without running any.
+
 #include <vector>
 
 #include "backends/host_backend.h"

@@ -3,6 +3,9 @@
 
 #include "backends/backends.h"
 #include "core/graph/gradients.h"
+#include "core/operations/convolution.h"
+#include "core/operations/cost.h"
+#include "core/operations/standardize.h"
 #include "core/ops.h"
 #include "core/runtime/program.h"
 #include "losses/sinkhorn.h"
@@ -136,6 +139,28 @@ TEST(Sinkhorn, StaysFiniteInFp32WithScoresNearOne) {
   program.run();
   const std::vector<double> got = store.read(result);
   EXPECT_NEAR(std::reduce(got.begin(), got.end()), 64, 1e-3);
+}
+
+TEST(Op, GivesBackItsOwnStructAndNoOther) {
+  const Op conv = op::Conv{.stride = 2};
+  EXPECT_EQ(name_of(conv), "Conv");
+  ASSERT_TRUE(conv.is<op::Conv>());
+  EXPECT_EQ(conv.as<op::Conv>()->stride, 2);
+  EXPECT_EQ(conv.as<op::ConvInputGrad>(), nullptr);
+}
+
+TEST(Op, CountsTheMultiplicationsOfATransposedProduct) {
+  Sketch sketch(Precision::fp64);
+  similarities(sketch.numbers({2, 3}), sketch.numbers({5, 3}));
+  EXPECT_EQ(multiplications_in(describe(sketch.graph.nodes().back())), 2 * 3 * 5);
+}
+
+TEST(Variables, AParameterNeedsAKindWhichItsMirrorKeeps) {
+  Variables variables;
+  const TensorType type{DType::f32, {4}};
+  EXPECT_THROW(variables.declare("bias", type, Region::parameters), std::logic_error);
+  const Variable& bias = variables.declare("bias", type, Region::parameters, VariableKind::bias);
+  EXPECT_EQ(variables.mirror(bias, Region::teacher, "teacher.").kind, VariableKind::bias);
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 
 #include <gtest/gtest.h>
 
-#include "backends/arithmetic.h"
+#include "backends/arithmetic/scalar.h"
 #include "core/graph/float16.h"
 #include "core/support/random.h"
 

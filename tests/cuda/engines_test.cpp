@@ -1,9 +1,9 @@
 // How one of cuDNN's engines is chosen.
 
 #include "backends/cuda/backend.h"
+#include "core/operations/convolution.h"
 #include "core/support/files.h"
 #include "tests/cuda/fixture.h"
-#include "core/operations/convolution.h"
 
 namespace passl::test {
 namespace {
@@ -68,7 +68,7 @@ TEST_F(CudaEngines, ARunsRecordComesBeforeTheCacheAndBothBeforeATiming) {
   EXPECT_EQ(choose(cached()).trial_runs, 0);
   EXPECT_EQ(choose(cached(), recorded.record).engine, recorded.engine);
 
-  machine.cards = {{.name = "another H100"}};
+  machine.gpus = {{.name = "another H100"}};
   EXPECT_GT(choose(cached(), recorded.record).trial_runs, 0);
 }
 

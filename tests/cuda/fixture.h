@@ -1,5 +1,7 @@
 #pragma once
 
+// The fixture of the tests that run the CUDA back end on the doubles of NVIDIA's libraries.
+
 #include <cstdlib>
 
 #include <cuda.h>
@@ -19,10 +21,10 @@ class OnDoubles : public testing::Test {
     setenv("XDG_CACHE_HOME", cache.path().c_str(), 1);
   }
 
-  /// Timing engines takes the doubles long, so only the tests of that do it.
+  /// Timing engines is slow on the doubles, so only the tests of autotuning do it.
   static GpuSettings untimed() { return {.autotune = false}; }
 
-  static std::unique_ptr<Backend> card(const GpuSettings& settings = untimed()) {
+  static std::unique_ptr<Backend> gpu_backend(const GpuSettings& settings = untimed()) {
     return make_cuda_backend(find_gpus().gpus.at(0), settings);
   }
 

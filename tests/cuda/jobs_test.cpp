@@ -3,6 +3,7 @@
 #include "backends/cuda/search.h"
 #include "core/support/files.h"
 #include "jobs/embed.h"
+#include "jobs/probing/probe.h"
 #include "jobs/train.h"
 #include "tests/cuda/fixture.h"
 
@@ -23,18 +24,25 @@ void change_tensor(const std::string& path, const std::string& changed, double v
   write_safetensors(path, tensors, metadata);
 }
 
+constexpr TrainMode kDryRun{.dry_run = true};
+
 class CudaJobs : public OnDoubles {
  protected:
-  /// Keeps what the run says.
+  /// Trains a tiny model, and keeps what the run prints in `said`.
   TrainSummary run(const std::string& output, std::vector<std::string> overrides,
-                   bool dry_run = false) {
+                   TrainMode mode = {}) {
     overrides.insert(overrides.begin(),
                      {"backbone.width=2", "batch_size=4", "data.image_size=8", "method.dim=4",
                       "log_every=1", "checkpoint_every=3", "cuda.autotune=false"});
     testing::internal::CaptureStderr();
     const std::shared_ptr<void> keep(
         nullptr, [&](void* /*none*/) { said = testing::internal::GetCapturedStderr(); });
-    return train({"moco.yaml", overrides, "synthetic:40", scratch / output, "", dry_run});
+    return train({.config = "moco.yaml",
+                  .overrides = overrides,
+                  .data = "synthetic:40",
+                  .output = scratch / output,
+                  .start = {.resume = ""},
+                  .mode = mode});
   }
   std::string state(const std::string& output) const {
     return read_file(scratch / output + "/last.safetensors");
@@ -44,7 +52,7 @@ class CudaJobs : public OnDoubles {
   std::string said;
 };
 
-TEST_F(CudaJobs, AutoTakesTheCardAndResumesOnItBitForBit) {
+TEST_F(CudaJobs, AutoTakesTheGpuAndResumesOnItBitForBit) {
   EXPECT_EQ(run("whole", {"max_steps=5"}).steps, 5);
   EXPECT_THAT(said, mentions("device = cuda", "device: cuda:0 (NVIDIA H100", "precision = bf16"));
   EXPECT_EQ(machine.graph_launches, 3 * 4);  // the programs for colour, the batch and the update
@@ -63,14 +71,16 @@ TEST_F(CudaJobs, CheckpointsMoveBetweenCpuAndGpu) {
 
   const auto features = [&](const std::string& device) {
     const std::string path = scratch / device + ".npy";
-    embed({{.checkpoint = scratch / "moved", .device = device}, "synthetic:3", path});
+    embed({.backbone = {.checkpoint = scratch / "moved", .device = device},
+           .data = "synthetic:3",
+           .output = path});
     const std::string bytes = read_file(path);
     return decode(std::as_bytes(std::span(bytes).last(3 * 16 * sizeof(float))), DType::f32);
   };
   EXPECT_LT(relative_error(features("cuda"), features("cpu")), 1e-5);
 }
 
-TEST_F(CudaJobs, TheProbesRunOnTheCardAndScoreAsOnTheCpu) {
+TEST_F(CudaJobs, TheProbesRunOnTheGpuAndScoreAsOnTheCpu) {
   run("a", {"precision=fp32", "max_steps=0", "device=cpu"});
   for (int i = 0; i < 24; ++i) {
     scratch.write(fmt::format("images/{}/{}.ppm", i % 3, i),
@@ -80,30 +90,30 @@ TEST_F(CudaJobs, TheProbesRunOnTheCardAndScoreAsOnTheCpu) {
       open_labelled(open_dataset(scratch / "images"), "images", "", {}), {.holdout = 0.5});
   const ProbeSettings settings{.sgd = SgdSettings{.epochs = 1, .batch_size = 6, .rates = {1, 10}}};
   const auto scores = [&](const std::string& device) {
-    return probe({.checkpoint = scratch / "a", .device = device}, data, settings, single_process());
+    return probe({.checkpoint = scratch / "a", .device = device}, data, settings);
   };
   const ProbeScores on_cpu = scores("cpu");
   FeatureExtractor({.checkpoint = scratch / "a", .device = "cuda"})
       .extract(*data.val.images, [](auto...) {});
   const size_t backbones_kernels = machine.kernels.size();
-  const ProbeScores on_card = scores("cuda");
+  const ProbeScores on_gpu = scores("cuda");
   EXPECT_GT(machine.kernels.size(), backbones_kernels + 5);
-  EXPECT_EQ(on_card.linear.ranks, on_cpu.linear.ranks);
-  EXPECT_EQ(on_card.knn.predictions, on_cpu.knn.predictions);
-  EXPECT_EQ(on_card.sgd.value_or(SgdScores{}).verdicts.ranks,
-            on_cpu.sgd.value_or(SgdScores{}).verdicts.ranks);
+  EXPECT_EQ(on_gpu.linear.ranks, on_cpu.linear.ranks);
+  EXPECT_EQ(on_gpu.knn.predicted, on_cpu.knn.predicted);
+  EXPECT_EQ(on_gpu.sgd.value_or(SgdScores{}).predictions.ranks,
+            on_cpu.sgd.value_or(SgdScores{}).predictions.ranks);
 }
 
 TEST_F(CudaJobs, AT4GetsFp16AndComputesABf16RecipeInFp32) {
-  machine.cards = {gpu::t4()};
-  run("a", {}, true);
+  machine.gpus = {gpu::t4()};
+  run("a", {}, kDryRun);
   EXPECT_THAT(said, mentions("precision = fp16", "the Tesla T4 has fp16", "GB), fp16"));
-  run("a", {"precision=bf16"}, true);
+  run("a", {"precision=bf16"}, kDryRun);
   EXPECT_THAT(said, mentions("warning", "computes in fp32", "GB), fp32"));
 }
 
 TEST_F(CudaJobs, AnFp16RunSurvivesAPlantedOverflowAndKeepsItsScaleOnAnyDevice) {
-  machine.cards = {gpu::t4()};
+  machine.gpus = {gpu::t4()};
   for (const std::string folder : {"whole", "parts"}) {
     run(folder, {"max_steps=1"});
     change_tensor(scratch / folder + "/last.safetensors", "loss_scale", 0x1p24);
@@ -124,7 +134,7 @@ TEST_F(CudaJobs, AnFp16RunSurvivesAPlantedOverflowAndKeepsItsScaleOnAnyDevice) {
   EXPECT_EQ(run("parts", {"max_steps=9", "device=cpu"}).skipped_steps, 0);
   EXPECT_THAT(said, mentions("precision = fp16", "this processor computes in fp32"));
   EXPECT_THAT(read_file(scratch / "parts/metrics.jsonl"),
-              testing::ContainsRegex(R"("step": 9,.*"loss_scale")"));
+              testing::ContainsRegex(R"("step":9,.*"loss_scale")"));
   EXPECT_EQ(run("parts", {"max_steps=10"}).steps, 10);
 }
 
@@ -157,8 +167,8 @@ TEST_F(CudaJobs, TimedEnginesAreKeptSoThatRunsRepeatAndResumeBitForBit) {
   EXPECT_NE(state("forgetful"), state("whole")) << "or the record would be of no use";
 }
 
-TEST_F(CudaJobs, ANamedCardIsTheOnlyOneTouchedAndTheCallersDeviceStays) {
-  machine.cards.resize(3);
+TEST_F(CudaJobs, ANamedGpuIsTheOnlyOneTouchedAndTheCallersDeviceStays) {
+  machine.gpus.resize(3);
   run("a", {"device=cuda:2", "max_steps=3"});
   EXPECT_THAT(said, mentions("device: cuda:2 (NVIDIA H100"));
   EXPECT_THAT(machine.contexts, testing::ElementsAre(2));
@@ -167,13 +177,13 @@ TEST_F(CudaJobs, ANamedCardIsTheOnlyOneTouchedAndTheCallersDeviceStays) {
   cudaSetDevice(0);
   auto extractor = std::make_unique<FeatureExtractor>(
       BackboneRequest{.checkpoint = scratch / "a", .device = "cuda:2"});
-  EXPECT_EQ(gpu::current_card(), 0);
+  EXPECT_EQ(gpu::current_gpu(), 0);
   cudaSetDevice(1);
   int rows = 0;
   extractor->extract(*open_dataset("synthetic:3", {}), [&](auto...) { ++rows; });
   extractor.reset();
   EXPECT_EQ(rows, 3);
-  EXPECT_EQ(gpu::current_card(), 1);
+  EXPECT_EQ(gpu::current_gpu(), 1);
 
   for (const std::string wrong : {"cuda:3", "cuda:-1", "cuda:N"})
     EXPECT_THAT(refusal([&] { run("b", {"device=" + wrong}); }),
@@ -181,20 +191,20 @@ TEST_F(CudaJobs, ANamedCardIsTheOnlyOneTouchedAndTheCallersDeviceStays) {
 }
 
 TEST(CudaSearch, AV100NeedsAnOlderCudnn) {
-  EXPECT_EQ(cuda::card_obstacle("V100", 70, 70, 91002), "");
-  EXPECT_THAT(cuda::card_obstacle("V100", 70, 70, 91100), mentions("V100", "7.0", "<9.11"));
-  EXPECT_EQ(cuda::card_obstacle("T4", 75, 70, 92900), "");
+  EXPECT_EQ(cuda::gpu_obstacle("V100", 70, 70, 91002), "");
+  EXPECT_THAT(cuda::gpu_obstacle("V100", 70, 70, 91100), mentions("V100", "7.0", "<9.11"));
+  EXPECT_EQ(cuda::gpu_obstacle("T4", 75, 70, 92900), "");
 }
 
 TEST_F(CudaJobs, EachObstacleIsNamedAndAutoFallsBackToTheCpu) {
   const auto expect_obstacle = [&](const char* text) {
     EXPECT_THAT(refusal([&] { run("a", {"device=cuda"}); }), mentions("device", text));
-    run("a", {}, true);
+    run("a", {}, kDryRun);
     EXPECT_THAT(said, mentions("device = cpu", text));
   };
-  machine.cards = {{.name = "Tesla K80", .major = 3, .minor = 7}};
+  machine.gpus = {{.name = "Tesla K80", .major = 3, .minor = 7}};
   expect_obstacle("compute capability 3.7");
-  machine.cards.clear();
+  machine.gpus.clear();
   expect_obstacle("CUDA_VISIBLE_DEVICES");
   machine.driver = 11040;
   expect_obstacle("CUDA 11.4");
@@ -204,10 +214,10 @@ TEST_F(CudaJobs, EachObstacleIsNamedAndAutoFallsBackToTheCpu) {
 }
 
 TEST_F(CudaJobs, AModelThatWillNotFitIsRefusedWithASizeThatWould) {
-  machine.cards[0].memory = 160'000'000;
+  machine.gpus[0].memory = 160'000'000;
   machine.refuses_trials = true;
   const std::vector<std::string> large{"batch_size=40", "bn_group_size=2", "data.image_size=256"};
-  const int64_t fitted = run("a", large, true).micro_batch_size;
+  const int64_t fitted = run("a", large, kDryRun).layout.micro_batch_size;
   EXPECT_LT(fitted, 40);
   EXPECT_THAT(said, testing::Not(mentions("warning")));
   std::vector<std::string> whole = large;
@@ -218,26 +228,27 @@ TEST_F(CudaJobs, AModelThatWillNotFitIsRefusedWithASizeThatWould) {
   EXPECT_FALSE(is_there(scratch / "a"));
 }
 
-TEST_F(CudaJobs, ThePlanLeavesOutWhatOthersHoldOfTheCard) {
-  machine.cards[0].memory = 300'000'000;
+TEST_F(CudaJobs, ThePlanLeavesOutWhatOthersHoldOfTheGpu) {
+  machine.gpus[0].memory = 300'000'000;
   machine.refuses_trials = true;
   const std::vector<std::string> large{"batch_size=40", "bn_group_size=2", "data.image_size=256"};
-  const int64_t when_idle = run("a", large, true).micro_batch_size;
-  machine.hoarded = 20'000'000;  // which passes for our own context
-  EXPECT_EQ(run("a", large, true).micro_batch_size, when_idle);
+  const int64_t when_idle = run("a", large, kDryRun).layout.micro_batch_size;
+  machine.held_by_others = 20'000'000;  // which passes for our own context
+  EXPECT_EQ(run("a", large, kDryRun).layout.micro_batch_size, when_idle);
   EXPECT_THAT(said, testing::Not(mentions("other programs")));
 
-  machine.hoarded = 150'000'000;
-  const TrainSummary shared = run("a", large, true);
-  EXPECT_LT(shared.micro_batch_size, when_idle);
-  EXPECT_LT(shared.memory_bytes, machine.cards[0].memory - machine.hoarded - (32 << 20));
+  machine.held_by_others = 150'000'000;
+  const TrainSummary shared = run("a", large, kDryRun);
+  EXPECT_LT(shared.layout.micro_batch_size, when_idle);
+  EXPECT_LT(shared.layout.memory_bytes,
+            machine.gpus[0].memory - machine.held_by_others - (32 << 20));
   EXPECT_THAT(said, mentions("memory_limit_gb", "other programs hold"));
-  machine.hoarded = 260'000'000;
+  machine.held_by_others = 260'000'000;
   EXPECT_THAT(refusal([&] { run("a", large); }), mentions("stop the other programs", "cuda:N"));
 }
 
 TEST_F(CudaJobs, Fp64StaysOnTheCpu) {
-  run("a", {"precision=fp64"}, true);
+  run("a", {"precision=fp64"}, kDryRun);
   EXPECT_THAT(said, mentions("float64 reference"));
   EXPECT_THAT(refusal([&] { run("a", {"precision=fp64", "device=cuda"}); }), mentions("fp64"));
 }

@@ -6,9 +6,9 @@
 #include <filesystem>
 
 #include "backends/cuda/backend.h"
+#include "core/operations/list.h"
 #include "tests/checks/conformance.h"
 #include "tests/cuda/fixture.h"
-#include "core/operations/list.h"
 
 namespace passl::test {
 namespace {
@@ -70,9 +70,9 @@ TEST_F(CudaKernels, AllMatchTheReference) {
   EXPECT_EQ(machine.kernels.size(), kernels_in_this_program()) << "a kernel has no example";
 }
 
-TEST_F(CudaKernels, ReduceInManyChunksOnAFullSizeCard) {
-  machine.cards[0].multiprocessors = 132;
-  const auto backend = card();
+TEST_F(CudaKernels, ReduceInManyChunksOnAFullSizeGpu) {
+  machine.gpus[0].multiprocessors = 132;
+  const auto backend = gpu_backend();
   Conformity conformity(*backend, kExactMemory);
   for (const Example& example : examples()) {
     if (example.name.starts_with("norm_") || example.name.starts_with("column_")) {
@@ -85,7 +85,7 @@ TEST_F(CudaKernels, ReduceInManyChunksOnAFullSizeCard) {
 
 TEST_F(CudaKernels, APlanThatFailsToRunIsPassedOverWhetherOrNotPlansAreTimed) {
   for (const bool autotune : {true, false}) {
-    const auto backend = card({.autotune = autotune});
+    const auto backend = gpu_backend({.autotune = autotune});
     machine.failing_convolutions = 2;
     Conformity conformity(*backend, kExactMemory);
     conformity.check(*std::ranges::find(examples(), "conv_2x5x4x7_to9_k3_s1", &Example::name),

@@ -2,11 +2,12 @@
 // with the cuDNN that the build found, and again with the newest that pip has.
 
 #include "backends/cuda/backend.h"
+#include "core/operations/convolution.h"
 #include "recipe/bundled.h"
 #include "tests/checks/operation_log.h"
 #include "tests/cuda/fixture.h"
 #include "tests/support/recipes.h"
-#include "core/operations/convolution.h"
+#include "train/plan/step_plan.h"
 
 namespace passl::test {
 namespace {
@@ -19,22 +20,25 @@ class CudnnPlanning : public OnDoubles {
     }
   }
 
-  /// Room for cuBLAS, but not for trying a plan out, which would take hours here. So each
-  /// convolution gets the first of its engines that can be built.
-  static std::unique_ptr<cuda::CudaBackend> planner_for(const gpu::Card& card,
+  /// Makes a back end with enough memory for cuBLAS, but not for trying a plan out, which would
+  /// take hours on the doubles. Each convolution therefore gets the first of its engines that can
+  /// be built.
+  static std::unique_ptr<cuda::CudaBackend> planner_for(const gpu::GpuModel& model,
                                                         const GpuSettings& settings = {}) {
     gpu::machine() = {};
-    gpu::machine().cards = {card};
+    gpu::machine().gpus = {model};
     gpu::machine().refuses_trials = true;
     return std::make_unique<cuda::CudaBackend>(Gpu{}, settings);
   }
 
+  /// Plans the convolutions of a recipe. The back end plans each distinct problem only once, so a
+  /// recipe whose problems have all been seen costs only its trace.
   static void plan(Backend& backend, const std::string& name, Precision precision) {
     const int side = name.starts_with("cifar10") ? 32 : (name == "quickstart.yaml" ? 28 : 224);
     Recipe recipe = recipe_of(load_recipe(name), {"data.train=x"}, {1'281'167, side});
     recipe.training.precision = precision;
     OperationLog log;
-    const Trainer trainer(recipe.training, log, {.micro_batch_size = 256});
+    const StepPlan step(recipe.training, log, {.micro_batch_size = 256});
     for (const Operation& operation : log.operations) {
       if (name_of(operation.op).starts_with("Conv")) {
         ASSERT_NO_THROW(backend.prepare(operation)) << name;
@@ -55,8 +59,8 @@ class CudnnPlanning : public OnDoubles {
     return engines;
   }
 
-  static void expect_every_recipe_on_tensor_cores(const gpu::Card& card, Precision precision) {
-    const auto backend = planner_for(card);
+  static void expect_every_recipe_on_tensor_cores(const gpu::GpuModel& model, Precision precision) {
+    const auto backend = planner_for(model);
     for (const auto& [problem, engine] : engines_of_every_recipe(*backend, precision)) {
       EXPECT_TRUE(engine.uses_tensor_cores && !engine.is_fallback &&
                   engine.grade == cuda::ConvEngine::good)
@@ -84,7 +88,8 @@ TEST_F(CudnnPlanning, KeepsEveryBundledRecipeOffTheTensorCoresAndTheGenericEngin
   }
 }
 
-// The heuristics name them for few of our problems, but a card would take them there.
+// The heuristics suggest these engines for few of our problems, but a real GPU would use them for
+// those.
 TEST_F(CudnnPlanning, CanBuildTheEnginesThatAreCompiledAtRunTime) {
   const auto backend = planner_for({});
   cudnnHandle_t handle = nullptr;

@@ -1,7 +1,7 @@
 // The NCCL path, against the doubles.
 
-#include "jobs/train.h"
-#include "jobs/training/setup/deployment.h"
+#include "jobs/training/job.h"
+#include "jobs/training/layout/deployment.h"
 #include "jobs/training/setup/engine_record.h"
 #include "tests/checks/collectives.h"
 #include "tests/checks/layouts.h"
@@ -13,8 +13,8 @@ namespace {
 
 class CudaRanks : public OnDoubles {
  protected:
-  void on_cards(int ranks, const std::function<void(Backend&, Communicator&)>& body) {
-    machine.cards.resize(ranks);
+  void on_gpus(int ranks, const std::function<void(Backend&, Communicator&)>& body) {
+    machine.gpus.resize(ranks);
     EXPECT_TRUE(run_as_threads(ranks, [&](ProcessGroup& process_group) {
       const auto backend = make_cuda_backend(find_gpus().gpus.at(process_group.rank()), untimed());
       body(*backend, *make_nccl_communicator(process_group, *backend));
@@ -24,10 +24,10 @@ class CudaRanks : public OnDoubles {
 
   /// The second step is captured.
   void expect_right_steps(int ranks, TrainingSettings settings, ParallelConfig parallel_config) {
-    settings.backbone.image_size = 4;
-    on_cards(ranks, [&](Backend& backend, Communicator& communicator) {
-      const ParallelConfig own{parallel_config.micro_batch_size, &communicator,
-                               parallel_config.shards_optimizer};
+    settings.backbone = settings.backbone.with_image_size(4);
+    on_gpus(ranks, [&](Backend& backend, Communicator& communicator) {
+      ParallelConfig own = parallel_config;
+      own.communicator = &communicator;
       for (const StepComparison& step : follow_reference(settings, backend, 2, own)) {
         EXPECT_EQ(step.fault(), "");
       }
@@ -38,7 +38,7 @@ class CudaRanks : public OnDoubles {
 
 TEST_F(CudaRanks, CollectivesGiveTheRightNumbers) {
   for (const int ranks : {1, 2, 3}) {
-    on_cards(ranks, [](Backend& backend, Communicator& communicator) {
+    on_gpus(ranks, [](Backend& backend, Communicator& communicator) {
       EXPECT_THAT(faulty_collectives(backend, communicator, DType::f32), testing::IsEmpty());
     });
   }
@@ -59,8 +59,8 @@ TEST_F(CudaRanks, MocoOnTwoShardedInFp16) {
   expect_right_steps(2, tiny("moco_v2", 2, "fp16"), {.shards_optimizer = true});
 }
 
-TEST_F(CudaRanks, NoRankMakesAContextOnAnotherCard) {
-  machine.cards.resize(3);
+TEST_F(CudaRanks, NoRankMakesAContextOnAnotherGpu) {
+  machine.gpus.resize(3);
   EXPECT_TRUE(run_as_threads(2, [&](ProcessGroup& process_group) {
     const auto backend =
         make_cuda_backend(find_gpus().gpus.at(1 + process_group.rank()), untimed());
@@ -73,7 +73,7 @@ TEST_F(CudaRanks, NoRankMakesAContextOnAnotherCard) {
 
 TEST_F(CudaRanks, EachResumesWithTheEnginesThatItChoseItself) {
   const Scratch scratch;
-  machine.cards.resize(3);
+  machine.gpus.resize(3);
   const std::vector<EngineChoices> chosen{{{"a", "1"}, {"b", "2"}},
                                           {{"a", "1"}, {"b", "3"}, {"c", "4"}}};
   EXPECT_TRUE(run_as_threads(2, [&](ProcessGroup& process_group) {
@@ -84,7 +84,7 @@ TEST_F(CudaRanks, EachResumesWithTheEnginesThatItChoseItself) {
     return true;
   }));
   for (const int rank : {0, 1, 2}) {
-    const auto backend = card();
+    const auto backend = gpu_backend();
     adopt_saved_engines(scratch / "cudnn-engines.json", rank, *backend);
     EXPECT_EQ(backend->engines(), chosen[rank % 2]) << "a new rank takes the first one's";
   }
@@ -92,15 +92,15 @@ TEST_F(CudaRanks, EachResumesWithTheEnginesThatItChoseItself) {
 
 class CudaPipeline : public CudaRanks {
  protected:
-  void expect_right_steps(int ranks, TrainingSettings settings, const Parallelism& wish,
+  void expect_right_steps(int ranks, TrainingSettings settings, const Parallelism& parallelism,
                           int64_t micro_batch_size) {
-    settings.backbone.image_size = 4;
-    machine.cards.resize(ranks);
+    settings.backbone = settings.backbone.with_image_size(4);
+    machine.gpus.resize(ranks);
     EXPECT_TRUE(run_as_threads(ranks, [&](ProcessGroup& process_group) {
-      Recipe recipe = recipe_for(settings, wish);
+      Recipe recipe = recipe_for(settings, parallelism);
       recipe.device = {find_gpus().gpus, untimed()};
       const Deployment deployment(recipe, process_group, Deployment::training);
-      ParallelConfig parallel_config = deployment.divisions()[0];
+      ParallelConfig parallel_config = deployment.parallel_configs()[0];
       parallel_config.micro_batch_size = micro_batch_size;
       parallel_config.recompute = Recompute::norms;
       for (const StepComparison& step :
@@ -121,19 +121,19 @@ TEST_F(CudaPipeline, SupervisedOnTwoStagesByTwoReplicasAllForwardsFirst) {
                      {.stages = 2, .schedule = StageSchedule::all_forward_then_backward}, 9);
 }
 
-TEST_F(CudaRanks, AJobTakesACardForEachRankOrIsRefused) {
+TEST_F(CudaRanks, AJobTakesAGpuForEachRankOrIsRefused) {
   const Scratch scratch;
   const TrainRequest request{
-      "moco.yaml",
-      {"backbone.width=2", "batch_size=4", "data.image_size=10", "max_steps=3",
-       "checkpoint_every=2", "parallel.shard_optimizer=true", "cuda.autotune=false"},
-      "synthetic:40",
-      scratch / "run"};
+      .config = "moco.yaml",
+      .overrides = {"backbone.width=2", "batch_size=4", "data.image_size=10", "max_steps=3",
+                    "checkpoint_every=2", "parallel.shard_optimizer=true", "cuda.autotune=false"},
+      .data = "synthetic:40",
+      .output = scratch / "run"};
   EXPECT_TRUE(run_as_threads(2, [&](ProcessGroup& process_group) {
     return testing::Value(refusal([&] { train(request, process_group); }),
                           mentions("would share one GPU"));
   }));
-  machine.cards.resize(2);
+  machine.gpus.resize(2);
   EXPECT_TRUE(run_as_threads(
       2, [&](ProcessGroup& process_group) { return train(request, process_group).steps == 3; }));
 }
@@ -141,16 +141,16 @@ TEST_F(CudaRanks, AJobTakesACardForEachRankOrIsRefused) {
 TEST_F(CudaRanks, AnAsynchronousErrorIsThereForTheWatchdogToSee) {
   struct Watchful : ProcessGroup {
     std::shared_ptr<void> watch(const FailureCheck& given) override {
-      hazard = given;
+      check = given;
       return {};
     }
-    FailureCheck hazard;
+    FailureCheck check;
   } process_group;
-  const auto backend = card();
+  const auto backend = gpu_backend();
   const auto communicator = make_nccl_communicator(process_group, *backend);
-  EXPECT_EQ(process_group.hazard(), "");
+  EXPECT_EQ(process_group.check(), "");
   machine.network_is_down = true;
-  EXPECT_THAT(process_group.hazard(), mentions("NCCL has failed", "remote"));
+  EXPECT_THAT(process_group.check(), mentions("NCCL has failed", "remote"));
 }
 
 }  // namespace

@@ -1,8 +1,10 @@
 // The back end's host code, against the doubles.
 
 #include "backends/cuda/runtime.h"
+#include "models/backbones/resnet.h"
 #include "tests/checks/layouts.h"
 #include "tests/cuda/fixture.h"
+#include "train/trainer.h"
 
 namespace passl::test {
 namespace {
@@ -20,7 +22,7 @@ TrainingSettings tiny_moco(Precision precision) {
 TEST_F(CudaSteps, EachAgreesWithTheReferenceFromTheSameState) {
   for (const Precision precision : {Precision::fp32, Precision::bf16}) {
     machine.graph_launches = 0;
-    for (const StepComparison& step : follow_reference(tiny_moco(precision), *card(), 4)) {
+    for (const StepComparison& step : follow_reference(tiny_moco(precision), *gpu_backend(), 4)) {
       EXPECT_EQ(step.fault(), "") << name_of(precision);
     }
     EXPECT_EQ(machine.graph_launches, 2 * 3);  // the batch's program, and the update's
@@ -29,8 +31,8 @@ TEST_F(CudaSteps, EachAgreesWithTheReferenceFromTheSameState) {
 }
 
 TEST_F(CudaSteps, InFp16OnAT4EachAgreesWithTheReferenceFromTheSameState) {
-  machine.cards = {gpu::t4()};
-  const auto backend = card();
+  machine.gpus = {gpu::t4()};
+  const auto backend = gpu_backend();
   for (const StepComparison& step : follow_reference(tiny_moco(Precision::fp16), *backend, 6)) {
     EXPECT_EQ(step.fault(), "");
   }
@@ -41,8 +43,8 @@ TEST_F(CudaSteps, InFp16OnAT4EachAgreesWithTheReferenceFromTheSameState) {
 }
 
 TEST_F(CudaSteps, AnOverflowInFp16ChangesOnlyTheLossScaleAndTheStepsGoOn) {
-  machine.cards = {gpu::t4()};
-  const auto backend = card();
+  machine.gpus = {gpu::t4()};
+  const auto backend = gpu_backend();
   const TrainingSettings settings = tiny_moco(Precision::fp16);
   Trainer trainer(settings, *backend);
   trainer.store().initialize(0);
@@ -75,11 +77,13 @@ TEST_F(CudaSteps, AnOverflowInFp16ChangesOnlyTheLossScaleAndTheStepsGoOn) {
 
 // One test, so that the convolutions that they share are planned once.
 TEST_F(CudaSteps, OfEveryMethodAgreeWithTheReference) {
-  const auto backend = card();
+  const auto backend = gpu_backend();
   for (const std::string& method : methods_and_variants()) {
     TrainingSettings settings = tiny(method, 2, "fp32");
     settings.batch.images = 6;
-    settings.backbone.width = 1;
+    ResNetConfig narrow = *resnet_config(settings.backbone);
+    narrow.width = 1;
+    settings.backbone = make_resnet(narrow, settings.backbone.input());
     EXPECT_EQ(follow_reference(settings, *backend, 1)[0].fault(), "") << method;
   }
 }
@@ -87,14 +91,14 @@ TEST_F(CudaSteps, OfEveryMethodAgreeWithTheReference) {
 TEST_F(CudaSteps, ReplayedAheadOfTheirResultsTheyEqualPlainLaunches) {
   const TrainingSettings settings = tiny_moco(Precision::bf16);
   const Values plain =
-      run_through_loop(settings, *card({.autotune = false, .graph = false}), 5, false);
+      run_through_loop(settings, *gpu_backend({.autotune = false, .graph = false}), 5, false);
   EXPECT_EQ(machine.captures, 0);
-  EXPECT_EQ(distance(run_through_loop(settings, *card(), 5, true), plain), 0);
-  EXPECT_EQ(machine.most_graphs_under_way, 2 * 2) << "the card must have its next step waiting";
+  EXPECT_EQ(distance(run_through_loop(settings, *gpu_backend(), 5, true), plain), 0);
+  EXPECT_EQ(machine.most_graphs_under_way, 2 * 2) << "the GPU must have its next step waiting";
 }
 
 TEST_F(CudaSteps, MoveNothingThroughPageableMemory) {
-  const auto backend = card();
+  const auto backend = gpu_backend();
   const TrainingSettings settings = tiny_moco(Precision::bf16);
   Trainer trainer(settings, *backend);
   trainer.store().initialize(0);
@@ -104,14 +108,14 @@ TEST_F(CudaSteps, MoveNothingThroughPageableMemory) {
   EXPECT_EQ(machine.pageable_bytes, before);
 }
 
-TEST_F(CudaSteps, AnInletKeepsEverySendApartHoweverFarTheHostRunsAhead) {
-  const auto backend = card();
+TEST_F(CudaSteps, AnUploadQueueKeepsEverySendApartHoweverFarTheHostRunsAhead) {
+  const auto backend = gpu_backend();
   const Buffer memory = backend->allocate(7);
-  const auto inlet = backend->make_upload_queue(1);
+  const auto queue = backend->make_upload_queue(1);
   std::array<std::byte, 7> sent{};
   for (size_t i = 0; i < sent.size(); ++i) {
     sent[i] = static_cast<std::byte>(i + 1);
-    inlet->send(memory.get() + i, std::span(sent).subspan(i, 1));
+    queue->send(memory.get() + i, std::span(sent).subspan(i, 1));
   }
   std::array<std::byte, 7> arrived{};
   backend->download(arrived, memory.get());
@@ -119,7 +123,7 @@ TEST_F(CudaSteps, AnInletKeepsEverySendApartHoweverFarTheHostRunsAhead) {
 }
 
 TEST_F(CudaSteps, ACaptureThatFailsNamesTheSwitch) {
-  const auto backend = card();
+  const auto backend = gpu_backend();
   const auto replay = backend->record([&] { backend->allocate(1); });
   replay();
   EXPECT_THAT(replay, testing::ThrowsMessage<std::runtime_error>(mentions("cuda.graph=false")));

@@ -1,5 +1,5 @@
-// The real cuDNN does all the planning, for a card that it knows from a description. Only the
-// handle, which needs a card, and the execution of a plan are replaced.
+// The real cuDNN does all the planning, for a GPU that it knows from a description. Only the
+// handle, which needs a GPU, and the execution of a plan are replaced.
 
 #include <cstring>
 #include <memory>
@@ -24,10 +24,10 @@ namespace {
 
 cudnnStatus_t set_device(cudnnBackendDescriptor_t descriptor, cudnnBackendAttributeName_t name) {
   static std::map<std::string, cuda::Descriptor*> devices;  // kept until the process ends
-  const Card& card = machine().cards.at(current_card());
-  cuda::Descriptor*& device = devices[card.name];
+  const GpuModel& model = machine().gpus.at(current_gpu());
+  cuda::Descriptor*& device = devices[model.name];
   if (device == nullptr) {
-    const std::string text = description_of(card);
+    const std::string text = description_of(model);
     device = new cuda::Descriptor(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR);
     device
         ->set(CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION, CUDNN_TYPE_CHAR, text.c_str(),

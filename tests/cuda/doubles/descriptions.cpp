@@ -7,16 +7,16 @@
 
 namespace passl::test::gpu {
 
-// From the published figures of the H100 and the T4, unless PASSL_CUDNN_DEVICE names a description
-// that was read off a card. That then takes the place of the one of its kind.
-std::string description_of(const Card& card) {
-  const bool is_t4 = card.major < 8;
+// The descriptions come from the published figures of the H100 and the T4. If PASSL_CUDNN_DEVICE
+// names a description that was read from a real GPU, that replaces the one of the same kind.
+std::string description_of(const GpuModel& model) {
+  const bool is_t4 = model.major < 8;
   if (const char* path = std::getenv("PASSL_CUDNN_DEVICE")) {
     std::string real = read_file(path);
     if ((nlohmann::json::parse(real).at("deviceVer") < 800) == is_t4) return real;
   }
-  return nlohmann::json{{"deviceName", card.name},
-                        {"deviceVer", 100 * card.major + 10 * card.minor},
+  return nlohmann::json{{"deviceName", model.name},
+                        {"deviceVer", 100 * model.major + 10 * model.minor},
                         {"driverVer", CUDART_VERSION},
                         {"cudaDeviceId", 0},
                         {"pciDeviceId", 0},
@@ -26,7 +26,7 @@ std::string description_of(const Card& card) {
                         {"smClockRateKHz", is_t4 ? 1'590'000 : 1'980'000},
                         {"memClockRateKHz", is_t4 ? 5'001'000 : 2'619'000},
                         {"memoryBusWidth", is_t4 ? 256 : 5120},
-                        {"totalGlobalMem", (is_t4 ? t4() : Card{}).memory},
+                        {"totalGlobalMem", (is_t4 ? t4() : GpuModel{}).memory},
                         {"l2CacheSize", (is_t4 ? 4 : 50) << 20},
                         {"warpSize", 32},
                         {"maxThreadsPerBlock", 1024},

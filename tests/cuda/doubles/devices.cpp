@@ -9,9 +9,9 @@
 namespace passl::test::gpu {
 namespace {
 
-thread_local int selected = -1;  // the card whose context is current, if any
+thread_local int selected = -1;  // the GPU whose context is current, if any
 
-bool exists(int index) { return index >= 0 && index < std::ssize(machine().cards); }
+bool exists(int index) { return index >= 0 && index < std::ssize(machine().gpus); }
 
 }  // namespace
 
@@ -35,7 +35,7 @@ void abort_with(const std::string& fault) {
   std::abort();
 }
 
-int current_card() {
+int current_gpu() {
   if (selected < 0) cudaSetDevice(0);
   return selected;
 }
@@ -53,21 +53,21 @@ cudaError_t cudaDriverGetVersion(int* driverVersion) {
 
 cudaError_t cudaGetDeviceCount(int* count) {
   if (machine().driver / 1000 < CUDART_VERSION / 1000) return cudaErrorInsufficientDriver;
-  if (machine().cards.empty()) return cudaErrorNoDevice;
-  *count = static_cast<int>(machine().cards.size());
+  if (machine().gpus.empty()) return cudaErrorNoDevice;
+  *count = static_cast<int>(machine().gpus.size());
   return cudaSuccess;
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* prop, int device) {
   if (!exists(device)) return cudaErrorInvalidDevice;
-  const Card& card = machine().cards[device];
+  const GpuModel& model = machine().gpus[device];
   *prop = {};
-  card.name.copy(prop->name, sizeof prop->name - 1);
+  model.name.copy(prop->name, sizeof prop->name - 1);
   prop->uuid.bytes[0] = static_cast<char>(device);
-  prop->major = card.major;
-  prop->minor = card.minor;
-  prop->multiProcessorCount = card.multiprocessors;
-  prop->totalGlobalMem = card.memory;
+  prop->major = model.major;
+  prop->minor = model.minor;
+  prop->multiProcessorCount = model.multiprocessors;
+  prop->totalGlobalMem = model.memory;
   return cudaSuccess;
 }
 
@@ -83,7 +83,7 @@ cudaError_t cudaGetDevice(int* device) {
   return cudaSuccess;
 }
 
-// A context is its card's number, counted from 1.
+// A context is its GPU's number, counted from 1.
 CUresult cuCtxGetCurrent(CUcontext* pctx) {
   *pctx = reinterpret_cast<CUcontext>(intptr_t{selected} + 1);  // NOLINT(performance-no-int-to-ptr)
   return CUDA_SUCCESS;

@@ -1,6 +1,6 @@
 // Built as libcuda.so.1. cuDNN compiles some engines at run time, and must then load the result
 // through the driver. Without one it would pass those engines over, and the tests would see plans
-// that no card gets. This one takes any kernel, and can run none.
+// that no GPU gets. This one takes any kernel, and can run none.
 
 namespace {
 

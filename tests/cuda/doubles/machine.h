@@ -1,5 +1,9 @@
 #pragma once
 
+// The simulated machine behind the doubles of the CUDA runtime, cuBLAS, cuDNN and NCCL. It is
+// stricter than a real one. The host cannot touch device memory, and work runs only when something
+// waits for it, in the most awkward order that streams and events allow.
+
 #include <functional>
 #include <mutex>
 #include <set>
@@ -8,36 +12,36 @@
 
 #include <cuda_runtime_api.h>
 
-/// The pretended machine behind the doubles of the CUDA runtime, cuBLAS, cuDNN and NCCL. It is
-/// stricter than a real one: the host cannot touch device memory, work runs only when something
-/// waits for it, and then in the most awkward order that streams and events allow.
 namespace passl::test::gpu {
 
-struct Card {
+struct GpuModel {
   std::string name = "NVIDIA H100 80GB HBM3";
   int major = 9;
   int minor = 0;
-  /// Few, so that small tensors take every loop of a kernel more than once.
+  /// The default is low, so that even small tensors take every loop of a kernel more than once.
   int multiprocessors = 2;
   size_t memory = size_t{80'000'000'000};
 };
 
-inline Card t4() { return {.name = "Tesla T4", .major = 7, .minor = 5, .memory = 15'600'000'000}; }
+inline GpuModel t4() {
+  return {.name = "Tesla T4", .major = 7, .minor = 5, .memory = 15'600'000'000};
+}
 
 struct Machine {
-  std::vector<Card> cards{Card{}};
+  std::vector<GpuModel> gpus{GpuModel{}};
   int driver = CUDART_VERSION;  // 0 for none
-  size_t hoarded = 0;           // of each card, by other programs
-  bool refuses_trials = false;  // of engines: it grants only small tables, and cuBLAS's 32 MB
+  size_t held_by_others = 0;    // the bytes that other programs hold on each GPU
+  bool refuses_trials =
+      false;  // grants only small tables and cuBLAS's 32 MB, so no engine is timed
   bool network_is_down = false;
-  int failing_convolutions = 0;     // the next so many are refused
-  bool convolutions_fault = false;  // within their kernel, after which every wait fails
+  int failing_convolutions = 0;     // this many of the next convolutions are refused
+  bool convolutions_fault = false;  // they fault in their kernel, after which every wait fails
   uint64_t timing_seed = 0;         // decides how long each of cuDNN's engines seems to take
 
   // What has happened
-  std::set<int> contexts;  // the cards that have one
+  std::set<int> contexts;  // the GPUs that have one
   bool has_faulted = false;
-  int64_t microseconds = 0;  // of work on all cards
+  int64_t microseconds = 0;  // of work on all GPUs
   int convolutions = 0;
   std::set<const void*> kernels;
   int captures = 0;
@@ -58,36 +62,37 @@ struct Lock : std::lock_guard<std::recursive_mutex> {
 
 /// Says on standard error which rule was broken, and returns `status`.
 cudaError_t misuse(cudaError_t status, const std::string& rule);
-/// For a fault on the device, which a real card would not survive either.
+/// Ends the process after a fault on the device, which a real GPU would not survive either.
 [[noreturn]] void abort_with(const std::string& fault);
 
 // memory.cpp
 
 enum class Memory : uint8_t { device, pinned, pageable };
 Memory kind_of(const void* address);
-/// Aborts unless the range lies within one live allocation on a card.
+/// Aborts unless the range lies within one live allocation on a GPU.
 void check_device_range(const void* address, size_t bytes);
 
 /// Device memory can be read and written while one of these lives.
-class Exposure {
+class DeviceAccess {
  public:
-  Exposure();
-  Exposure(const Exposure&) = delete;
-  Exposure& operator=(const Exposure&) = delete;
-  ~Exposure();
+  DeviceAccess();
+  DeviceAccess(const DeviceAccess&) = delete;
+  DeviceAccess& operator=(const DeviceAccess&) = delete;
+  ~DeviceAccess();
 };
 
 // devices.cpp
 
-/// As any real call would, it makes a context on card 0 if this thread has none.
-int current_card();
-/// What a wait returns. A fault is sticky: nothing clears it.
+/// Returns the current GPU. Like any real CUDA call, it creates a context on GPU 0 if this thread
+/// has none.
+int current_gpu();
+/// Returns the status of a wait. A fault is sticky: nothing clears it.
 cudaError_t outcome();
 
 // descriptions.cpp
 
-/// The JSON from which cuDNN can plan for a card.
-std::string description_of(const Card& card);
+/// Returns the JSON description from which cuDNN can plan for a GPU.
+std::string description_of(const GpuModel& model);
 
 // streams.cpp
 

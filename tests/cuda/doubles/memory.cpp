@@ -15,7 +15,7 @@ constexpr size_t kGap = 256;  // between allocations, and their alignment
 
 struct Allocation {
   size_t bytes;
-  int card;
+  int gpu_index;
 };
 using Allocations = std::map<const char*, Allocation>;
 
@@ -39,9 +39,9 @@ bool holds(const Allocations& allocations, const void* address, size_t bytes) {
 }
 
 size_t free_bytes() {
-  size_t left = machine().cards.at(current_card()).memory - machine().hoarded;
+  size_t left = machine().gpus.at(current_gpu()).memory - machine().held_by_others;
   for (const auto& [start, allocation] : on_device) {
-    if (allocation.card == current_card()) left -= std::min(left, allocation.bytes);
+    if (allocation.gpu_index == current_gpu()) left -= std::min(left, allocation.bytes);
   }
   return left;
 }
@@ -73,11 +73,11 @@ void check_device_range(const void* address, size_t bytes) {
   if (bytes > 0 && !holds(on_device, address, bytes)) abort_with("an access outside device memory");
 }
 
-Exposure::Exposure() {
+DeviceAccess::DeviceAccess() {
   if (exposures++ == 0) mprotect(arena(), kArenaBytes, PROT_READ | PROT_WRITE);
 }
 
-Exposure::~Exposure() {
+DeviceAccess::~DeviceAccess() {
   if (--exposures == 0) mprotect(arena(), kArenaBytes, PROT_NONE);
 }
 
@@ -96,10 +96,10 @@ cudaError_t cudaMalloc(void** devPtr, size_t size) {
     reach = end / 8 * 8;
   }
   *devPtr = arena() + offset;
-  on_device[arena() + offset] = {size, current_card()};
+  on_device[arena() + offset] = {size, current_gpu()};
   ASAN_UNPOISON_MEMORY_REGION(*devPtr, size);
-  const Exposure exposure;
-  // Only so much is filled with NaN, since each page that is touched slows every Exposure.
+  const DeviceAccess exposure;
+  // Only so much is filled with NaN, since each page that is touched slows every DeviceAccess.
   std::memset(*devPtr, 0xFF, std::min<size_t>(size, 256 << 10));
   return cudaSuccess;
 }
@@ -122,7 +122,7 @@ cudaError_t cudaFree(void* devPtr) {
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
   const Lock lock;
   *free = free_bytes();
-  *total = machine().cards.at(current_card()).memory;
+  *total = machine().gpus.at(current_gpu()).memory;
   return cudaSuccess;
 }
 
@@ -130,7 +130,7 @@ cudaError_t cudaHostAlloc(void** pHost, size_t size, unsigned /*flags*/) {
   const Lock lock;
   if (const cudaError_t status = forbid_in_capture("cudaHostAlloc")) return status;
   *pHost = std::memset(new char[size], 0xFF, size);
-  pinned[static_cast<char*>(*pHost)] = {size, current_card()};
+  pinned[static_cast<char*>(*pHost)] = {size, current_gpu()};
   return cudaSuccess;
 }
 

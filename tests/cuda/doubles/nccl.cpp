@@ -31,7 +31,7 @@ struct Call {
 using Launch = std::vector<Call>;
 
 struct Clique {
-  std::set<int> cards;
+  std::set<int> gpus;
   std::map<int, Launch> arrived;  // by rank
   int64_t meetings = 0;
   std::map<int, Call>
@@ -193,7 +193,7 @@ ncclResult_t ncclCommInitRank(ncclComm_t* comm, int nranks, ncclUniqueId commId,
   int64_t id = 0;
   std::memcpy(&id, &commId, sizeof id);
   if (!cliques.contains(id)) return ncclInvalidArgument;
-  if (!cliques[id]->cards.insert(current_card()).second) return ncclInvalidUsage;
+  if (!cliques[id]->gpus.insert(current_gpu()).second) return ncclInvalidUsage;
   *comm = new ncclComm{cliques[id], rank, nranks};
   return ncclSuccess;
 }

@@ -16,7 +16,7 @@ class PlannedConvolution {
 
   /// Stands for the engine and its knobs.
   uint64_t engine() const { return engine_; }
-  /// `addresses` are by tensor id. As on a card, each engine rounds a little differently.
+  /// `addresses` are by tensor id. As on a GPU, each engine rounds a little differently.
   void run(const std::map<int64_t, void*>& addresses) const;
 
   struct Layout {

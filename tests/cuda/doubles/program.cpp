@@ -10,8 +10,8 @@ namespace passl::test::gpu {
 namespace {
 
 [[gnu::constructor]] void set_up_machine() {
-  if (std::getenv("PASSL_DOUBLES_T4") != nullptr) machine().cards = {t4()};
-  machine().timing_seed = getpid();  // as on a card, no two processes measure the same
+  if (std::getenv("PASSL_DOUBLES_T4") != nullptr) machine().gpus = {t4()};
+  machine().timing_seed = getpid();  // as on a GPU, no two processes measure the same
 }
 
 }  // namespace

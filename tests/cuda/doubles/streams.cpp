@@ -45,7 +45,7 @@ void in_order(const Tasks& last, const IsVisited& is_visited, const Visit& visit
 }
 
 void finish(const Tasks& last) {
-  const Exposure exposure;
+  const DeviceAccess exposure;
   in_order(
       last, [](const Task& task) { return task.done; },
       [](Task& task) {
@@ -61,7 +61,7 @@ void finish(const Tasks& last) {
 using namespace passl::test::gpu;
 
 struct CUstream_st {
-  int card;
+  int gpu_index;
   Tasks tail;  // what its next task follows
   std::shared_ptr<Capture> capture;
   Tasks tail_before_capture;
@@ -73,7 +73,7 @@ struct CUstream_st {
 };
 
 struct CUevent_st {
-  int card;
+  int gpu_index;
   bool times;
   Tasks follows;
   std::shared_ptr<Capture> capture;
@@ -89,8 +89,8 @@ struct CUgraphExec_st {
 };
 
 cudaError_t passl::test::gpu::enqueue(cudaStream_t stream, std::function<void()> work) {
-  if (!streams.contains(stream) || stream->card != current_card()) {
-    return misuse(cudaErrorInvalidResourceHandle, "work must go to a live stream of this card");
+  if (!streams.contains(stream) || stream->gpu_index != current_gpu()) {
+    return misuse(cudaErrorInvalidResourceHandle, "work must go to a live stream of this GPU");
   }
   if (capturing && stream->capture != capturing) {
     return forbid_in_capture("work on a stream that has not joined the capture");
@@ -103,7 +103,7 @@ cudaError_t passl::test::gpu::enqueue(cudaStream_t stream, std::function<void()>
 bool passl::test::gpu::is_capturing() { return capturing != nullptr; }
 
 cudaError_t passl::test::gpu::forbid_in_capture(const char* call) {
-  current_card();  // every call that a capture forbids also needs a context
+  current_gpu();  // every call that a capture forbids also needs a context
   if (!capturing) return cudaSuccess;
   capturing->is_spoiled = true;
   return misuse(cudaErrorStreamCaptureUnsupported, std::string(call) + " during a capture");
@@ -118,7 +118,7 @@ cudaError_t cudaDeviceGetStreamPriorityRange(int* leastPriority, int* greatestPr
 cudaError_t cudaStreamCreateWithPriority(cudaStream_t* pStream, unsigned flags, int /*priority*/) {
   const Lock lock;
   if (flags != cudaStreamNonBlocking) return misuse(cudaErrorInvalidValue, "a blocking stream");
-  *pStream = *streams.insert(new CUstream_st{current_card(), {}, {}, {}}).first;
+  *pStream = *streams.insert(new CUstream_st{current_gpu(), {}, {}, {}}).first;
   return cudaSuccess;
 }
 
@@ -135,7 +135,8 @@ cudaError_t cudaDeviceSynchronize() {
   if (const cudaError_t status = forbid_in_capture("cudaDeviceSynchronize")) return status;
   Tasks all;
   for (cudaStream_t stream : streams) {
-    if (stream->card == current_card()) std::ranges::copy(stream->tail, std::back_inserter(all));
+    if (stream->gpu_index == current_gpu())
+      std::ranges::copy(stream->tail, std::back_inserter(all));
   }
   finish(all);
   return cudaSuccess;
@@ -150,21 +151,21 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
-  *event = new CUevent_st{current_card(), (flags & cudaEventDisableTiming) == 0, {}, {}, {}};
+  *event = new CUevent_st{current_gpu(), (flags & cudaEventDisableTiming) == 0, {}, {}, {}};
   return cudaSuccess;
 }
 
 cudaError_t cudaEventDestroy(cudaEvent_t event) {
   const Lock lock;
-  current_card();
+  current_gpu();
   delete event;
   return cudaSuccess;
 }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   const Lock lock;
-  if (event->card != stream->card || stream->card != current_card())
-    return misuse(cudaErrorInvalidResourceHandle, "an event and its stream must be of this card");
+  if (event->gpu_index != stream->gpu_index || stream->gpu_index != current_gpu())
+    return misuse(cudaErrorInvalidResourceHandle, "an event and its stream must be of this GPU");
   if (event->times) {
     event->time = std::make_shared<int64_t>();
     if (const auto status =
@@ -179,7 +180,7 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
   const Lock lock;
-  current_card();
+  current_gpu();
   if (event->capture && event->capture == capturing && !stream->capture) stream->join(capturing);
   if (event->capture != stream->capture) {
     return misuse(cudaErrorStreamCaptureIsolation, "a wait crosses the edge of a capture");
@@ -272,7 +273,7 @@ cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
 
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graphExec) {
   const Lock lock;
-  current_card();
+  current_gpu();
   delete graphExec;
   return cudaSuccess;
 }
