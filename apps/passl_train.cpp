@@ -1,5 +1,7 @@
+// The command line of passl_train. The work is in jobs/training/.
 #include "apps/ranks.h"
-#include "jobs/train.h"
+#include "jobs/training/job.h"
+#include "jobs/training/summary_json.h"
 #include "recipe/yaml.h"
 
 int main(int argc, char** argv) {
@@ -22,26 +24,28 @@ Exit status: 0 done; 1 the run failed; 2 wrong input, and nothing was changed;
   command.option("output", "DIR", request.output, "the run's folder");
   command.option("override,o", "KEY=VALUE", request.overrides,
                  "set a recipe key, as in -o optimizer.lr=0.1; may be repeated");
-  command.option("resume", "PATH", request.resume,
+  command.option("resume", "PATH", request.start.resume,
                  "continue from FILE; bare, continue the run in the output folder, or start it");
-  command.option("pretrained", "FILE", request.pretrained,
+  command.option("pretrained", "FILE", request.start.pretrained,
                  "start from this backbone: ours, torchvision's, timm's or PASSL's");
-  command.option("load", "FILE", request.load, "start from this whole model, heads included");
-  command.flag("evaluate-only", request.evaluate_only,
+  command.option("load", "FILE", request.start.load, "start from this whole model, heads included");
+  command.flag("evaluate-only", request.mode.evaluate_only,
                "score the weights on data.val; train nothing");
-  command.option("val-interval", request.validate_every, "epochs between validations");
-  command.flag("no-cuda", request.no_cuda, "the same as -o device=cpu");
-  command.flag("dry-run", request.dry_run,
+  command.option("val-interval", request.passl_flags.val_interval, "epochs between validations");
+  command.flag("no-cuda", request.passl_flags.no_cuda, "the same as -o device=cpu");
+  command.flag("dry-run", request.mode.dry_run,
                "print the resolved recipe, batch layout and memory; train nothing");
-
-  command.flag("profile", request.profiles,
+  command.flag("profile", request.mode.profiles,
                "time each operation, and write trace.json for Perfetto; use with -o max_steps=5");
-  Ranks ranks(command, true);
+  Ranks ranks(command, OnSignal::save_and_stop);
   return ranks.run(argc, argv, [&](ProcessGroup& process_group) {
     const TrainSummary summary = train(request, process_group);
-    Outcome outcome{to_json(summary, request.dry_run)};
+    Outcome outcome{.json = json_of(summary)};
     if (summary.interrupted) outcome.status = kExitInterrupted;
-    if (request.dry_run) outcome.text = to_yaml(summary.recipe);
+    if (request.mode.dry_run) {
+      outcome.json["recipe"] = json_of(summary.recipe);
+      outcome.text = to_yaml(summary.recipe);
+    }
     return outcome;
   });
 }

@@ -6,7 +6,7 @@
 #include "backends/ranks.h"
 #include "core/support/error.h"
 #include "jobs/output/console.h"
-#include "recipe/layers.h"
+#include "recipe/composition.h"
 
 namespace passl {
 
@@ -47,12 +47,6 @@ std::unique_ptr<Communicator> connect(const DeviceChoice& choice, ProcessGroup& 
   if (process_group.size() == 1) return nullptr;
   return choice.gpus.empty() ? make_mpi_communicator(process_group)
                              : make_nccl_communicator(process_group, backend);
-}
-
-Device open_device(const DeviceChoice& choice, ProcessGroup& process_group) {
-  Device device{open_backend(choice, process_group), nullptr};
-  device.communicator = connect(choice, process_group, *device.backend);
-  return device;
 }
 
 DeviceChoice choose_device(const std::string& device, Precision precision) {

@@ -3,16 +3,18 @@
 #include "core/distributed/process_group.h"
 #include "core/support/error.h"
 
+/// How a job of several ranks fails without leaving some of them waiting for the others.
 namespace passl {
 
-/// A failure that every rank finds at the same step.
+/// A failure that every rank finds at the same step, such as divergence.
 class SharedFailure : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
 
-/// All ranks raise an InputError or SharedFailure together. Any other failure may be one rank's
-/// alone, and must end the job before a destructor waits for ranks that are waiting for this one.
+/// Runs `action`, and lets an InputError or a SharedFailure pass, since all ranks throw those
+/// together. Any other exception may be this rank's alone, so it ends the whole job at once.
+/// Otherwise a destructor could wait for ranks that are themselves waiting for this one.
 template <class Action>
 void or_abandon(ProcessGroup& process_group, const Action& action) {
   try {
@@ -27,7 +29,8 @@ void or_abandon(ProcessGroup& process_group, const Action& action) {
   }
 }
 
-/// `own` completes "rank 1 has ...". All ranks must call it.
+/// Refuses the job unless every rank gives the same `own`, which must read well after "rank 1 has".
+/// All ranks must call it.
 inline void require_same_on_all_ranks(ProcessGroup& process_group, const std::string& own,
                                       std::string_view remedy) {
   const std::vector<std::string> all =

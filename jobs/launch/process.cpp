@@ -24,7 +24,8 @@ std::vector<char*> as_c_list(std::vector<std::string>& words) {
 }  // namespace
 
 std::string this_program() {
-  constexpr std::string_view kReplaced = " (deleted)";  // since it was started, as by an upgrade
+  // Linux appends this if the file has been replaced since the start, as by an upgrade.
+  constexpr std::string_view kReplaced = " (deleted)";
   std::string path = std::filesystem::read_symlink("/proc/self/exe");
   if (path.ends_with(kReplaced)) path.resize(path.size() - kReplaced.size());
   return path;
@@ -54,9 +55,10 @@ pid_t start_process(std::vector<std::string> words, const std::function<void()>&
   if (child < 0) fail("cannot start {}: {}", words.front(), last_system_error());
   if (child > 0) return child;
   setpgid(0, 0);
-  std::signal(SIGTERM, SIG_DFL);  // this process's handler would swallow one that came early
+  std::signal(SIGTERM, SIG_DFL);  // the inherited handler would swallow a signal before exec
   prctl(PR_SET_PDEATHSIG, SIGTERM);
   prepare();
+  // If the parent died before prctl, no signal will come, so the child must not start.
   if (getppid() == parent) execvpe(arguments[0], arguments.data(), environment.data());
   _exit(kCannotStart);
 }

@@ -28,8 +28,9 @@ std::string users_preload() {
   return given != nullptr ? given : "";
 }
 
-/// Opens apps/loopback.cpp's library, which lies beside the one that this code is in. LD_PRELOAD
-/// gets the descriptor, since it cannot take a path with a space.
+/// Opens the library of apps/loopback.cpp, which lies beside the one that this code is in, and
+/// returns its descriptor. LD_PRELOAD names the descriptor, since it cannot take a path with a
+/// space.
 int open_loopback_library() {
   Dl_info own{};
   dladdr(reinterpret_cast<void*>(&users_preload), &own);
@@ -41,10 +42,10 @@ std::vector<std::string> mpirun_command(int64_t ranks, const std::vector<std::st
   std::vector<std::string> words{
       std::filesystem::exists(PASSL_MPIRUN) ? PASSL_MPIRUN : "mpirun", "-n", std::to_string(ranks),
       "--allow-run-as-root", "--stdin", "none",
-      // This machine alone, also inside a Slurm job, and with no need of ssh.
+      // Use only this machine, even inside a Slurm job, and do not require ssh.
       "--host", fmt::format("localhost:{}", ranks), "--oversubscribe", "--mca", "plm_rsh_agent",
       "false", "--mca", "ras", "^slurm",
-      // Shared memory between the ranks, which then open no port.
+      // The ranks talk through shared memory, so they open no port.
       "--mca", "pml", "ob1", "--mca", "btl", "self,vader", "--mca", "oob_tcp_disable_ipv6_family",
       "1", "-x", fmt::format("LD_PRELOAD={}", users_preload()),
       // The ranks share out the cores themselves.
@@ -55,11 +56,13 @@ std::vector<std::string> mpirun_command(int64_t ranks, const std::vector<std::st
 
 }  // namespace
 
-std::unique_ptr<ProcessGroup> join_ranks(bool saves) {
-  // One rank's death by a signal would end them all, so from here on a signal only asks. That holds
-  // to the very end, when the first rank to exit with 75 gets the others a SIGTERM.
-  if (saves && launched_ranks() > 1) [[maybe_unused]]
-    static const auto* const signals = new StopSignals;
+std::unique_ptr<ProcessGroup> join_ranks(OnSignal on_signal) {
+  // If a signal killed one rank, the launcher would end them all before they had saved. The
+  // handlers are never removed, because once a rank exits with 75, the launcher sends the others
+  // SIGTERM.
+  if (on_signal == OnSignal::save_and_stop && launched_ranks() > 1) {
+    [[maybe_unused]] static const auto* const signals = new StopSignals;
+  }
   auto process_group = join_process_group({StopSignals::received, console::say_on_any_rank});
   if (!process_group->is_rank_zero()) console::mute();
   share_cores_among(process_group->place().sharing_cores);
@@ -69,7 +72,7 @@ std::unique_ptr<ProcessGroup> join_ranks(bool saves) {
 Relaunched relaunch(int64_t ranks, const std::vector<std::string>& arguments) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) fail("cannot make a pipe: {}", last_system_error());
-  setenv("OMPI_MCA_orte_execute_quiet", "1", 0);  // Open MPI 5 has lost the flag for this
+  setenv("OMPI_MCA_orte_execute_quiet", "1", 0);  // Open MPI 5 has no flag for this
   setenv("NCCL_SOCKET_IFNAME", "lo", 0);
   const StopSignals signals;
   const int library = open_loopback_library();
@@ -91,7 +94,7 @@ Relaunched relaunch(int64_t ranks, const std::vector<std::string>& arguments) {
   std::array<char, 4096> chunk{};
   std::optional<Stopwatch> relayed;
   for (pollfd readable{ends[0], POLLIN, 0};;) {
-    // Again each second, in case mpirun had no ranks to pass it to yet.
+    // The signal is repeated each second, in case mpirun had no ranks to pass it to yet.
     if (StopSignals::received() && (!relayed || relayed->seconds() > 1)) {
       kill(child, SIGUSR1);
       relayed.emplace();
@@ -107,12 +110,12 @@ Relaunched relaunch(int64_t ranks, const std::vector<std::string>& arguments) {
 
   const int status = status_of(ending);
   if (status == kCannotStart) reject("--nproc needs Open MPI's mpirun. Install openmpi-bin.");
-  if (relayed && status == 128 + SIGUSR1) return {status, "", true};
+  if (relayed && status == 128 + SIGUSR1) return {.status = status, .stopped_early = true};
   if (status > 128) {
     fail("a rank was ended by signal {}. --resume continues from the last checkpoint.",
          status - 128);
   }
-  return {status, output};
+  return {.status = status, .output = output};
 }
 
 }  // namespace passl

@@ -1,26 +1,32 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "core/distributed/process_group.h"
 
+/// Makes a command run as several ranks: joining those that a launcher has started, or starting
+/// them for --nproc.
 namespace passl {
 
-/// Joins the launcher's other processes, if there are any. From then on only the first rank's
-/// console speaks, and the ranks of a node share its cores. If the job `saves` when it is told
-/// to stop, signals only ask from then on.
-std::unique_ptr<ProcessGroup> join_ranks(bool saves = true);
+/// What a job does when it gets a signal to stop.
+enum class OnSignal : uint8_t { terminate, save_and_stop };
+
+/// Joins the launcher's other processes, if there are any. From then on only rank 0 prints, and the
+/// ranks of a node share out its cores. With `save_and_stop`, a signal to one of several ranks no
+/// longer ends its process, and only sets the flag that StopSignals reads.
+std::unique_ptr<ProcessGroup> join_ranks(OnSignal on_signal = OnSignal::save_and_stop);
 
 struct Relaunched {
-  int status;
-  std::string output;          // the first rank's standard output
-  bool stopped_early = false;  // by a signal, before the ranks had begun
+  int status = 0;
+  std::string output{};        // rank 0's standard output
+  bool stopped_early = false;  // a signal ended the ranks before they had begun
 };
 
-/// Runs this program again as `ranks` processes on this machine, with the same arguments. A signal
-/// to stop is passed on as SIGUSR1, the only one that mpirun leaves them the time to save after.
+/// Runs this program again under mpirun, as `ranks` processes on this machine, and waits for them.
+/// A signal to stop is passed on as SIGUSR1, because after any other mpirun leaves no time to save.
 Relaunched relaunch(int64_t ranks, const std::vector<std::string>& arguments);
 
 }  // namespace passl

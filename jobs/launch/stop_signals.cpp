@@ -17,7 +17,7 @@ StopSignals::StopSignals() {
     if (kSignals[i] == SIGHUP && previous_[i].sa_handler == SIG_IGN) continue;  // under nohup
     struct sigaction action{};
     action.sa_handler = [](int /*signal*/) { stop_requested = true; };
-    // Schedulers and `timeout` may send theirs twice, so only Ctrl-C counts repeats.
+    // Schedulers and `timeout` may send their signal twice, so only a second Ctrl-C is fatal.
     action.sa_flags = static_cast<int>(SA_RESTART | (kSignals[i] == SIGINT ? SA_RESETHAND : 0));
     sigaction(kSignals[i], &action, nullptr);
   }

@@ -3,10 +3,11 @@
 #include <array>
 #include <csignal>
 
+/// Turns the signals that would end a process into a request to stop, so that a run can save first.
 namespace passl {
 
-/// While this lives, SIGINT, SIGTERM, SIGUSR1 and SIGHUP only ask the run to stop. Pressing Ctrl-C
-/// a second time ends the process at once.
+/// While an object of this class lives, SIGINT, SIGTERM, SIGUSR1 and SIGHUP only set a flag.
+/// Pressing Ctrl-C a second time still ends the process at once. The objects may be nested.
 class StopSignals {
  public:
   StopSignals();
@@ -14,6 +15,7 @@ class StopSignals {
   StopSignals& operator=(const StopSignals&) = delete;
   ~StopSignals();
 
+  /// Whether a signal has come since the outermost object was made.
   static bool received();
 
  private:

@@ -2,12 +2,13 @@
 
 #include <string>
 
+/// What --version prints.
 namespace passl {
 
-/// For instance "0.1.0".
+/// Returns the release number, such as "0.1.0".
 std::string version();
 
-/// A line for each back end and each group of libraries.
+/// Returns a line for each back end and each group of libraries.
 std::string build_description();
 
 }  // namespace passl

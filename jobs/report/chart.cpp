@@ -11,20 +11,23 @@
 namespace passl::html {
 namespace {
 
+// The edges of the plotting area, within the SVG's view box of 360 by 204.
 constexpr double kLeft = 50;
 constexpr double kRight = 345;
 constexpr double kTop = 10;
 constexpr double kBottom = 170;
-constexpr size_t kMostDots = 24;
-constexpr size_t kLongestLabel = 40;  // in letters, over all categories
+constexpr size_t kMostDots = 24;      // a series with more points is drawn as a plain line
+constexpr size_t kLongestLabel = 40;  // characters, which all categories share
 
 struct Tick {
   double value;
   std::string label;
 };
 
+/// Maps the values from `low` to `high` onto the coordinates from `from` to `to`. On a logarithmic
+/// axis, `low` and `high` are logarithms.
 struct Axis {
-  double from;  // in the picture
+  double from;
   double to;
   bool is_log = false;
   double low = std::numeric_limits<double>::infinity();
@@ -45,10 +48,11 @@ struct Axis {
     return from + (to - from) * (scaled(value) - low) / (high - low);
   }
 
-  /// Three to six round numbers, no less than `least` apart.
+  /// Returns up to six round numbers that are at least `least` apart.
   std::vector<Tick> ticks(double least = 0) const {
     const double rough = std::max(least, (high - low) / 5);
     double gap = std::pow(10, std::floor(std::log10(rough)));
+    // The gap grows through 1, 2, 5 and 10 times a power of ten.
     for (const double factor : {2.0, 2.5, 2.0}) gap *= gap < rough ? factor : 1;
     std::vector<Tick> ticks;
     for (auto i = static_cast<int64_t>(std::ceil(low / gap)); static_cast<double>(i) * gap <= high;
@@ -63,12 +67,12 @@ struct Axis {
 
 std::vector<Tick> ticks_below(const Chart& chart, const Axis& x) {
   if (chart.categories.empty()) return x.ticks(x.is_log || chart.x_name == "step" ? 1 : 0);
-  const size_t room = std::max<size_t>(2, kLongestLabel / chart.categories.size());
+  const size_t width = std::max<size_t>(2, kLongestLabel / chart.categories.size());
   std::vector<Tick> ticks;
   ticks.reserve(chart.categories.size());
   for (const std::string& name : chart.categories)
     ticks.push_back({static_cast<double>(ticks.size()),
-                     name.size() > room + 1 ? name.substr(0, room) + "…" : name});
+                     name.size() > width + 1 ? name.substr(0, width) + "…" : name});
   return ticks;
 }
 

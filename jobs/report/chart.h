@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+/// Line charts as inline SVG, for the pages of runs and sweeps.
 namespace passl::html {
 
 struct Point {
@@ -11,7 +12,7 @@ struct Point {
 };
 
 struct Series {
-  std::string name;  // shown on hovering
+  std::string name;  // shown when the pointer rests on the line
   std::string color;
   std::vector<Point> points;
 };
@@ -21,10 +22,10 @@ struct Chart {
   std::string x_name = "step";
   std::vector<Series> series{};
   bool is_log_x = false;
-  std::vector<std::string> categories{};  // if there are any, x is an index of one
+  std::vector<std::string> categories{};  // if there are any, a point's x is an index into them
 };
 
-/// A grid of figures. Those without a point are left out.
+/// Returns the HTML of a grid of charts. A chart without any point is left out.
 std::string draw(const std::vector<Chart>& charts);
 
 }  // namespace passl::html

@@ -1,5 +1,5 @@
-// A TFRecord file of Event messages. The field numbers are those of TensorBoard's event.proto and
-// summary.proto.
+// An event file is a TFRecord file of Event messages. The field numbers are those of TensorBoard's
+// event.proto and summary.proto.
 
 #include "jobs/report/events.h"
 
@@ -34,7 +34,7 @@ std::string bytes_of(T value) {
   return {reinterpret_cast<const char*>(&value), sizeof value};
 }
 
-/// Castagnoli's, rotated and offset as TFRecord has it.
+/// Returns the CRC-32C of `bytes`, rotated and offset as TFRecord requires.
 std::string masked_crc(std::string_view bytes) {
   uint32_t crc = ~0U;
   for (const unsigned char byte : bytes) {
@@ -46,7 +46,7 @@ std::string masked_crc(std::string_view bytes) {
 
 }  // namespace
 
-// TensorBoard reads the files in the order of their names.
+// The name holds the time, because TensorBoard reads the files in the order of their names.
 EventFile::EventFile(const std::filesystem::path& folder, int64_t steps_taken)
     : path_(folder / fmt::format("events.out.tfevents.{:.6f}.passl", now())),
       file_(path_, std::ios::binary) {
@@ -67,7 +67,7 @@ void EventFile::add(const Metrics& line) {
   write(event_at(static_cast<int64_t>(line.at("step"))).message(summary_of_step, values).bytes());
 }
 
-// TensorBoard shows it as Markdown, so it is indented, which makes it a block of plain text.
+// TensorBoard reads the text as Markdown. Indenting it makes it a block of plain text.
 void EventFile::add_text(const std::string& tag, int64_t at, const std::string& text) {
   constexpr int kStringType = 7;
   const Proto plugin = Proto().message(1, Proto().text(1, "text"));

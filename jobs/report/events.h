@@ -5,16 +5,18 @@
 
 #include "jobs/output/metrics.h"
 
+/// Writes a run's metrics and warnings for TensorBoard.
 namespace passl {
 
-/// A new file of scalars for TensorBoard.
 class EventFile {
  public:
-  /// TensorBoard drops what the folder's earlier files hold past `steps_taken`.
+  /// Starts a new file in `folder`. The file tells TensorBoard to drop what the folder's earlier
+  /// files hold past `steps_taken`.
   EventFile(const std::filesystem::path& folder, int64_t steps_taken);
 
-  /// A line of metrics, with its `step`.
+  /// Adds each number of a line of metrics as a scalar. The line must have a "step".
   void add(const Metrics& line);
+  /// Adds a text that TensorBoard shows under `tag`, at step `at`.
   void add_text(const std::string& tag, int64_t at, const std::string& text);
 
  private:

@@ -32,6 +32,7 @@ void History::add(const Metrics& line) {
     if (step->second == 0 && key != "step" && key != "epoch") start_scores_[key] = value;
     auto& [bins, lines_in_bin] = tracks_[key];
     if (bins.size() == kMostBins && bins.back().lines == lines_in_bin) {
+      // All bins are full, so each pair of them becomes one.
       for (size_t i = 0; i < kMostBins / 2; ++i) {
         const Bin a = bins[2 * i];
         const Bin b = bins[2 * i + 1];

@@ -121,7 +121,7 @@ std::string image(std::string_view file, std::string_view description) {
 }
 
 std::string_view color(size_t index) {
-  // Okabe and Ito's.
+  // These are from Okabe and Ito's palette.
   constexpr std::array kColors{"#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"};
   return kColors.at(index % kColors.size());
 }

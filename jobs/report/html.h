@@ -5,25 +5,26 @@
 #include <utility>
 #include <vector>
 
-/// Pages that need no other file, no network and no script.
+/// The building blocks of HTML pages that need no other file, no network and no script. A `body`
+/// argument is HTML. All other text is escaped.
 namespace passl::html {
 
-/// Safe between tags and within a quoted attribute.
+/// Makes text safe to put between tags or within a quoted attribute.
 std::string escape(std::string_view text);
 
-/// `body` is HTML. A page that is `live` reloads itself.
+/// Returns a whole page. A page that is `live` reloads itself every 30 seconds.
 std::string page(std::string_view title, std::string_view subtitle, std::string_view body,
                  bool live);
 /// Whether a file's content came from `page`.
 bool is_our_page(std::string_view text);
-/// `body` is HTML.
+/// Returns a titled section, or nothing if `body` is empty.
 std::string section(std::string_view title, std::string_view explanation, std::string_view body);
-/// Large figures, each over its name.
+/// Shows pairs of a name and a figure in a row, with each figure in large type above its name.
 std::string headline(const std::vector<std::pair<std::string, std::string>>& figures);
-/// `file` is the content of a PNG or JPEG file.
+/// Embeds an image. `file` is the content of a PNG or JPEG file.
 std::string image(std::string_view file, std::string_view description);
 
-/// One of a set that can be told apart, also by most colour-blind readers.
+/// Returns one of six colours that most colour-blind readers can also tell apart.
 std::string_view color(size_t index);
 
 }  // namespace passl::html

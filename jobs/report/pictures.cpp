@@ -13,6 +13,7 @@
 #include "jobs/datasets/sample_views.h"
 #include "jobs/inference/feature_extractor.h"
 #include "jobs/report/html.h"
+#include "weights/checkpoint.h"
 
 namespace passl {
 namespace {
@@ -27,19 +28,19 @@ std::string strip(const std::string& images, const std::string& name) {
                      html::escape(name));
 }
 
-/// Images in a fixed, shuffled order.
+/// The images that are searched. Their order is shuffled, but is the same in every search.
 struct Gallery {
-  std::vector<int64_t> samples;
-  LabelledFeatures features;
+  std::vector<int64_t> samples;  // each row's index in the dataset
+  LabelledFeatures features;     // [images, features]; the labels are not used
 };
 
-Gallery embed_some(const Dataset& dataset, const Recipe& recipe,
-                   const std::filesystem::path& backbone, double seconds, Backend& backend) {
+Gallery embed_some(const Dataset& dataset, const Recipe& recipe, const Checkpoint& backbone,
+                   double seconds, Backend& backend) {
   const Stopwatch watch;
   const int64_t count = std::min(dataset.size(), kMostSearched);
   Encoder encoder(recipe.training.backbone, Precision::fp32,
                   std::min(count, batch_size_for(recipe.training.backbone, {})), backend);
-  Checkpoint(backbone).restore(encoder.store());
+  backbone.restore(encoder.store());
 
   std::vector<int64_t> order(count);
   for (int64_t i = 0; i < count; ++i)
@@ -47,8 +48,8 @@ Gallery embed_some(const Dataset& dataset, const Recipe& recipe,
   const Subset shuffled(dataset, order);
   BadImages bad;
   const LoaderPlan plan =
-      evaluation_batches(shuffled, recipe.preprocess, encoder.batch_size(), bad);
-  Loader loader(plan, recipe.loader_threads);
+      evaluation_batches(shuffled, recipe.data.preprocess, encoder.batch_size(), bad);
+  Loader loader(plan, recipe.data.loader_threads);
   Gallery gallery{{}, {{encoder.feature_count()}, {}}};
   for (int64_t batch = 0; batch < plan.end_batch; ++batch) {
     if (batch * encoder.batch_size() >= kFewestSearched && watch.seconds() > seconds) break;
@@ -84,7 +85,8 @@ std::string views_section(const Dataset& dataset, const Recipe& recipe) {
 std::string neighbours_section(const Dataset& dataset, const Recipe& recipe,
                                const std::filesystem::path& backbone, double seconds) {
   const auto backend = make_cpu_backend();
-  const Gallery gallery = embed_some(dataset, recipe, backbone, seconds, *backend);
+  const Checkpoint checkpoint(backbone);
+  const Gallery gallery = embed_some(dataset, recipe, checkpoint, seconds, *backend);
   if (gallery.samples.size() < 2) return "";
   Matrix queries{gallery.features.features.columns};
   queries.append(gallery.features.features.rows(0, std::min(kRows, std::ssize(gallery.samples))));
@@ -93,7 +95,8 @@ std::string neighbours_section(const Dataset& dataset, const Recipe& recipe,
   const auto name_of = [&](int64_t row) { return dataset.name(gallery.samples[row]); };
   const auto picture = [&](int64_t row, const std::string& description) {
     return html::image(
-        draw_thumbnail(as_evaluation_sees(dataset, gallery.samples[row], recipe.preprocess).view()),
+        draw_thumbnail(
+            as_evaluation_sees(dataset, gallery.samples[row], recipe.data.preprocess).view()),
         description);
   };
   std::string strips;
@@ -109,7 +112,7 @@ std::string neighbours_section(const Dataset& dataset, const Recipe& recipe,
       "Nearest neighbours",
       fmt::format("An image, and the most like it among {} of the training images, by the backbone "
                   "of step {}. Hover for names.",
-                  gallery.samples.size(), Checkpoint(backbone).step()),
+                  gallery.samples.size(), checkpoint.step()),
       strips);
 }
 

@@ -14,9 +14,10 @@ namespace passl {
 namespace {
 
 constexpr double kSecondsBetweenWrites = 10;
-constexpr double kShareForSearch = 0.02;
+constexpr double kShareForSearch = 0.02;  // of the run's time
 constexpr double kLongestSearchSeconds = 15;
 
+/// A field of metrics.jsonl that counts seconds, and its name on the page.
 struct Activity {
   const char* key;
   const char* name;
@@ -56,7 +57,7 @@ void RunReport::attempt(const std::function<void()>& action) {
   try {
     action();
   } catch (const std::exception& error) {
-    if (!std::exchange(has_complained_, true))
+    if (!std::exchange(has_failed_, true))
       console::warn(fmt::format("the report is incomplete: {}", error.what()));
   }
 }
@@ -80,18 +81,23 @@ void RunReport::warn(const std::string& text) {
   });
 }
 
-void RunReport::note_save(bool is_last) {
-  const bool is_due = is_last || kShareForSearch * since_search_.seconds() >= search_seconds_;
-  if (!is_due || setup_.dataset->is_synthetic()) return;
+void RunReport::find_neighbours() {
+  if (setup_.dataset->is_synthetic()) return;
   const Stopwatch watch;
   attempt([&] {
-    neighbours_ = neighbours_section(
+    neighbours_.section = neighbours_section(
         *setup_.dataset, setup_.recipe, setup_.folder->backbone(),
         std::min(kLongestSearchSeconds, kShareForSearch * total_seconds(history_)));
   });
-  search_seconds_ = watch.seconds();
-  since_search_ = {};
-  if (!is_last) write("training");
+  neighbours_.seconds = watch.seconds();
+  neighbours_.since_end = {};
+}
+
+void RunReport::update_neighbours_if_due() {
+  const bool is_due = kShareForSearch * neighbours_.since_end.seconds() >= neighbours_.seconds;
+  if (!is_due || setup_.dataset->is_synthetic()) return;
+  find_neighbours();
+  write("training");
 }
 
 void RunReport::finish(int64_t steps, const std::string& state) {
@@ -130,7 +136,10 @@ std::string RunReport::curves(
   std::vector<html::Chart> charts;
   charts.reserve(titles.size());
   for (const auto& [key, title] : titles)
-    charts.push_back({title, "step", {{key, std::string(html::color(0)), history_.curve(key)}}});
+    charts.push_back(
+        {.title = title,
+         .series = {
+             {.name = key, .color = std::string(html::color(0)), .points = history_.curve(key)}}});
   return html::draw(charts);
 }
 
@@ -177,13 +186,13 @@ void RunReport::write(const std::string& state) {
                 {"feature_spread", "Spread of the backbone"},
                 {"embedding_rank", "Effective rank of the embedding"},
                 {"embedding_spread", "Spread of the embedding"}}));
-    body += time_spent() + neighbours_ + views_;
+    body += time_spent() + neighbours_.section + views_;
     body += html::section("Recipe", "With every auto resolved.",
                           fmt::format("<pre>{}</pre>", html::escape(to_yaml(recipe.resolved))));
-    const std::string subtitle = fmt::format("{} · {} with {} on {} images", state,
-                                             recipe.resolved.find("method.name")->value,
-                                             recipe.training.backbone.name, setup_.dataset->size());
-    write_atomically(path, html::page(recipe.output_dir, subtitle, body, !is_finished_));
+    const std::string subtitle = fmt::format(
+        "{} · {} with {} on {} images", state, recipe.resolved.find("method.name")->value,
+        recipe.training.backbone.name(), setup_.dataset->size());
+    write_atomically(path, html::page(recipe.output.folder, subtitle, body, !is_finished_));
   });
   since_written_ = {};
 }

@@ -1,26 +1,27 @@
 #pragma once
 
-#include "jobs/launch/failures.h"
+#include <string>
+
 #include "jobs/train.h"
-#include "jobs/training/profiler.h"
+#include "jobs/training/monitoring/profiler.h"
+#include "jobs/training/run_context.h"
 #include "jobs/training/setup/starting_state.h"
 #include "jobs/training/validation.h"
 
+/// The training loop: the part of the job that loads the state, takes steps and saves.
 namespace passl {
 
-/// What a run may have beyond its recipe. The first two are TrainRequest's.
-struct RunHooks {
-  bool handles_signals = true;
-  std::function<bool(const Metrics&)> on_step{};
+/// The optional parts of a run.
+struct RunOptions {
+  TrainHooks hooks{};
+  Validator* validator = nullptr;
   Profiler* profiler = nullptr;
-  int free_trainer = 0;   // as in Deployment; all but the first write nothing
-  std::string engines{};  // the text of cudnn-engines.json, if the run is to have one
+  std::string engines{};  // the text of cudnn-engines.json; empty if the run has no such file
 };
 
-/// The part of a job that takes steps. The first rank writes to the run's folder.
-/// There need be no validator.
-void execute_run(const RunSetup& setup, const StartingState& start, Trainer& trainer,
-                 Validator* validator, ProcessGroup& process_group, TrainSummary& summary,
-                 const RunHooks& hooks = {});
+/// Trains from `start` until the recipe's last step or a request to stop, and records the outcome
+/// in `summary`. All ranks of the context's process group must call it.
+void execute_run(const RunContext& context, const StartingState& start, const RunOptions& options,
+                 TrainSummary& summary);
 
 }  // namespace passl

@@ -14,26 +14,28 @@ void warn_of_replacing(std::string_view name, std::string_view reason) {
       fmt::format("warning: replacing {} with another image: {}", name, reason));
 }
 
-Unreadable::Unreadable()
+UnreadableImages::UnreadableImages()
     : own_([this](const std::string& name, const std::string& reason) {
         const std::lock_guard lock(mutex_);
-        news_.append(name).append(1, '\0').append(reason).append(1, '\0');
+        unshared_.append(name).append(1, '\0').append(reason).append(1, '\0');
       }) {}
 
-bool Unreadable::has_news() const {
+bool UnreadableImages::has_unshared() const {
   const std::lock_guard lock(mutex_);
-  return !news_.empty();
+  return !unshared_.empty();
 }
 
-void Unreadable::share(ProcessGroup& process_group) {
+void UnreadableImages::share(ProcessGroup& process_group) {
   std::unique_lock lock(mutex_);
-  const std::string own = std::exchange(news_, "");
+  const std::string own = std::exchange(unshared_, "");
   lock.unlock();
-  for (const std::string& news : process_group.all_gather(own, "the list of unreadable images")) {
-    for (std::string_view rest = news; !rest.empty();) {
+  for (const std::string& message :
+       process_group.all_gather(own, "the list of unreadable images")) {
+    for (std::string_view rest = message; !rest.empty();) {
       const std::string_view name = take_field(rest);
       const std::string_view reason = take_field(rest);
-      if (known_.emplace(name).second && process_group.rank() == 0) warn_of_replacing(name, reason);
+      if (shared_.emplace(name).second && process_group.is_rank_zero())
+        warn_of_replacing(name, reason);
     }
   }
 }

@@ -8,7 +8,7 @@
 
 namespace passl {
 
-// The first rank's choices are stored whole. Each other rank's are a JSON merge patch on those,
+// Rank 0's choices are stored whole. Each other rank's are a JSON merge patch on those,
 // which is empty where the ranks have shared a cache.
 void adopt_saved_engines(const std::filesystem::path& file, int rank, Backend& backend) {
   if (!is_there(file)) return;

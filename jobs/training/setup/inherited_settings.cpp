@@ -2,34 +2,41 @@
 
 #include "jobs/inference/model_metadata.h"
 #include "jobs/training/setup/run_folder.h"
-#include "recipe/layers.h"
+#include "models/architecture.h"
+#include "recipe/composition.h"
 #include "recipe/yaml.h"
-#include "weights/import/foreign_names.h"
+#include "weights/import/foreign_backbone.h"
 
 namespace passl {
 namespace {
 
-bool suits(const Setting& weights, int channels, const Setting& given) {
-  const Setting* theirs = weights.find("data.channels");
-  if (theirs == nullptr) return false;
+/// Whether the weights take the channels that the run will have. Grey and RGB images convert to one
+/// another, so weights for either suit both.
+bool suits_channels(const Setting& weights, int channels, const Setting& given) {
+  const Setting* saved = weights.find("data.channels");
+  if (saved == nullptr) return false;
   if (is_set_by_user(given, "data.channels"))
-    return given.find("data.channels")->value == theirs->value;
+    return given.find("data.channels")->value == saved->value;
   const bool converts =
-      (channels == 1 || channels == 3) && (theirs->value == "1" || theirs->value == "3");
-  return converts || theirs->value == std::to_string(channels);
+      (channels == 1 || channels == 3) && (saved->value == "1" || saved->value == "3");
+  return converts || saved->value == std::to_string(channels);
 }
 
 }  // namespace
 
-Setting settings_of_weights(const Recipe& recipe) {
-  const std::string& path = recipe.load.empty() ? recipe.pretrained : recipe.load;
-  if (path.empty() || recipe.decoding.version == 1) return {};
-  const WeightFile file(find_checkpoint(path));
-  if (is_ours(file.metadata)) return saved_settings(Checkpoint(file.path));
+std::optional<WeightFile> open_weights_to_inherit(const Recipe& recipe) {
+  const std::string& path = recipe.start.load.empty() ? recipe.start.pretrained : recipe.start.load;
+  if (path.empty() || recipe.data.decoding.version == 1) return std::nullopt;
+  return WeightFile(find_checkpoint(path));
+}
+
+Setting settings_of_weights(const WeightFile& file) {
+  if (is_ours(file.metadata)) return saved_settings(Checkpoint(*file.safetensors));
+  const std::string path = file.path.string();
   Setting settings{Setting::map};
-  for (const auto& [key, value] : ForeignBackbone(file).settings())
+  for (const auto& [key, value] : find_backbone(file)->settings())
     apply(text_override(key, value, path), settings);
-  // Other programs' files do not say, and nearly all RGB ones have ImageNet's.
+  // Other programs' files do not store their normalisation. Nearly all RGB ones use ImageNet's.
   if (const Setting* channels = settings.find("data.channels");
       channels != nullptr && channels->value == "3")
     apply({"data",
@@ -38,19 +45,25 @@ Setting settings_of_weights(const Recipe& recipe) {
   return settings;
 }
 
+Setting settings_of_weights(const Recipe& recipe) {
+  const std::optional<WeightFile> file = open_weights_to_inherit(recipe);
+  return file ? settings_of_weights(*file) : Setting{};
+}
+
 std::vector<Decision> inherit_settings(const Setting& weights, int channels, Setting& given) {
-  std::vector<const char*> keys{"backbone.name", "backbone.width", "backbone.stem",
-                                "data.image_size"};
-  if (!is_set_by_user(given, "data.image_size")) keys.push_back("data.preprocess");
-  if (suits(weights, channels, given))
+  std::vector<std::string> keys = structural_backbone_keys();
+  keys.emplace_back("data.image_size");
+  if (!is_set_by_user(given, "data.image_size")) keys.emplace_back("data.preprocess");
+  if (suits_channels(weights, channels, given))
     keys.insert(keys.end(), {"data.channels", "data.depth", "data.range", "data.float_range",
                              "data.alpha", "data.mean", "data.std"});
   std::vector<Decision> taken;
-  for (const char* key : keys) {
+  for (const std::string& key : keys) {
     const Setting* value = weights.find(key);
-    // Weights of 8 bits lose nothing with floats, but deeper images would with 8 bits.
+    // A depth of 8 is not inherited. Weights that were trained on 8-bit input work as well on
+    // floats, whereas deeper images would lose precision in 8 bits.
     if (value == nullptr || is_set_by_user(given, key) ||
-        (std::string_view(key) == "data.depth" && value->value == "8"))
+        (key == "data.depth" && value->value == "8"))
       continue;
     apply({key, *value}, given);
     taken.push_back({key, to_string(*value), "as the starting weights have it"});

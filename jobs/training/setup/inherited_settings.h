@@ -1,17 +1,27 @@
 #pragma once
 
-#include "recipe/recipe.h"
+#include <optional>
+#include <vector>
 
-/// Weights bring their settings: a run that starts from them takes every key of the backbone and of
-/// its preprocessing that the user did not set.
+#include "recipe/recipe.h"
+#include "weights/import/weight_file.h"
+
+/// A run that starts from a file of weights takes its settings from them: every key of the
+/// backbone's structure and of its preprocessing that the user did not set.
 namespace passl {
 
-/// The `backbone` and `data` keys that the recipe's `load` or `pretrained` file has, or implies.
-/// Null if it has neither.
+/// Opens the recipe's `load` file, or else its `pretrained` one. The result is empty if there is
+/// neither, or if the run reads images as the first release did, which inherited nothing.
+std::optional<WeightFile> open_weights_to_inherit(const Recipe& recipe);
+
+/// Returns the `backbone` and `data` keys that a file stores, or that its tensors imply.
+Setting settings_of_weights(const WeightFile& file);
+/// Opens the recipe's weights and returns their keys. The result is null if there are no weights.
 Setting settings_of_weights(const Recipe& recipe);
 
-/// Adds them to `given`, and returns what it took. `channels` is what the images have. If the
-/// weights have others, their keys about pixel values do not apply.
+/// Adds the keys in `weights` that the user did not set to `given`, and returns a decision for
+/// each. `channels` is the number that the images have. If the weights are for other channels,
+/// their keys about pixel values are not taken.
 std::vector<Decision> inherit_settings(const Setting& weights, int channels, Setting& given);
 
 }  // namespace passl

@@ -13,7 +13,7 @@ std::string fingerprint_of(const Dataset& dataset) {
 
 void check_same_data(const RunSetup& setup, const Checkpoint& checkpoint) {
   const Dataset& dataset = *setup.dataset;
-  const std::string where = describe_paths(setup.recipe.train_data);
+  const std::string where = describe_paths(setup.recipe.data.train);
   constexpr const char* kRemedy = "Name the same data, or start a new run in another --output.";
   const int64_t before = checkpoint.counter("dataset_size");
   if (before != dataset.size() ||
@@ -31,32 +31,32 @@ void check_same_data(const RunSetup& setup, const Checkpoint& checkpoint) {
   }
 }
 
-void check_sample(const RunSetup& setup, const Survey& seen, const PixelLosses& losses,
-                  bool is_range_given) {
+void check_sample_is_readable(const RunSetup& setup, const Survey& seen) {
   const Recipe& recipe = setup.recipe;
-  // A limit that the user has set is held to the count over all images alone.
-  const int64_t most = most_unreadable(seen.tried, recipe.unreadable_share);
-  if (!recipe.limits_unreadable &&
+  // A sample is only an estimate, so it may show twice the default share. A limit that the user has
+  // set is checked only against the count over all images, during the run.
+  const int64_t most = most_unreadable(seen.tried, recipe.data.unreadable_share);
+  if (!recipe.data.limits_unreadable &&
       seen.unreadable.count > (seen.tried == setup.dataset->size() ? most : 2 * most)) {
     reject(
         "{} of the {} images that were tried cannot be read, among them {}. passl_data check lists "
         "them all. Mend them, or raise data.max_unreadable.",
         seen.unreadable.count, seen.tried, seen.unreadable.example);
   }
-  if (is_range_given || losses.misfit().empty()) return;
-  const Interval range = recipe.augment.pixels().range.value_or(Interval{0, 1});
+}
+
+void check_sample_fits_range(const RunSetup& setup, const Survey& seen, const PixelLosses& losses) {
+  if (losses.misfit().empty()) return;
+  const Interval range = setup.recipe.data.augment.pixels().range.value_or(Interval{0, 1});
   const Interval spanned = seen.range.value_or(range);
   reject(
       "in a sample, {}. They seem to be on another scale than the range, which is [{}, {}]. "
-      "Rescale "
-      "them, or settle it, as in -o 'data.range=[{}, {}]'.",
+      "Rescale them, or settle it, as in -o 'data.range=[{}, {}]'.",
       losses.misfit(), range.low, range.high, spanned.low, spanned.high);
 }
 
 void check_no_class_is_lost(const RunSetup& setup, std::span<const int64_t> unreadable) {
-  if (setup.recipe.training.method->classes() == 0 || setup.recipe.limits_unreadable ||
-      unreadable.empty())
-    return;
+  if (!setup.classifies() || setup.recipe.data.limits_unreadable || unreadable.empty()) return;
   const Labels labels = setup.dataset->labels();
   check_readable({setup.dataset, labels.of_image}, unreadable, labels.classes, std::nullopt);
 }

@@ -1,22 +1,26 @@
 #pragma once
 
+#include "data/inspect/survey.h"
+#include "data/inspect/tally.h"
 #include "jobs/training/setup/run_setup.h"
 
-/// What is checked of a run's data before the run changes anything.
+/// The checks of a run's data that come before the run changes anything on disk.
 namespace passl {
 
-/// Of the images' names, as checkpoints and sweeps keep it.
+/// Returns the hash of the images' names, in the form that checkpoints and sweeps store.
 std::string fingerprint_of(const Dataset& dataset);
 
-/// Refuses to continue that checkpoint on other names, labels or pixels than it was trained on.
+/// Refuses to continue `checkpoint` on other names, labels or pixels than it was trained on.
 void check_same_data(const RunSetup& setup, const Checkpoint& checkpoint);
 
-/// Refuses to start where a sample shows that the run would fail on unreadable images, or where a
-/// range that the user did not set loses many.
-void check_sample(const RunSetup& setup, const Survey& seen, const PixelLosses& losses,
-                  bool is_range_given);
+/// Refuses to start if the sample in `seen` shows that the run would fail on unreadable images.
+void check_sample_is_readable(const RunSetup& setup, const Survey& seen);
 
-/// Refuses to start a classifier if most images of a class are among the `unreadable`.
+/// Refuses to start if `losses` shows that the recipe's range of pixel values clips or flattens
+/// many of the sampled images.
+void check_sample_fits_range(const RunSetup& setup, const Survey& seen, const PixelLosses& losses);
+
+/// Refuses to train a classifier if most images of a class are among the `unreadable` indices.
 void check_no_class_is_lost(const RunSetup& setup, std::span<const int64_t> unreadable);
 
 }  // namespace passl

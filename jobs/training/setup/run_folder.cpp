@@ -10,14 +10,13 @@
 namespace passl {
 
 std::filesystem::path RunFolder::earlier_state(int64_t step) const {
-  return path_ / "earlier" / fmt::format("{:08}.safetensors", step);
+  return path_ / kEarlierFolder / fmt::format("{:08}.safetensors", step);
 }
 
 std::vector<int64_t> RunFolder::earlier_steps() const {
   std::vector<int64_t> steps;
   std::error_code none;
-  for (const auto& file :
-       std::filesystem::directory_iterator(earlier_state(0).parent_path(), none)) {
+  for (const auto& file : std::filesystem::directory_iterator(path_ / kEarlierFolder, none)) {
     const std::string name = file.path().filename();
     int64_t step = 0;
     std::from_chars(name.data(), name.data() + name.size(), step);

@@ -3,15 +3,19 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/support/file_lock.h"
 
+/// The files in a run's output folder, which docs/formats.md describes, and the folder's lock.
 namespace passl {
 
-/// The output folder of a run (docs/formats.md).
 class RunFolder {
  public:
+  /// The subfolder that holds the states before the last one.
+  static constexpr std::string_view kEarlierFolder = "earlier";
+
   explicit RunFolder(std::filesystem::path path) : path_(std::move(path)) {}
 
   const std::filesystem::path& path() const { return path_; }
@@ -19,29 +23,30 @@ class RunFolder {
   std::filesystem::path metrics() const { return path_ / "metrics.jsonl"; }
   std::filesystem::path state() const { return path_ / "last.safetensors"; }
   std::filesystem::path backbone() const { return path_ / "backbone.safetensors"; }
-  /// The backbone before the first step, if that was not random.
+  /// This file holds the backbone before the first step. A run from random weights has none.
   std::filesystem::path start() const { return path_ / "start.safetensors"; }
   std::filesystem::path report() const { return path_ / "report.html"; }
-
   std::filesystem::path trace() const { return path_ / "trace.json"; }
   std::filesystem::path engines() const { return path_ / "cudnn-engines.json"; }
-  /// What last.safetensors was at that step.
-  std::filesystem::path earlier_state(int64_t step) const;
-  /// The steps that have one, newest first.
-  std::vector<int64_t> earlier_steps() const;
-  bool has_state() const;
 
-  /// Whether any of the first four is there.
+  /// Returns where the last.safetensors of `step` is kept once a later one has replaced it.
+  std::filesystem::path earlier_state(int64_t step) const;
+  /// Returns the steps that have such a file, newest first.
+  std::vector<int64_t> earlier_steps() const;
+  /// Whether there is a last or an earlier state. It may still be damaged.
+  bool has_state() const;
+  /// Whether there is a config, metrics, a state or a backbone.
   bool holds_run() const;
 
-  /// Writes config.yaml, marked as ours.
+  /// Writes config.yaml, with a first line that marks it as written by passl_train.
   void write_config(const std::string& yaml) const;
   /// Whether config.yaml is there without that mark, and so may be someone's only copy.
   bool has_foreign_config() const;
 
   /// Keeps other trainers out for as long as this object lives. Does nothing if there is no folder.
   void lock();
-  /// Makes the folder if need be, and locks it.
+  /// Makes the folder if need be, and locks it. Refuses a run that has appeared in it since `lock`
+  /// found no folder.
   void create();
 
  private:
@@ -49,10 +54,11 @@ class RunFolder {
   std::optional<FileLock> lock_;
 };
 
-/// Whether that is a config.yaml which passl_train wrote, or a copy of one.
+/// Whether `path` is a config.yaml that passl_train wrote, or a copy of one.
 bool is_written_config(const std::filesystem::path& path);
 
-/// What --checkpoint or --resume means: the file itself, or the newest weights in a run's folder.
+/// Resolves the argument of a flag such as --checkpoint. A file stands for itself. A run's folder
+/// stands for its last.safetensors, or failing that for its backbone.safetensors.
 std::filesystem::path find_checkpoint(const std::string& path);
 
 }  // namespace passl

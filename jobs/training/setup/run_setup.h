@@ -5,60 +5,47 @@
 #include <string>
 #include <vector>
 
+#include "core/distributed/process_group.h"
 #include "data/dataset.h"
-#include "jobs/output/metrics.h"
+#include "jobs/train.h"
+#include "jobs/training/setup/resume.h"
 #include "jobs/training/setup/run_folder.h"
 #include "recipe/recipe.h"
-#include "weights/checkpoint.h"
+#include "weights/import/weight_file.h"
 
+/// Turns a request into everything that a run needs to know before it opens a device.
 namespace passl {
 
-struct TrainRequest {
-  std::string config{};  // may be empty when resuming
-  std::vector<std::string> overrides{};
-  std::string data{};
-  std::string output{};
-  /// A checkpoint, or an empty string for whatever the output folder holds.
-  std::optional<std::string> resume{};
-  bool dry_run = false;
-  std::string pretrained{};
-  std::string load{};
-  bool evaluate_only = false;
-  bool no_cuda = false;
-  std::optional<int64_t> validate_every{};
-  bool ends_with_probes = true;  // if the recipe has data.val
-  bool profiles = false;
-  /// Whether SIGINT, SIGTERM, SIGUSR1 and SIGHUP stop it. A program that has its own handlers can
-  /// use an Interruption, which is let through once the run has saved.
-  bool handles_signals = true;
-  /// For a single process: sees each step's figures, and returns whether to go on.
-  std::function<bool(const Metrics&)> on_step{};
-
-  bool writes() const { return !dry_run && !evaluate_only; }
-};
-
-/// A request, checked and resolved. Making one changes nothing on disk.
+/// A request that has been checked, with its recipe resolved against its data.
 struct RunSetup {
-  Recipe recipe;
-  std::shared_ptr<const Dataset> dataset;
-  std::unique_ptr<RunFolder> folder;
-  std::optional<Checkpoint> checkpoint;   // to continue from
-  std::vector<std::string> departures{};  // from PASSL, if the recipe is in its form
-  bool has_fallen_back = false;           // to one of the folder's earlier checkpoints
-  bool range_misfits = false;             // as model_metadata takes it
-  std::string content_digest{};           // of the dataset
+  Recipe recipe{};
+  std::shared_ptr<const Dataset> dataset{};
+  std::unique_ptr<RunFolder> folder{};
+  std::optional<ResumePoint> resume{};  // empty for a run that starts at step 0
+  /// The file of starting weights from which the recipe took settings. It stays open so that it is
+  /// read and checksummed only once.
+  std::optional<WeightFile> weights{};
+  /// For a recipe in PASSL's form, a sentence for each way in which the run differs from PASSL's.
+  std::vector<std::string> departures{};
+  /// Whether the recipe's range of pixel values clips or flattens many of the training images.
+  bool range_misfits = false;
+  /// A digest of the images' content. It is empty for synthetic data, and if nothing is trained.
+  std::string content_digest{};
+
+  /// Whether the method trains a classifier on the labels.
+  bool classifies() const { return recipe.training.method->classes() > 0; }
+  /// Whether the run's step 0 had weights from a file, even if the run has been resumed since.
+  bool began_pretrained() const {
+    return !recipe.start.pretrained.empty() || !recipe.start.load.empty();
+  }
 };
 
-/// Only the first rank locks the folder.
-RunSetup set_up_run(const TrainRequest& request, const ProcessGroup::Place& place = {});
+/// Reads the recipe, the data and any checkpoint, and throws InputError if they do not fit
+/// together. It writes nothing to the output folder, except that rank 0 locks it if it exists.
+RunSetup set_up_run(const TrainRequest& request, const ProcessGroup::Place& place);
 
-/// The folder of the run whose checkpoint is continued. It need not be the output folder.
-std::filesystem::path folder_to_continue(const RunSetup& setup);
-
-/// Refuses ranks that have read different recipes, data or checkpoints.
-void check_ranks_agree(const RunSetup& setup, ProcessGroup& process_group);
-
-/// What a checkpoint must record for set_up_run to recognise its run.
+/// Returns the metadata that a checkpoint needs so that set_up_run can recognise its recipe and
+/// its data.
 Metadata run_identity(const RunSetup& setup);
 
 }  // namespace passl

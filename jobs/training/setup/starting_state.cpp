@@ -8,44 +8,40 @@
 #include "jobs/output/console.h"
 
 namespace passl {
-namespace {
-
-/// The tensors' shapes cannot show whether a stem is pooled.
-void check_stem(const WeightFile& file, const Backbone& backbone) {
-  if (!is_ours(file.metadata)) return;
-  const Stem saved = model_card(Checkpoint(file.path)).backbone.stem;
-  if (saved == backbone.stem) return;
-  reject("{} was trained with another stem. Add -o backbone.stem={}.", file.path.string(),
-         saved == Stem::unpooled ? "unpooled" : "imagenet");
-}
-
-}  // namespace
 
 StartingState::StartingState(const RunSetup& setup, const Variables& variables) : setup_(setup) {
-  if (setup.checkpoint) return;
-  const auto open = [&](const std::string& path, StartingWeights::Extent extent) {
-    if (path.empty()) return;
-    const StartingWeights& found = weights_.emplace_back(find_checkpoint(path), extent, variables);
-    console::say("start:  " + found.summary());
-    check_stem(found.file(), setup.recipe.training.backbone);
-    const Metadata& saved = found.file().metadata;
-    if (extent == StartingWeights::whole_model && saved.contains("classes") &&
-        saved.at("classes") != class_names(*setup.dataset)) {
-      reject(
-          "the classifier in {} learnt other classes than data.train has. Name the data that it "
-          "was trained on, or use --pretrained.",
-          path);
-    }
-  };
-  open(setup.recipe.pretrained, StartingWeights::backbone);
-  open(setup.recipe.load, StartingWeights::whole_model);
-  if (weights_.empty() && setup.recipe.training.backbone.frozen_stages >= 0) {
+  if (setup.resume) return;
+  const StartSettings& start = setup.recipe.start;
+  if (!start.pretrained.empty())
+    add_weights(start.pretrained, StartingWeights::backbone, variables);
+  if (!start.load.empty()) add_weights(start.load, StartingWeights::whole_model, variables);
+  if (weights_.empty() && setup.recipe.training.backbone.has_fixed_weights())
     console::warn("the frozen stages keep their random weights. Pass --pretrained FILE");
+}
+
+void StartingState::add_weights(const std::string& path, StartingWeights::Extent extent,
+                                const Variables& variables) {
+  const std::filesystem::path location = find_checkpoint(path);
+  const std::optional<WeightFile>& open = setup_.weights;
+  const StartingWeights& weights = weights_.emplace_back(
+      open && open->path == location ? *open : WeightFile(location), extent, variables);
+  console::say("start:  " + weights.summary());
+  const WeightFile& file = weights.file();
+  // Two architectures may have tensors of the same shapes, but our own files say which they are.
+  if (is_ours(file.metadata))
+    check_same_structure(Checkpoint(*file.safetensors), setup_.recipe.resolved);
+  if (extent == StartingWeights::whole_model && file.metadata.contains("classes") &&
+      file.metadata.at("classes") != class_names(*setup_.dataset)) {
+    reject(
+        "the classifier in {} learnt other classes than data.train has. Name the data that it "
+        "was trained on, or use --pretrained.",
+        path);
   }
 }
 
 void StartingState::fill(Store& store) const {
-  if (setup_.checkpoint) return setup_.checkpoint->restore(store);
+  if (const std::optional<ResumePoint>& resume = setup_.resume)
+    return resume->checkpoint.restore(store);
   store.initialize(setup_.recipe.seed);
   for (const StartingWeights& weights : weights_) weights.write_to(store);
 }

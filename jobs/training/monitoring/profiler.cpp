@@ -1,4 +1,4 @@
-#include "jobs/training/profiler.h"
+#include "jobs/training/monitoring/profiler.h"
 
 #include <algorithm>
 
@@ -14,6 +14,7 @@ namespace {
 constexpr size_t kMostEvents = 50'000;
 constexpr size_t kKernelsShown = 25;
 
+/// A product shows both of its inputs, and any other operation only its first.
 std::string operands_of(const Operation& operation) {
   const bool multiplies = multiplications_in(operation) > 0;
   return fmt::format("{}{}{} -> {}", to_string(operation.inputs[0]), multiplies ? " " : "",
@@ -33,15 +34,13 @@ Kernel Profiler::prepare(const Operation& operation) {
             kernel.launch(args);
             std::byte flag{};
             timed_.download({&flag, 1}, flag_.get());
-            note(entry->first, start);
-            Total& total = entry->second;
-            total = {total.seconds + clock_.seconds() - start, total.launches + 1,
-                     total.flops + flops};
+            add_event(entry->first, start);
+            entry->second += {.seconds = clock_.seconds() - start, .launches = 1, .flops = flops};
           },
           kernel.workspace_bytes};
 }
 
-void Profiler::note(const Label& label, double start) {
+void Profiler::add_event(const Label& label, double start) {
   if (events_.empty()) begun_ = start;
   if (events_.size() < kMostEvents) events_.push_back({&label, start, clock_.seconds()});
 }
@@ -65,8 +64,7 @@ std::string Profiler::table() const {
     if (total.launches == 0) continue;
     for (Total* sum : {&by_operation[label.first],
                        &by_kernel[fmt::format("{} {}", label.first, label.second)], &all})
-      *sum = {sum->seconds + total.seconds, sum->launches + total.launches,
-              sum->flops + total.flops};
+      *sum += total;
   }
   by_operation["(waiting for data or ranks, and logging)"].seconds = whole - all.seconds;
 
@@ -90,19 +88,17 @@ std::string Profiler::table() const {
 }
 
 void Profiler::write_trace(const std::filesystem::path& path) const {
-  std::vector<JsonObject> events;
-  events.reserve(events_.size());
+  Json events = Json::array();
   for (const auto& [label, start, end] : events_) {
-    events.emplace_back()
-        .text("name", label->first)
-        .text("ph", "X")
-        .number("ts", 1e6 * (start - begun_))
-        .number("dur", 1e6 * (end - start))
-        .integer("pid", 1)
-        .integer("tid", 1)
-        .object("args", JsonObject().text("operands", label->second));
+    events.push_back(Json{{"name", label->first},
+                          {"ph", "X"},                     // an event with a duration
+                          {"ts", 1e6 * (start - begun_)},  // in microseconds
+                          {"dur", 1e6 * (end - start)},
+                          {"pid", 1},
+                          {"tid", 1},
+                          {"args", {{"operands", label->second}}}});
   }
-  write_atomically(path, JsonObject().objects("traceEvents", events).str());
+  write_atomically(path, json_line(Json{{"traceEvents", std::move(events)}}));
 }
 
 }  // namespace passl

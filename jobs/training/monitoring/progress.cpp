@@ -1,4 +1,4 @@
-#include "jobs/training/progress.h"
+#include "jobs/training/monitoring/progress.h"
 
 #include <utility>
 
@@ -10,13 +10,14 @@
 namespace passl {
 namespace {
 
-/// Also drops a last line that a killed run left unfinished.
+/// Cuts the file after the line of `step`. It also drops a last line that a killed run left
+/// unfinished. A run that starts again at step 0 keeps nothing, since it scores its start afresh.
 void keep_lines_through(const std::filesystem::path& path, int64_t step) {
   std::ifstream file(path);
   if (!file) return;
   size_t kept = 0;
   for (std::string line; std::getline(file, line) && !file.eof(); kept += line.size() + 1) {
-    if (step == 0 || integer_field(line, "step") > step) break;  // step 0 is scored afresh
+    if (step == 0 || number_fields(line)["step"] > static_cast<double>(step)) break;
   }
   std::filesystem::resize_file(path, kept);
 }
@@ -62,7 +63,7 @@ Metrics Progress::observe(const StepReport& report, const Metrics& health, const
   since_log_.add(report);
   recent_.add(report, 0.95);
   Metrics logged;
-  if (report.step % recipe_.log_every == 0 || report.step == recipe_.end_step ||
+  if (report.step % recipe_.output.log_every == 0 || report.step == recipe_.end_step ||
       !report.result.committed || !scores.empty()) {
     logged = log(report, health, scores);
   }
@@ -76,47 +77,45 @@ Metrics Progress::observe(const StepReport& report, const Metrics& health, const
 }
 
 Metrics Progress::log(const StepReport& report, const Metrics& health, const Metrics& scores) {
-  JsonObject line;
-  line.integer("step", report.step)
-      .integer("epoch", epoch_of(report.step))
-      .number("loss", report.result.loss)
-      .number("lr", report.result.rate)
-      .number("grad_norm", report.result.gradient_norm)
-      .number("images_per_s", rate(since_log_))
-      .number("data_wait", since_log_.wait_share())
-      .flag("skipped", !report.result.committed);
-  if (report.result.loss_scale > 0) line.number("loss_scale", report.result.loss_scale);
-  spend("compute_seconds", since_log_.seconds - since_log_.wait_seconds);
-  spend("wait_seconds", since_log_.wait_seconds);
-  const Metrics spent = std::exchange(spent_, {});
-  for (const Metrics* more : {&health, &scores, &spent}) {
-    for (const auto& [key, value] : *more) line.number(key, value);
+  Json line{{"step", report.step},
+            {"epoch", epoch_of(report.step)},
+            {"loss", report.result.loss},
+            {"lr", report.result.rate},
+            {"grad_norm", report.result.gradient_norm},
+            {"images_per_s", rate(since_log_)},
+            {"data_wait", since_log_.wait_share()},
+            {"skipped", !report.result.committed}};
+  if (report.result.loss_scale > 0) line["loss_scale"] = report.result.loss_scale;
+  add_time("compute_seconds", since_log_.seconds - since_log_.wait_seconds);
+  add_time("wait_seconds", since_log_.wait_seconds);
+  const Metrics times = std::exchange(times_, {});
+  for (const Metrics* more : {&health, &scores, &times}) {
+    for (const auto& [key, value] : *more) line[key] = value;
   }
   since_log_ = {};
   if (!console::is_terminal()) {
     console::say(fmt::format("step {}/{}  epoch {}/{}  {}", report.step, recipe_.end_step,
                              epoch_of(report.step), recipe_.clock.epochs, pace(report)));
   }
-  return write(line);
+  return write(std::move(line));
 }
 
 Metrics Progress::log_start(const Metrics& scores) {
-  JsonObject line;
-  line.integer("step", 0).integer("epoch", 0);
-  for (const auto& [key, value] : scores) line.number(key, value);
-  return write(line);
+  Json line{{"step", 0}, {"epoch", 0}};
+  for (const auto& [key, value] : scores) line[key] = value;
+  return write(std::move(line));
 }
 
 void Progress::add_warning(const std::string& text) {
-  if (known_warnings_.insert(text).second) new_warnings_.children.push_back({Setting::text, text});
+  if (known_warnings_.insert(text).second) new_warnings_.push_back(text);
 }
 
-Metrics Progress::write(JsonObject line) {
-  if (!new_warnings_.children.empty())
-    line.setting("warnings", std::exchange(new_warnings_, {Setting::list}));
-  metrics_ << line.str() << '\n' << std::flush;
+Metrics Progress::write(Json line) {
+  if (!new_warnings_.empty()) line["warnings"] = std::exchange(new_warnings_, {});
+  const std::string text = json_line(line);
+  metrics_ << text << '\n' << std::flush;
   if (!metrics_) fail("cannot write {}: {}", path_.string(), last_system_error());
-  return number_fields(line.str());
+  return number_fields(text);
 }
 
 }  // namespace passl

@@ -6,19 +6,20 @@
 #include "core/runtime/backend.h"
 #include "core/support/stopwatch.h"
 
+/// The timing behind `passl_train --profile`.
 namespace passl {
 
-/// Another back end, with every kernel timed. It waits for each, and so hides what a GPU gains from
-/// running ahead.
+/// Wraps a back end and times each of its kernels. It waits for every kernel to end, so it hides
+/// what a GPU gains when the host runs ahead.
 class Profiler final : public Backend {
  public:
   explicit Profiler(Backend& timed) : timed_(timed), flag_(timed.allocate(1)) {}
 
-  /// The first step, which warms everything up, counts only if there is no other.
+  /// Marks the end of a step. The first step is a warm-up, and counts only if there is no other.
   void end_step();
-  /// Time by operation, and then the costliest kernels.
+  /// Formats the time of each kind of operation, and then the costliest kernels.
   std::string table() const;
-  /// The first few steps, in the format of Chrome's traces, which Perfetto opens.
+  /// Writes the launches of the first steps in Chrome's trace format, which Perfetto opens.
   void write_trace(const std::filesystem::path& path) const;
 
   std::string description() const override { return timed_.description(); }
@@ -41,13 +42,20 @@ class Profiler final : public Backend {
   }
 
  private:
-  /// An operation's name, and its operands.
+  /// A kernel is identified by its operation's name and the types of its operands.
   using Label = std::pair<std::string, std::string>;
 
   struct Total {
     double seconds = 0;
     double launches = 0;
-    double flops = 0;  // as a direct algorithm would do them
+    double flops = 0;  // counted as a direct algorithm would do them
+
+    Total& operator+=(const Total& other) {
+      seconds += other.seconds;
+      launches += other.launches;
+      flops += other.flops;
+      return *this;
+    }
   };
 
   struct Event {
@@ -56,10 +64,10 @@ class Profiler final : public Backend {
     double end;
   };
 
-  void note(const Label& label, double start);
+  void add_event(const Label& label, double start);
 
   Backend& timed_;
-  Buffer flag_;  // reading it waits for the device
+  Buffer flag_;  // one byte, whose download waits for the device
   Stopwatch clock_;
   std::map<Label, Total> totals_;
   std::map<Label, Total> first_step_;
@@ -67,7 +75,7 @@ class Profiler final : public Backend {
   int64_t steps_ = 0;
   double begun_ = 0;  // when the first kernel started
   double warm_ = 0;   // when the first step ended
-  double ended_ = 0;  // and the last
+  double ended_ = 0;  // when the last step ended
 };
 
 }  // namespace passl

@@ -1,0 +1,74 @@
+#include "jobs/training/monitoring/validation_schedule.h"
+
+#include <fmt/core.h>
+
+#include "jobs/output/console.h"
+
+namespace passl {
+
+ValidationSchedule::ValidationSchedule(const RunContext& context, Validator* validator, RunLog& log)
+    : context_(context),
+      validator_(validator),
+      log_(log),
+      scores_{.start = log.earlier_start_scores()} {}
+
+int64_t ValidationSchedule::interval() const {
+  return validator_ != nullptr ? context_.recipe().output.validate_every : 0;
+}
+
+bool ValidationSchedule::is_due(int64_t step) const {
+  const Recipe& recipe = context_.recipe();
+  if (interval() > 0 && (step % interval() == 0 || step == recipe.clock.total_steps())) return true;
+  return validator_ != nullptr && context_.setup.classifies() && step == recipe.end_step;
+}
+
+void ValidationSchedule::score_start() {
+  if (interval() == 0) return;
+  scores_.start = score(0);
+  log_.record_start(scores_.start);
+}
+
+Metrics ValidationSchedule::score_if_due(int64_t step) {
+  return is_due(step) ? score(step) : Metrics{};
+}
+
+void ValidationSchedule::add_overlap(DataCounts& counts) const {
+  if (validator_ != nullptr) counts.add("overlap_images", validator_->overlap());
+}
+
+Metrics ValidationSchedule::score(int64_t step) {
+  const Stopwatch watch;
+  // Every rank encodes a share of the images, so each stage of a pipeline needs the whole model.
+  const auto gathered =
+      context_.is_pipeline() ? context_.trainer.snapshot(/*is_wanted=*/true) : nullptr;
+  Metrics scores = validator_->score(gathered ? gathered->store() : context_.trainer.store());
+  log_.add_time("validation_seconds", watch);
+  if (scores.empty()) return scores;
+  console::say(fmt::format("validation at step {}: {}", step, validator_->describe(scores)));
+  scores_.latest = scores;
+  warn_if_below_start(step);
+  return scores;
+}
+
+void ValidationSchedule::warn_if_below_start(int64_t step) {
+  constexpr double kTolerance = 1;  // in percentage points
+  const bool began_pretrained = context_.setup.began_pretrained();
+  // The scores of random weights often dip at first, so such a run is judged only at its end.
+  const bool is_judged = began_pretrained || step == context_.recipe().clock.total_steps();
+  const char* key = context_.setup.classifies() ? "top1" : "knn_top1";
+  if (has_warned_ || !is_judged || !scores_.start.contains(key)) return;
+  const double start = scores_.start.at(key);
+  const double latest = scores_.latest.at(key);
+  has_warned_ = latest < start - kTolerance;
+  if (!has_warned_) return;
+  console::warn(fmt::format(
+      "at step {}, {} has fallen below that of the weights that the run began with: {:.1f}% "
+      "against {:.1f}%.{}",
+      step, key, latest, start,
+      began_pretrained
+          ? " Try a lower rate for pretrained weights, as in -o 'optimizer.groups=[{match: "
+            "backbone.*, lr_scale: 0.1}]', or more schedule.warmup_epochs."
+          : ""));
+}
+
+}  // namespace passl
