@@ -192,7 +192,8 @@ void RunReport::write(const std::string& state) {
     const std::string subtitle = fmt::format(
         "{} · {} with {} on {} images", state, recipe.resolved.find("method.name")->value,
         recipe.training.backbone.name(), setup_.dataset->size());
-    write_atomically(path, html::page(recipe.output.folder, subtitle, body, !is_finished_));
+    write_atomically(path,
+                     html::page(recipe.output.folder, subtitle, body, /*live=*/!is_finished_));
   });
   since_written_ = {};
 }

@@ -21,7 +21,7 @@ class ServerDeployment {
   ServerDeployment(const Recipe& recipe, ProcessGroup& world);
 
   bool is_trainer() const { return world_.rank() < plan_.clients; }
-  /// For instance "2 for 4 trainers, on the last ranks, synchronous".
+  /// Returns a line such as "2 for 4 trainers, on the last ranks, synchronous".
   std::string description() const;
 
   /// Starts the threads of this process's servers, if it has any.

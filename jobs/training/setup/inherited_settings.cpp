@@ -39,8 +39,8 @@ Setting settings_of_weights(const WeightFile& file) {
   // Other programs' files do not store their normalisation. Nearly all RGB ones use ImageNet's.
   if (const Setting* channels = settings.find("data.channels");
       channels != nullptr && channels->value == "3")
-    apply({"data",
-           parse_yaml("{mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}", path, false)},
+    apply({"data", parse_yaml("{mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}", path,
+                              /*numbered=*/false)},
           settings);
   return settings;
 }

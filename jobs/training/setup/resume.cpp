@@ -60,7 +60,7 @@ bool ResumePoint::is_newest_in(const RunFolder& folder) const {
 }
 
 Setting ResumePoint::recipe() const {
-  return parse_yaml(checkpoint.metadata("recipe"), checkpoint.path().string(), false);
+  return parse_yaml(checkpoint.metadata("recipe"), checkpoint.path().string(), /*numbered=*/false);
 }
 
 double ResumePoint::loss() const {

@@ -25,7 +25,8 @@ struct RunSetup {
   /// The file of starting weights from which the recipe took settings. It stays open so that it is
   /// read and checksummed only once.
   std::optional<WeightFile> weights{};
-  /// For a recipe in PASSL's form, a sentence for each way in which the run differs from PASSL's.
+  /// If the recipe is in PASSL's form, each of these sentences names a way in which the run
+  /// differs.
   std::vector<std::string> departures{};
   /// Whether the recipe's range of pixel values clips or flattens many of the training images.
   bool range_misfits = false;

@@ -16,7 +16,7 @@ StartingState::StartingState(const RunSetup& setup, const Variables& variables) 
     add_weights(start.pretrained, StartingWeights::backbone, variables);
   if (!start.load.empty()) add_weights(start.load, StartingWeights::whole_model, variables);
   if (weights_.empty() && setup.recipe.training.backbone.has_fixed_weights())
-    console::warn("the frozen stages keep their random weights. Pass --pretrained FILE");
+    console::warn("the frozen layers keep their random weights. Pass --pretrained FILE");
 }
 
 void StartingState::add_weights(const std::string& path, StartingWeights::Extent extent,
