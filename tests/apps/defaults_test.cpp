@@ -1,4 +1,4 @@
-// What a run does where the user has set nothing.
+// Tests what a run does where the user has set nothing.
 
 #include <csignal>
 #include <fstream>
@@ -100,7 +100,7 @@ TEST_F(Defaults, IdleThreadsSpinOnlyBriefly) {
   EXPECT_THAT(spins("GOMP_SPINCOUNT=5"), testing::StartsWith("GOMP_SPINCOUNT = '5'"));
 }
 
-/// The addresses at which a process and its descendants listen, as /proc spells them.
+/// Returns the addresses at which a process and its descendants listen, as /proc spells them.
 void add_listeners(const std::string& id, std::vector<std::string>& addresses) {
   std::set<std::string> sockets;
   for (const auto& file : std::filesystem::directory_iterator("/proc/" + id + "/fd")) {

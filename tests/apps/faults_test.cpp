@@ -1,9 +1,13 @@
-// What may happen to a run in a week.
+// The accidents that may befall a long run: kills, damaged files, a full disk and vanishing data.
 #include <cmath>
 #include <csignal>
 #include <thread>
 
+#include <fcntl.h>
 #include <nlohmann/json.hpp>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "core/support/files.h"
 #include "core/support/random.h"
@@ -28,6 +32,39 @@ class Faults : public CommandTest {
     expect_same_run("run", "calm");
   }
 
+  /// Kills the run while it is writing `file`, and leaves behind the part that it had written.
+  ///
+  /// A save writes FILE.partial and then renames it. Here that name is a pipe which is too small
+  /// for the file and which nobody drains. So once bytes arrive, the save has begun and cannot end.
+  void kill_while_writing(const std::string& file) {
+    constexpr int kPipeBytes = 4096;
+    constexpr int kPatienceMs = 300'000;  // only keeps a broken program from hanging the test
+    const std::string name = "run/" + file + ".partial";
+    const std::string partial = scratch / name;
+    fs::create_directories(scratch / "run");
+    fs::remove(partial);
+    ASSERT_EQ(mkfifo(partial.c_str(), 0600), 0);
+    pollfd reader{.fd = open(partial.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC),
+                  .events = POLLIN,
+                  .revents = 0};
+    ASSERT_GE(fcntl(reader.fd, F_SETPIPE_SZ, kPipeBytes), 0);
+
+    Process process(until(3000) + Words{"checkpoint_every=1"}, scratch.path());
+    ASSERT_TRUE(process.wait_for("img/s"));
+    ASSERT_EQ(poll(&reader, 1, kPatienceMs), 1);
+    process.send(SIGKILL);
+    ASSERT_EQ(process.finish().status, 128 + SIGKILL);
+
+    std::string written(kPipeBytes, '\0');
+    const ssize_t count = read(reader.fd, written.data(), written.size());
+    close(reader.fd);
+    ASSERT_GT(count, 0) << "the save had not begun";
+    ASSERT_TRUE(fs::is_fifo(partial)) << "the save had ended";
+    written.resize(count);
+    fs::remove(partial);
+    scratch.write(name, written);
+  }
+
   std::vector<std::string> earlier() const {
     std::vector<std::string> names;
     for (const auto& file : fs::directory_iterator(scratch / "run/earlier"))
@@ -36,26 +73,26 @@ class Faults : public CommandTest {
   }
 };
 
-// It saves at every step, so many kills fall within a save. PASSL_KILLS sets their number.
+// The run saves at every step, so the random kills, whose number PASSL_KILLS sets, often fall
+// within a save. Two more kills are certain to: one within each of the files that a save writes.
 TEST_F(Faults, KillsAtRandomMomentsChangeNoBit) {
   const char* given = std::getenv("PASSL_KILLS");
   const int64_t kills = given != nullptr ? std::stoll(given) : 12;
   Random random(0);
-  int64_t within_a_save = 0;
   for (int64_t kill = 0; kill < kills; ++kill) {
     Process process(until(3000) + Words{"checkpoint_every=1"}, scratch.path());
     ASSERT_TRUE(process.wait_for(kill % 4 == 1 ? "memory:" : "img/s"));
     std::this_thread::sleep_for(std::chrono::microseconds(random.below(60'000)));
     process.send(SIGKILL);
     ASSERT_EQ(process.finish().status, 128 + SIGKILL);
-    within_a_save += is_there(scratch / "run/last.safetensors.partial") ||
-                             is_there(scratch / "run/backbone.safetensors.partial")
-                         ? 1
-                         : 0;
   }
+  ASSERT_NO_FATAL_FAILURE(kill_while_writing("backbone.safetensors"));
+  const std::string state = content("run/last.safetensors");
+  ASSERT_NO_FATAL_FAILURE(kill_while_writing("last.safetensors"));
+  EXPECT_LT(fs::file_size(scratch / "run/last.safetensors.partial"), state.size());
+  EXPECT_TRUE(content("run/last.safetensors") == state) << "an unfinished save changed the state";
+
   const auto steps = static_cast<int>(std::ranges::count(content("run/metrics.jsonl"), '\n'));
-  fmt::print("{} kills in {} steps, of which {} left a save unfinished\n", kills, steps,
-             within_a_save);
   expect_to_end_as_if_undisturbed(steps + 2);
 }
 

@@ -1,4 +1,4 @@
-// No command spoils a file, or goes on with a run whose data has changed.
+// Tests that no command spoils a file, or goes on with a run whose data has changed.
 
 #include <thread>
 

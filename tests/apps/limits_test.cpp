@@ -1,4 +1,4 @@
-// Files as people save them, and files past the limits in docs/formats.md.
+// Tests files as people save them, and files past the limits in docs/formats.md.
 #include <bit>
 
 #include "recipe/yaml.h"
@@ -33,9 +33,7 @@ TEST(SavedRecipe, MeansTheSameHoweverItWasSaved) {
   for (const char letter : replaced(replaced(clean, "\xC3\xA9", "\xE9"), "\n", "\r\n"))
     wide += {letter, '\0'};
   for (const std::string& text :
-       {"\xEF\xBB\xBF" + clean, replaced(clean, "\n", "\r\n"), replaced(clean, "\n", "\r"), wide,
-        replaced(clean, "  ", "\t"), replaced(clean, ": ", ":\t"),
-        replaced(replaced(clean, "  ", "\xC2\xA0\xC2\xA0"), ": ", ":\xC2\xA0"),
+       {"\xEF\xBB\xBF" + clean, replaced(clean, "\n", "\r\n"), wide, replaced(clean, ": ", ":\t"),
         replaced(clean, "0.0001", "1e-4"), replaced(clean, "0.0001", "'1.0E-4'"),
         replaced(clean, ": 10", ": \"10\""), replaced(clean, "true", "True"),
         replaced(clean, "true", "yes"), replaced(clean, "null", "~"),
@@ -45,13 +43,18 @@ TEST(SavedRecipe, MeansTheSameHoweverItWasSaved) {
   }
   EXPECT_THAT(refusal([&] { resolved(replaced(clean, "  nesterov", "\tnesterov")); }),
               mentions("r.yaml:8", "tab"));
-  EXPECT_THAT(refusal([&] { resolved(replaced(clean + "epochs: 3\n", "\n", "\r")); }),
+  EXPECT_THAT(refusal([&] { resolved(replaced(clean + "epochs: 3\n", "\n", "\r\n")); }),
               mentions("r.yaml:11", "already set", "r.yaml:10"));
+  EXPECT_THAT(refusal([&] { resolved(replaced(clean, "  ", "\t")); }), mentions("r.yaml:2", "tab"));
+  EXPECT_THAT(refusal([&] { resolved(replaced(clean, "  ", "\xC2\xA0\xC2\xA0")); }),
+              mentions("r.yaml:", "no-break space"));
+  EXPECT_THAT(refusal([&] { resolved(replaced(clean, "\n", "\r")); }),
+              mentions("r.yaml:1", "carriage return"));
 }
 
 class Limits : public CommandTest {
  protected:
-  /// Within 1.5 GB of address space, of which the program's libraries take a good part, and 20 s.
+  /// The command gets 20 s and 1.5 GB of address space, of which its libraries take a good part.
   template <class... Parts>
   void expect_refusal(Words words, const Parts&... parts) const {
     words[0] = PASSL_BIN_DIR "/" + words[0];

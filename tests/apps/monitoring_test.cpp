@@ -1,4 +1,4 @@
-// What a run says of its own progress, and runs that start from weights.
+// Tests what a run says of its own progress, and runs that start from weights.
 
 #include <cmath>
 
@@ -11,7 +11,7 @@ namespace passl::test {
 namespace {
 
 TEST(Health, EigenvaluesAreThoseOfAKnownMatrix) {
-  // min(i, j), whose inverse is a second difference.
+  // The matrix is min(i, j), whose inverse is a second difference.
   constexpr int kSize = 40;
   Values matrix;
   Values known;
@@ -55,7 +55,7 @@ TEST_F(Monitoring, ACollapseIsNamedWithinTwoHundredSteps) {
                      "optimizer={name: sgd, lr: 0.01}", "epochs=66", "schedule.warmup_epochs=0"};
   const Exit healthy = run(with("vicreg", "healthy") + vicreg);
   ASSERT_EQ(healthy.status, 0) << healthy.err;
-  EXPECT_THAT(healthy.out, mentions("\"collapsed\": false"));
+  EXPECT_THAT(healthy.out, mentions("\"collapsed\":false"));
   EXPECT_THAT(metric("healthy", "embedding_rank"), testing::Each(testing::Gt(2.5)));
 
   // With nothing to keep them apart, the embeddings meet.
@@ -64,7 +64,7 @@ TEST_F(Monitoring, ACollapseIsNamedWithinTwoHundredSteps) {
         run(with("vicreg", precision) + vicreg +
             Words{"method={variance_weight: 0, covariance_weight: 0, head_bias: all}",
                   "precision=" + precision});
-    EXPECT_THAT(broken.out, mentions("\"collapsed\": true")) << precision;
+    EXPECT_THAT(broken.out, mentions("\"collapsed\":true")) << precision;
     EXPECT_THAT(broken.err, mentions("collapsed", "optimizer.lr", "method.variance_weight"));
     EXPECT_EQ(broken.err.find("collapsed"), broken.err.rfind("collapsed"));
   }
@@ -153,7 +153,7 @@ TEST_F(Supervised, FrozenStagesKeepThePretrainedWeightsAndStatistics) {
 TEST_F(Monitoring, AFillingQueueIsMarkedAndRaisesNoAlarm) {
   const Exit exit =
       run(training("run") + Words{"method.queue_size=40", "epochs=15", "checkpoint_every=1000"});
-  EXPECT_THAT(exit.out, mentions("\"collapsed\": false"));
+  EXPECT_THAT(exit.out, mentions("\"collapsed\":false"));
   EXPECT_THAT(exit.err, mentions("queue is full after step 5"));
 }
 

@@ -1,4 +1,4 @@
-// passl_train as several processes, all on this machine.
+// Tests passl_train as several processes, all on this machine.
 
 #include <csignal>
 #include <cstdlib>
@@ -31,7 +31,7 @@ class Nproc : public CommandTest {
     return Words{"-n", "1"} + words;
   }
 
-  /// The process of that rank among the descendants of `root`.
+  /// Returns the process of that rank among the descendants of `root`.
   static pid_t find_rank(pid_t root, int rank) {
     const std::string folder = fmt::format("/proc/{}", root);
     if (read_file(folder + "/environ").find(fmt::format("OMPI_COMM_WORLD_RANK={}", rank)) !=

@@ -1,4 +1,5 @@
-// tests/outside opens the pages in a browser, and the events in TensorBoard.
+// Tests the content of a run's report. It is tests/outside that opens the pages in a browser, and
+// the events in TensorBoard.
 
 #include "core/support/files.h"
 #include "jobs/report/history.h"

@@ -1,3 +1,4 @@
+// Tests passl_train as a single process, through its command line.
 #include <csignal>
 #include <numeric>
 
