@@ -1,10 +1,13 @@
+// The parts that compare the GPU with the float64 reference, at sizes that the reference can
+// follow.
+
 #include <cmath>
 
 #include "backends/cuda/backend.h"
 #include "core/support/error.h"
 #include "core/support/files.h"
 #include "core/support/text.h"
-#include "jobs/training/setup/deployment.h"
+#include "jobs/training/layout/deployment.h"
 #include "tests/checks/collectives.h"
 #include "tests/checks/conformance.h"
 #include "tests/checks/layouts.h"
@@ -37,13 +40,14 @@ void check(Conformity& conformity, const Example& example, Precision precision) 
     fmt::print("FAULT {}\n", fault);
 }
 
-/// Two stages; with four cards, by two replicas, which makes two communicators for each rank.
+/// Runs a pipeline of two stages, and returns its faults. Four GPUs run two replicas of it, which
+/// gives each rank two communicators.
 std::vector<std::string> faulty_pipeline(ProcessGroup& process_group) {
   const TrainingSettings settings = tiny("moco_v2", 7, "fp32");
   Recipe recipe = recipe_for(settings, {.stages = 2});
   recipe.device.gpus = find_gpus().gpus;
   const Deployment deployment(recipe, process_group, Deployment::training);
-  ParallelConfig parallel_config = deployment.divisions()[0];
+  ParallelConfig parallel_config = deployment.parallel_configs()[0];
   parallel_config.micro_batch_size = 4;
   std::vector<std::string> faults;
   for (const StepComparison& step :
@@ -55,7 +59,7 @@ std::vector<std::string> faulty_pipeline(ProcessGroup& process_group) {
 
 }  // namespace
 
-bool describe_card(const Site& site) {
+bool describe_gpu(const Site& site) {
   int driver = 0;
   PASSL_CUDA(cudaDriverGetVersion, &driver);
   const Gpu gpu = site.gpu.value_or(Gpu{});
@@ -68,9 +72,9 @@ bool describe_card(const Site& site) {
   cuda::Descriptor device(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR);
   device.set(CUDNN_ATTR_DEVICEPROP_DEVICE_ID, CUDNN_TYPE_INT32, &gpu.index).finalize();
   write_atomically("cudnn-device.json", device.text(CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION));
-  fmt::print("cuDNN's description of the card is in cudnn-device.json\n");
+  fmt::print("cuDNN's description of the GPU is in cudnn-device.json\n");
 #else
-  fmt::print("cuDNN before 9.8 cannot describe a card\n");
+  fmt::print("cuDNN before 9.8 cannot describe a GPU\n");
 #endif
   return true;
 }
@@ -139,13 +143,13 @@ bool exercise_kernels(const Site& site) {
 }
 
 bool check_nccl() {
-  int cards = 1;
-  const auto has_another = [&](ProcessGroup& /*process group*/) {
-    return std::ssize(find_gpus().gpus) > cards;
+  int gpus = 1;
+  const auto has_another = [&](ProcessGroup& /*process_group*/) {
+    return std::ssize(find_gpus().gpus) > gpus;
   };
-  while (cards < 4 && run_as_processes(1, has_another)) ++cards;
-  fmt::print("on {} card(s); with one, the steps accumulate but use no collective\n", cards);
-  return run_as_processes(cards, [](ProcessGroup& process_group) {
+  while (gpus < 4 && run_as_processes(1, has_another)) ++gpus;
+  fmt::print("on {} GPU(s); with one, the steps accumulate but use no collective\n", gpus);
+  return run_as_processes(gpus, [](ProcessGroup& process_group) {
     const Gpu gpu = find_gpus().gpus.at(process_group.rank());
     const auto backend = make_cuda_backend(gpu, {.autotune = false});
     const auto communicator = make_nccl_communicator(process_group, *backend);
@@ -157,7 +161,9 @@ bool check_nccl() {
             "50, name: " +
                 method + "}}",
             12, {36, groups}, Precision::fp32);
-        const ParallelConfig parallel_config{groups > 2 ? 4 : 0, communicator.get(), groups > 2};
+        const ParallelConfig parallel_config{.micro_batch_size = groups > 2 ? 4 : 0,
+                                             .communicator = communicator.get(),
+                                             .shards_optimizer = groups > 2};
         for (const StepComparison& step :
              follow_reference(settings, *backend, 3, parallel_config)) {
           if (!step.fault().empty()) faults.push_back(method + ": " + step.fault());

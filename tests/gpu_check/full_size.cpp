@@ -3,6 +3,8 @@
 #include <cmath>
 #include <set>
 
+#include "core/graph/extents.h"
+#include "core/operations/convolution.h"
 #include "core/support/error.h"
 #include "core/support/random.h"
 #include "tests/checks/numbers.h"
@@ -48,14 +50,14 @@ class Convolution {
   enum Role : uint8_t { x, weight, y };
 
   explicit Convolution(const Operation& operation) : operation_(operation) {
-    if (const auto* forward = std::get_if<op::Conv>(&operation.op)) {
+    if (const auto* forward = operation.op.as<op::Conv>()) {
       conv_ = *forward;
       roles_ = {x, weight, y};
-    } else if (const auto* backward = std::get_if<op::ConvInputGrad>(&operation.op)) {
+    } else if (const auto* backward = operation.op.as<op::ConvInputGrad>()) {
       conv_ = backward->conv;
       roles_ = {y, weight, x};
     } else {
-      conv_ = std::get<op::ConvWeightGrad>(operation.op).conv;
+      conv_ = operation.op.as<op::ConvWeightGrad>()->conv;
       roles_ = {x, y, weight};
     }
     const std::array types{operation.inputs[0], operation.inputs[1], operation.outputs[0]};

@@ -18,7 +18,7 @@ namespace fs = std::filesystem;
 
 constexpr std::array<const char*, kTextures> kNames{"rows", "columns", "checks", "dots"};
 
-/// From -1 to 1, given the waves along the two axes.
+/// Returns a texture's value, from -1 to 1, given the waves along the two axes.
 float texture(int kind, float across, float down) {
   const std::array values{down, across, across * down, std::min(across, down)};
   return std::clamp(3 * values.at(kind), -1.0F, 1.0F);

@@ -4,6 +4,7 @@
 
 #include "data/image.h"
 
+/// Generates labelled image files, so that the check needs no dataset.
 namespace passl::test {
 
 constexpr int kTextures = 4;

@@ -48,7 +48,7 @@ class Job {
         train_(images("train", site.pick(2048, 256, 32))),
         val_(images("val", site.pick(512, 128, 16))) {}
 
-  /// On a card, the backbone is the recipes' own. Further words continue the -o list.
+  /// On a GPU, the backbone is the recipes' own. Further words continue the -o list.
   Words training(const std::string& config, const std::string& run) const {
     return Words{"passl_train", "--config", config,          "--data",
                  train_,        "--output", site_.work / run} +

@@ -15,7 +15,7 @@ namespace {
 constexpr int kSkipped = 77;
 
 /// The flags with which PyTorch's scripts do the same work.
-bool print_rivals_flags(const Site& site) {
+bool print_pytorch_flags(const Site& site) {
   const Resnet50Moco work(site);
   fmt::print("--device {} --precision {} --size {} --batch {}\n", site.gpu ? "cuda" : "cpu",
              name_of(work.precision), work.side, work.batch);
@@ -30,15 +30,15 @@ struct Part {
 };
 
 /// Asked in a child, which leaves this process free to fork.
-bool has_card() {
-  return run_as_processes(1, [](ProcessGroup& /*process group*/) {
+bool has_gpu() {
+  return run_as_processes(1, [](ProcessGroup& /*process_group*/) {
     int count = 0;
     return cudaGetDeviceCount(&count) == cudaSuccess;
   });
 }
 
 int run(const Words& words) {
-  const std::map<std::string, Part> parts{{"card", {describe_card, true}},
+  const std::map<std::string, Part> parts{{"card", {describe_gpu, true}},
                                           {"operations", {check_operations, true}},
                                           {"steps", {check_steps, true}},
                                           {"replay", {check_replay, true}},
@@ -51,7 +51,7 @@ int run(const Words& words) {
                                           {"speed", {time_steps, false}},
                                           {"run", {time_run, false}},
                                           {"record", {record_step, false}},
-                                          {"flags", {print_rivals_flags, false}},
+                                          {"flags", {print_pytorch_flags, false}},
                                           {"photos", {print_photos, false}}};
   if (words == Words{"budget"}) return print_budget(), 0;
   if (words.size() < 2 || !parts.contains(words[0]))
@@ -59,19 +59,19 @@ int run(const Words& words) {
   const Part& part = parts.at(words[0]);
   Site site{std::nullopt, Scale::small, std::filesystem::absolute(words[1])};
   std::filesystem::create_directories(site.work);
-  if (!has_card()) {
+  if (!has_gpu()) {
     if (part.needs_gpu) return fmt::print("no GPU: {}\n", find_gpus().obstacle), kSkipped;
   } else if (words[0] == "nccl") {
     return check_nccl() ? 0 : 1;
   } else {
-    // A card that cannot be used is a failure, and no reason to check the CPU in its place.
+    // A GPU that cannot be used is a failure, and no reason to check the CPU in its place.
     const GpuSearch search = find_gpus();
     if (search.gpus.empty()) fail("{}", search.obstacle);
     site.gpu = search.gpus.front();
     site.scale = Scale::full;
   }
   if (words.back() == "tiny") site.scale = Scale::tiny;
-  if (words.back() == "full") site.scale = Scale::full;  // to rehearse a card's work on the CPU
+  if (words.back() == "full") site.scale = Scale::full;  // to rehearse a GPU's work on the CPU
   return part.run(site) ? 0 : 1;
 }
 

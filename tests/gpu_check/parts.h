@@ -5,6 +5,7 @@
 
 #include "backends/gpu.h"
 #include "recipe/recipe.h"
+#include "train/trainer.h"
 
 /// The parts of tools/gpu-check that are written in C++. Each prints its log, and returns whether
 /// it passed.
@@ -12,9 +13,9 @@ namespace passl::test {
 
 /// How much work the parts do. Only `full` makes their timings mean anything.
 enum class Scale : uint8_t {
-  full,   // on a card
+  full,   // on a GPU
   small,  // on a CPU
-  tiny,   // on the doubles of a card
+  tiny,   // on the doubles of a GPU
 };
 
 /// Where the parts run.
@@ -33,17 +34,17 @@ struct Site {
 };
 
 // correctness.cpp: at sizes that the float64 reference can follow. They need a GPU.
-bool describe_card(const Site& site);
+bool describe_gpu(const Site& site);
 bool check_operations(const Site& site);
 bool check_steps(const Site& site);
 bool check_replay(const Site& site);
-/// Little enough to finish under compute-sanitizer.
+/// Runs each kernel, with little enough work to finish under compute-sanitizer.
 bool exercise_kernels(const Site& site);
-/// One process for each card, up to four. It must be the first use of CUDA in this process.
+/// Starts one process for each GPU, up to four. It must be the first use of CUDA in this process.
 bool check_nccl();
 
 // full_size.cpp
-/// Each convolution of the ResNet-50 step, on the engine that training would give it.
+/// Checks each convolution of the ResNet-50 step, on the engine that training would give it.
 bool check_convolutions(const Site& site);
 /// Writes the state, views and gradients of one ResNet-50 step, for oracle/compare_step.py.
 bool record_step(const Site& site);
@@ -51,11 +52,11 @@ bool record_step(const Site& site);
 // job.cpp: through the real programs, which lie beside this one.
 bool check_job(const Site& site);
 bool check_methods(const Site& site);
-/// The ResNet-50 run with its loader.
+/// Times a ResNet-50 run together with its loader.
 bool time_run(const Site& site);
 
 // timing.cpp
-/// Needs no card.
+/// Prints an estimate of a step's time on an H100. It needs no GPU.
 void print_budget();
 bool time_kernels(const Site& site);
 bool time_steps(const Site& site);

@@ -8,6 +8,7 @@
 
 #include "jobs/output/metrics.h"
 
+/// Runs the real programs, and reads what they report.
 namespace passl::test {
 
 using Words = std::vector<std::string>;

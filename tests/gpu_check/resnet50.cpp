@@ -30,7 +30,7 @@ Words Resnet50Moco::overrides() const {
 
 Recipe Resnet50Moco::recipe() const {
   const GpuFinder any = [] {
-    return GpuSearch{{{.name = "card", .has_bf16 = true, .has_fp16 = true}}, ""};
+    return GpuSearch{{{.name = "GPU", .has_bf16 = true, .has_fp16 = true}}, ""};
   };
   return recipe_of(load_recipe(kConfig), overrides() + Words{"data.train=photos"},
                    {.images = 1'281'167, .typical_side = side, .find_gpus = any});
@@ -44,12 +44,12 @@ std::vector<Operation> Resnet50Moco::operations() const {
 
 Batch Resnet50Moco::load(const std::filesystem::path& photos) const {
   const Recipe read = recipe();
-  const auto dataset = open_dataset(photos, read.decoding);
+  const auto dataset = open_dataset(photos, read.data.decoding);
   if (dataset->size() < batch) fail("{} has fewer than {} images", photos.string(), batch);
   BadImages bad;
   const Sampling first{
       .batch_size = batch, .views = kFullViews, .end_step = 1, .defers_color_augments = true};
-  return Loader(training_batches(*dataset, read.augment, first, bad), 4).next();
+  return Loader(training_batches(*dataset, read.data.augment, first, bad), 4).next();
 }
 
 std::filesystem::path photos_for(const Site& site) {

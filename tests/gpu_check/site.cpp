@@ -1,3 +1,5 @@
+// Chooses the back end and the precision for the machine on which the check runs.
+
 #include "backends/backends.h"
 #include "tests/gpu_check/parts.h"
 

@@ -1,8 +1,13 @@
+// The parts that time the kernels and the steps of ResNet-50, and an estimate to compare them with.
+
 #include <algorithm>
 #include <cmath>
 #include <map>
 
 #include "backends/cuda/backend.h"
+#include "core/operations/convolution.h"
+#include "core/operations/matrices.h"
+#include "core/operations/norm.h"
 #include "core/support/error.h"
 #include "core/support/stopwatch.h"
 #include "tests/gpu_check/resnet50.h"
@@ -22,13 +27,13 @@ struct Cost {
     for (const TensorType& type : out) bytes += size(type);
 
     const Op& op = operation.op;
-    if (std::holds_alternative<op::Conv>(op)) flops = products(in[1], out[0]);
-    if (std::holds_alternative<op::ConvInputGrad>(op)) flops = products(in[1], in[0]);
-    if (std::holds_alternative<op::ConvWeightGrad>(op)) flops = products(out[0], in[1]);
-    if (std::holds_alternative<op::MatMul>(op)) flops = products(in[1], out[0]);
+    if (op.is<op::Conv>()) flops = products(in[1], out[0]);
+    if (op.is<op::ConvInputGrad>()) flops = products(in[1], in[0]);
+    if (op.is<op::ConvWeightGrad>()) flops = products(out[0], in[1]);
+    if (op.is<op::MatMul>()) flops = products(in[1], out[0]);
     // Batch-norm makes two passes.
-    if (std::holds_alternative<op::BatchNorm>(op)) bytes += size(in[0]);
-    if (std::holds_alternative<op::BatchNormGrad>(op)) {
+    if (op.is<op::BatchNorm>()) bytes += size(in[0]);
+    if (op.is<op::BatchNormGrad>()) {
       using Slot = op::BatchNormGrad;
       bytes += 2 * size(in[Slot::x]) + (in[Slot::y].present() ? 0 : size(in[Slot::more_dy]));
     }
@@ -72,7 +77,7 @@ double seconds_for(cuda::CudaBackend& backend, const Operation& operation) {
     addresses.reserve(types.size());
     for (const TensorType& type : types) {
       std::byte* address = memory.emplace_back(backend.allocate(type.bytes())).get();
-      // A small number in every type. Zeros would let the card run at a higher clock.
+      // A small number in every type. Zeros would let the GPU run at a higher clock.
       PASSL_CUDA(cudaMemsetAsync, address, 0x3C, type.bytes(), backend.device().stream);
       addresses.push_back(type.present() ? address : nullptr);
     }
