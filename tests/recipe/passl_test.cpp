@@ -211,8 +211,8 @@ TEST_F(PasslsOwnRecipes, MeanWhatTheyDoInPassl) {
   EXPECT_EQ(
       value(read({"data.image_size=28"}, folder / "moco_clas_r50.yaml"), "data.preprocess.0.size"),
       "32");
-  const Recipe pixpro = published(
-      "pixpro_base_r50_100ep");  // its batch of 512 is the real one, so the iterations are too
+  // This recipe's iterations were counted for its real batch of 512, so they equal our steps.
+  const Recipe pixpro = published("pixpro_base_r50_100ep");
   EXPECT_DOUBLE_EQ(pixpro.training.rate(6255), (0.02 + 2) / 2);
   EXPECT_NEAR(pixpro.training.rate(125'100), 1, 1e-6);
   EXPECT_NEAR(pixpro.training.rate(250'000), 1e-6, 1e-12);
