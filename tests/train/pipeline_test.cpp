@@ -2,6 +2,7 @@
 #include <deque>
 
 #include "backends/backends.h"
+#include "core/operations/collective.h"
 #include "core/support/random.h"
 #include "models/backbones/resnet.h"
 #include "tests/checks/layouts.h"

@@ -19,7 +19,7 @@ enum class Recompute : uint8_t {
   blocks,
 };
 
-/// Returns a graph that computes the same bits as `graph` under `policy`. `cuts` lists the blocks
+/// Returns a graph that computes the same values as `graph` under `policy`. `cuts` lists the blocks
 /// at which pipeline stages begin; no recomputation reaches back across the start of one.
 std::unique_ptr<Graph> with_recomputation(const Graph& graph, Recompute policy,
                                           std::span<const int> cuts);
