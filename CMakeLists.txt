@@ -13,10 +13,8 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON) # the Python module links the same libraries
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-# Most of a file's time goes to the standard library's templates, so files are compiled in batches.
-# Names that are local to a file must therefore differ within a target.
-option(CMAKE_UNITY_BUILD "Compile several source files as one" ON)
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
+option(CMAKE_UNITY_BUILD "Compile the source files of a folder as one batch" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 20) # for targets that are not batched by folder
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
@@ -39,36 +37,7 @@ include(cmake/dependencies.cmake)
 include(cmake/placeholders.cmake)
 include(cmake/image_codecs.cmake)
 include(cmake/cuda.cmake)
-
-# A module is a library that links only the modules that it may use (docs/architecture.md). It is
-# made of every source file in or under its FOLDERS, which by default is the current one.
-function(passl_module name)
-  cmake_parse_arguments(PARSE_ARGV 1 MODULE "" "" "FOLDERS;SOURCES;USES;HIDES")
-  if(NOT MODULE_FOLDERS AND NOT MODULE_SOURCES)
-    set(MODULE_FOLDERS .)
-  endif()
-  foreach(folder ${MODULE_FOLDERS})
-    file(GLOB_RECURSE found CONFIGURE_DEPENDS ${folder}/*.cpp)
-    list(APPEND MODULE_SOURCES ${found})
-  endforeach()
-  add_library(passl_${name} STATIC ${MODULE_SOURCES})
-  list(TRANSFORM MODULE_USES PREPEND passl_)
-  target_include_directories(passl_${name}
-    PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<INSTALL_INTERFACE:include/passl>)
-  target_link_libraries(passl_${name} PUBLIC ${MODULE_USES} PRIVATE ${MODULE_HIDES})
-endfunction()
-
-# For sources of the modules that a test compiles again, and links in the place of the modules' own. Each
-# must be an object of its own there. Makes the paths in `list` absolute.
-function(passl_replaceable list)
-  foreach(source ${${list}})
-    string(REGEX MATCH "^[a-z]+" module ${source})
-    set_source_files_properties(${PROJECT_SOURCE_DIR}/${source} TARGET_DIRECTORY passl_${module}
-      PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-  endforeach()
-  list(TRANSFORM ${list} PREPEND ${PROJECT_SOURCE_DIR}/)
-  set(${list} ${${list}} PARENT_SCOPE)
-endfunction()
+include(cmake/modules.cmake)
 
 foreach(module core backends data losses models weights train eval recipe jobs apps)
   add_subdirectory(${module})

@@ -5,11 +5,11 @@ dependencies:
   - ccache
   - cmake
   - cxx-compiler
+  - eigen
   - fmt <13
   - gmock
   - gtest
   - libboost-devel
-  - libiconv
   - libjpeg-turbo
   - libopencv
   - libpng

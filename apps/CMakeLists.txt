@@ -1,12 +1,12 @@
 find_package(Boost CONFIG REQUIRED COMPONENTS program_options)
-passl_module(command SOURCES command.cpp USES jobs HIDES Boost::program_options)
+passl_module(command COLD SOURCES command.cpp USES jobs HIDES Boost::program_options)
 
 # The commands share one copy of the code and of the GPU's kernels, which keeps packages small.
 add_library(passl_shared SHARED)
 foreach(module core backends gpu mpi data losses models weights train eval recipe jobs command)
   target_sources(passl_shared PRIVATE $<TARGET_OBJECTS:passl_${module}>)
 endforeach()
-target_link_libraries(passl_shared PRIVATE passl_command INTERFACE fmt::fmt)
+target_link_libraries(passl_shared PRIVATE passl_command INTERFACE fmt::fmt nlohmann_json::nlohmann_json)
 target_include_directories(passl_shared INTERFACE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(passl_shared
   INTERFACE $<TARGET_PROPERTY:passl_core,INTERFACE_COMPILE_DEFINITIONS>)

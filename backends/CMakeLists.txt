@@ -9,7 +9,7 @@ target_compile_options(passl_backends PRIVATE -fno-math-errno -fno-trapping-math
 # Wide vectors are passed by value only between functions that are inlined into one another.
 target_compile_options(passl_backends PRIVATE -Wno-psabi)
 # These gain nothing from a batch: their time goes to their own loops.
-set_source_files_properties(cpu/elementwise.cpp cpu/norm.cpp
+set_source_files_properties(cpu/elementwise.cpp cpu/norm.cpp cpu/norm_gradient.cpp
   cpu/convolution/packed_convolution.cpp cpu/convolution/winograd.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 

@@ -11,7 +11,6 @@ find_package(Threads REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 set(MPI_CXX_SKIP_MPICXX ON) # only its C interface is used
 find_package(MPI REQUIRED COMPONENTS CXX)
-find_package(Iconv REQUIRED) # part of the C library, except under conda
 find_package(ZLIB REQUIRED)
 find_package(JPEG REQUIRED) # libjpeg-turbo, which alone can crop as it decodes
 find_package(GIF REQUIRED)

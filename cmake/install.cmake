@@ -52,7 +52,7 @@ foreach(module ${modules} gpu mpi)
 endforeach()
 set_target_properties(passl_imgcodecs PROPERTIES EXPORT_NAME imgcodecs)
 install(TARGETS passl_imgcodecs EXPORT passl ARCHIVE DESTINATION lib COMPONENT library)
-install(DIRECTORY ${modules} DESTINATION include/passl COMPONENT library FILES_MATCHING PATTERN *.h)
+include(cmake/public_headers.cmake)
 install(EXPORT passl NAMESPACE passl:: FILE targets.cmake DESTINATION lib/cmake/passl
   COMPONENT library)
 configure_file(cmake/passl-config.cmake.in passl-config.cmake @ONLY)

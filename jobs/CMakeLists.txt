@@ -1,5 +1,5 @@
-passl_module(jobs USES core backends gpu mpi data eval models recipe train weights
-  HIDES nlohmann_json::nlohmann_json)
+passl_module(jobs COLD USES core backends gpu mpi data eval models recipe train weights)
+target_link_libraries(passl_jobs PUBLIC nlohmann_json::nlohmann_json)
 set_source_files_properties(launch/relaunch.cpp PROPERTIES
   COMPILE_DEFINITIONS PASSL_MPIRUN="${MPIEXEC_EXECUTABLE}")
 set_source_files_properties(launch/version.cpp PROPERTIES

@@ -1,1 +1,1 @@
-passl_module(losses USES core)
+passl_module(losses COLD USES core)

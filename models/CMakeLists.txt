@@ -1,1 +1,1 @@
-passl_module(models USES core losses)
+passl_module(models COLD USES core losses)

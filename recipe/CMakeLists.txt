@@ -7,7 +7,7 @@ foreach(recipe ${recipes})
 endforeach()
 configure_file(bundled.cpp.in bundled.cpp @ONLY)
 
-passl_module(recipe
+passl_module(recipe COLD
   FOLDERS .
   SOURCES ${CMAKE_CURRENT_BINARY_DIR}/bundled.cpp
   USES core data models train

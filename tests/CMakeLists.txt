@@ -7,8 +7,13 @@ add_library(passl_checks STATIC ${sources})
 target_link_libraries(passl_checks PUBLIC passl_backends passl_train passl_recipe)
 target_compile_options(passl_checks PRIVATE -O1) # they build in half the time
 
-add_library(passl_test_support STATIC support/commands.cpp support/files.cpp support/images.cpp
-  support/patterns.cpp)
+add_library(passl_strict_filter OBJECT strict_filter.cpp)
+target_link_libraries(passl_strict_filter PRIVATE GTest::gtest)
+target_compile_options(passl_strict_filter PRIVATE -O1)
+
+file(GLOB sources CONFIGURE_DEPENDS support/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/allocations\\.cpp$") # which replaces malloc
+add_library(passl_test_support STATIC ${sources})
 target_link_libraries(passl_test_support
   PUBLIC passl_checks passl_jobs GTest::gmock_main nlohmann_json::nlohmann_json)
 target_compile_definitions(passl_test_support PUBLIC
@@ -27,8 +32,8 @@ set_source_files_properties(models/example_test.cpp PROPERTIES
 file(GLOB sources CONFIGURE_DEPENDS */*_test.cpp)
 list(FILTER sources EXCLUDE REGEX "/(cuda|fuzz|threads)/[^/]*$")
 add_executable(passl_tests ${sources} support/allocations.cpp)
-target_link_libraries(passl_tests PRIVATE passl_test_support passl_imgcodecs ZLIB::ZLIB
-  ${CMAKE_DL_LIBS})
+target_link_libraries(passl_tests PRIVATE passl_test_support passl_strict_filter passl_imgcodecs
+  ZLIB::ZLIB ${CMAKE_DL_LIBS})
 target_compile_options(passl_tests PRIVATE -O1)
 set_source_files_properties(apps/ranks_test.cpp PROPERTIES
   COMPILE_DEFINITIONS PASSL_MPIRUN="${MPIEXEC_EXECUTABLE}")
@@ -37,8 +42,11 @@ add_dependencies(passl_tests apps)
 gtest_discover_tests(passl_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST
   PROPERTIES TIMEOUT 240 ENVIRONMENT CUDA_VISIBLE_DEVICES=-1)
 
+add_test(NAME AFilterThatMatchesNothingFails
+  COMMAND sh -c "! $0 '--gtest_filter=Project.TheManuals*:Renamed.*'" $<TARGET_FILE:passl_tests>)
+
 add_executable(passl_rank_tests ranks/main.cpp)
-target_link_libraries(passl_rank_tests PRIVATE passl_test_support)
+target_link_libraries(passl_rank_tests PRIVATE passl_test_support passl_strict_filter)
 target_compile_options(passl_rank_tests PRIVATE -O1)
 set(filter_2 *)
 set(filter_3 -*Servers*)
@@ -104,8 +112,9 @@ set_tests_properties(RunsOnTwoThreads PROPERTIES PROCESSORS 2 TIMEOUT 240
 
 # The threaded parts again under ThreadSanitizer. Only they are built with it, which is enough: it
 # knows the locks, and watches every memcpy.
-set(threaded core/support/interruption.cpp core/distributed/message_queue.cpp data/loading/loader.cpp train/parallel/server/client.cpp
-  train/parallel/server/server.cpp train/parallel/server/shard.cpp)
+set(threaded
+  core/distributed/message_queue.cpp core/support/interruption.cpp data/loading/loader.cpp
+  train/parallel/server/client.cpp train/parallel/server/server.cpp train/parallel/server/shard.cpp)
 passl_replaceable(threaded)
 add_executable(passl_thread_tests threads/loader_test.cpp threads/server_test.cpp ${threaded})
 target_link_libraries(passl_thread_tests PRIVATE passl_train passl_backends GTest::gmock_main)

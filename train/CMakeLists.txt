@@ -1,1 +1,1 @@
-passl_module(train USES core models weights HIDES Threads::Threads)
+passl_module(train COLD USES core models weights HIDES Threads::Threads)

@@ -1,9 +1,18 @@
 file(GLOB kernels CONFIGURE_DEPENDS kernels/*.cu)
+# nvcc reads the headers again for each file and architecture, and CMake does not batch CUDA sources.
+set(kernel_sources ${kernels})
+if(CMAKE_UNITY_BUILD)
+  list(TRANSFORM kernels REPLACE "(.+)" "#include \"\\1\"\n" OUTPUT_VARIABLE includes)
+  string(JOIN "" includes ${includes})
+  set(kernel_sources ${CMAKE_CURRENT_BINARY_DIR}/kernels.cu)
+  file(CONFIGURE OUTPUT ${kernel_sources} CONTENT "${includes}")
+endif()
+
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/nccl\\.cpp$")
 passl_module(gpu
   FOLDERS cudnn
-  SOURCES ${sources} ${kernels}
+  SOURCES ${sources} ${kernel_sources}
   USES core
   HIDES passl::cuda_headers CUDA::cudart_static ${CMAKE_DL_LIBS})
 target_compile_definitions(passl_gpu PRIVATE
@@ -26,7 +35,7 @@ if(PASSL_WARNINGS_AS_ERRORS)
 endif()
 target_compile_options(passl_gpu PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${flags}>")
 
-set_source_files_properties(${kernels} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(${kernel_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # The tests compile the same files for the CPU.
 set_target_properties(passl_gpu PROPERTIES PASSL_KERNELS "${kernels}")

@@ -80,8 +80,10 @@ std::string label_in_sidecar(std::string_view path, std::string_view content) {
   for (const char* key : {"label", "cls", "class"}) {
     const auto found = fields.find(key);
     if (found == fields.end()) continue;
-    if (found->is_string())
-      return found->get_ref<const std::string&>().c_str();  // up to a zero byte
+    if (found->is_string()) {
+      const auto& label = found->get_ref<const std::string&>();
+      return label.substr(0, label.find('\0'));
+    }
     if (found->is_number() || found->is_boolean()) return found->dump();
   }
   return "";

@@ -1,4 +1,5 @@
 // The accidents that may befall a long run: kills, damaged files, a full disk and vanishing data.
+#include <algorithm>
 #include <cmath>
 #include <csignal>
 #include <thread>

@@ -1,5 +1,6 @@
 // Tests that no command spoils a file, or goes on with a run whose data has changed.
 
+#include <algorithm>
 #include <thread>
 
 #include "core/support/files.h"

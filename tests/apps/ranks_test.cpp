@@ -72,18 +72,18 @@ TEST_F(Nproc, TrainsOnTheSameImagesAsOneProcessAndResumesOnAnotherLayout) {
   scratch.write("train/red/broken.ppm", "P6");
   const Exit alone = run(on(1, "alone") + exact + Words{"max_steps=8"});
   const Exit first =
-      run(on(3, "team") + exact + Words{"max_steps=6", "parallel.shard_optimizer=true"});
+      run(on(3, "ranks") + exact + Words{"max_steps=6", "parallel.shard_optimizer=true"});
   ASSERT_EQ(first.status, 0) << first.err;
   EXPECT_EQ(first.number("ranks"), 3);
   EXPECT_EQ(first.number("unreadable_images"), alone.number("unreadable_images"));
   EXPECT_EQ(first.err.find("broken.ppm"), first.err.rfind("broken.ppm"));
   EXPECT_EQ(first.err.find("model:"), first.err.rfind("model:")) << "only one rank speaks";
-  const Exit second = run(on(2, "team") + exact + Words{"max_steps=8", "micro_batch_size=2"});
+  const Exit second = run(on(2, "ranks") + exact + Words{"max_steps=8", "micro_batch_size=2"});
   EXPECT_THAT(second.err, mentions("2 ranks with 4 images, in 2 micro-batches of 2"));
 
-  EXPECT_LT(distance(metric("team", "loss"), metric("alone", "loss")), 1e-9);
+  EXPECT_LT(distance(metric("ranks", "loss"), metric("alone", "loss")), 1e-9);
   for (const std::string file : {"last.safetensors", "backbone.safetensors"}) {
-    const SafetensorsFile ours(scratch / "team/" + file);
+    const SafetensorsFile ours(scratch / "ranks/" + file);
     const SafetensorsFile theirs(scratch / "alone/" + file);
     ASSERT_EQ(ours.names(), theirs.names());
     for (const std::string& name : ours.names())

@@ -1,4 +1,4 @@
-# The CUDA back end without a card: its own host code, its kernels compiled for the CPU, and doubles
+# The CUDA back end without a GPU: its own host code, its kernels compiled for the CPU, and doubles
 # of NVIDIA's libraries. The linker takes these objects in the place of the real ones.
 find_package(Boost CONFIG REQUIRED COMPONENTS context)
 
@@ -7,7 +7,7 @@ set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX)
 add_library(passl_shim OBJECT ${kernels} doubles/memory.cpp)
 target_include_directories(passl_shim BEFORE PRIVATE shim)
 target_link_libraries(passl_shim PRIVATE passl_core passl::cuda_headers)
-# Packs alias their elements. A misaligned access would fault on a card.
+# Packs alias their elements. A misaligned access would fault on a GPU.
 target_compile_options(passl_shim PRIVATE
   -O1 -g1 -fno-strict-aliasing -fsanitize=address,alignment -fno-sanitize-recover=all)
 
@@ -40,7 +40,7 @@ else()
   list(FILTER sources EXCLUDE REGEX ranks_test)
 endif()
 add_executable(passl_cuda_tests ${sources})
-target_link_libraries(passl_cuda_tests PRIVATE passl_test_support)
+target_link_libraries(passl_cuda_tests PRIVATE passl_test_support passl_strict_filter)
 target_compile_options(passl_cuda_tests PRIVATE -O0)
 passl_on_doubles(passl_cuda_tests)
 # cuDNN keeps memory until the process ends.

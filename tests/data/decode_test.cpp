@@ -2,6 +2,8 @@
 
 #include "data/codecs/decode.h"
 
+#include <algorithm>
+
 #include <opencv2/imgcodecs.hpp>
 #include <zlib.h>
 

@@ -1,5 +1,7 @@
 // Tests how stored values become a network's input: ranges, missing data and alpha.
 
+#include <algorithm>
+
 #include "core/support/random.h"
 #include "data/inspect/survey.h"
 #include "tests/support/files.h"

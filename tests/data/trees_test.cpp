@@ -1,5 +1,6 @@
 // Folders and shards: which files are images, and what their labels are.
 
+#include <algorithm>
 #include <fstream>
 
 #include "core/support/files.h"
@@ -20,7 +21,7 @@ class Trees : public testing::Test {
   static std::unique_ptr<const Dataset> shard_of(const Files& files, const std::string& path) {
     std::string bytes;
     for (const auto& [name, content] : files) bytes += tar_member(name, content);
-    write_atomically(path, bytes + kTarEnd);
+    write_atomically(path, bytes + tar_end());
     return open_dataset(path);
   }
 
@@ -81,7 +82,7 @@ TEST_F(Trees, AnyShardingOfOneGivesItsImagesAndLabels) {
       shards.back() += tar_member(name, content);
     }
     for (size_t i = 0; i < shards.size(); ++i)
-      place.write(fmt::format("shards/{:02}.tar", i), shards[i] + kTarEnd);
+      place.write(fmt::format("shards/{:02}.tar", i), shards[i] + tar_end());
 
     const auto folder = open_dataset(place / "folder");
     const auto sharded = open_dataset(place / "shards");

@@ -95,9 +95,9 @@ std::vector<FuzzTarget> make_targets() {
          const Source images = join_parts(std::move(shards), {});
          if (images->size() > 0) read_images(*images);
        },
-       {tar_member("a/0.pgm", picture) + tar_member("a/0.cls", "3") + kTarEnd,
+       {tar_member("a/0.pgm", picture) + tar_member("a/0.cls", "3") + tar_end(),
         tar_member("x", "16 path=b/1.pgm\n", 'x') + tar_member("1", picture) +
-            tar_member("l", "c/2.pgm", 'L') + tar_member("2", picture) + kTarEnd}},
+            tar_member("l", "c/2.pgm", 'L') + tar_member("2", picture) + tar_end()}},
       {"idx",
        [](const std::string& content) {
          as_file(content.substr(0, 10), "x-labels-idx1-ubyte");

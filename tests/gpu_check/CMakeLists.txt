@@ -7,7 +7,7 @@ add_executable(passl_gpu_check)
 target_link_libraries(passl_gpu_check PRIVATE passl_gpu_parts)
 add_dependencies(passl_gpu_check apps)
 
-# They report themselves as skipped where there is no card.
+# They report themselves as skipped where there is no GPU.
 foreach(part operations steps replay nccl)
   add_test(NAME RealGpu.${part} COMMAND passl_gpu_check ${part} ${CMAKE_CURRENT_BINARY_DIR}/${part})
   set_tests_properties(RealGpu.${part} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)

@@ -1,5 +1,6 @@
 #include "tests/gpu_check/images.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <future>

@@ -8,7 +8,10 @@
 /// Builds tar archives byte by byte, so that tests can make odd and damaged ones.
 namespace passl::test {
 
-inline const std::string kTarEnd(1024, '\0');
+inline std::string tar_end() {
+  std::string two_empty_blocks(1024, '\0');
+  return two_empty_blocks;
+}
 
 /// Returns a header in GNU's format. `size` is the twelve bytes of the size field, and `extra` is
 /// written from byte 386 on.

@@ -1,5 +1,7 @@
 #include "data/loading/loader.h"
 
+#include <algorithm>
+
 #include <gmock/gmock.h>
 
 namespace passl::test {

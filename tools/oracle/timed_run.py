@@ -59,7 +59,7 @@ def images_per_second(args: argparse.Namespace, on_tensors: bool) -> float:
         for _ in range(steps):
             sent = [view.to(args.device, non_blocking=True) for view in next(batches)]
             loss = step([(v.to(memory_format=torch.channels_last) - 114.0) / 58 for v in sent])
-        loss.item()  # waits for the card
+        loss.item()  # waits for the GPU
         return time.perf_counter() - start
 
     seconds_for(warm_up)

@@ -1,7 +1,7 @@
 """Times one MoCo v2 step in PyTorch on ready-made views, and prints the result as JSON.
 
 PyTorch gets every advantage: channels-last, fused SGD, a multi-tensor teacher update, and plain
-batch-norm over the whole batch with no shuffle. On a GPU the views stay on the card, cuDNN times
+batch-norm over the whole batch with no shuffle. On a GPU the views stay on the GPU, cuDNN times
 its algorithms, and nothing waits between steps.
 """
 
@@ -105,7 +105,7 @@ def main() -> None:
     for _ in range(args.steps):
         start = time.perf_counter()
         losses = [step(views) for _ in range(args.together)]
-        torch.stack(losses).tolist()  # waits for the card
+        torch.stack(losses).tolist()  # waits for the GPU
         rates.append(args.together * args.batch / (time.perf_counter() - start))
     print(json.dumps({"images_per_s": rates, "best": max(rates), "version": torch.__version__}))
 
