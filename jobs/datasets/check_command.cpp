@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "core/support/text.h"
 #include "data/inspect/tally.h"
 #include "jobs/data_tools.h"

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "data/augment/geometry.h"
 #include "data/sources/pack.h"
 #include "jobs/data_tools.h"
