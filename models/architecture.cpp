@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "core/support/error.h"
+#include "models/backbones/convnext.h"
 #include "models/backbones/resnet.h"
+#include "models/backbones/vit.h"
 
 namespace passl {
 namespace {
@@ -12,6 +14,8 @@ namespace {
 const std::vector<ArchitectureFamily>& architecture_families() {
   static const std::vector<ArchitectureFamily> families{
       resnet_family(),
+      vit_family(),
+      convnext_family(),
   };
   return families;
 }

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "core/settings/options.h"
@@ -38,11 +39,25 @@ class Blocks {
   std::vector<std::string> names_;
 };
 
-/// What timm's config.json must say for timm to build a backbone of the same name.
+/// What timm's config.json must say for timm to build the same backbone.
 struct TimmModel {
   std::string classifier{};  // timm's name for the classifier layer, which our files leave out
   std::string first_conv{};  // timm's name for the layer that reads the pixels
   std::string obstacle{};    // why timm cannot build this backbone; empty if it can
+  /// The name of the model in timm. If it is empty, timm knows the backbone by our name.
+  std::string architecture{};
+  /// The entries of `model_args` beside `in_chans`. Each value is JSON text.
+  std::vector<std::pair<std::string, std::string>> arguments{};
+  /// Why timm's features differ slightly from ours; empty if they do not.
+  std::string caveat{};
+};
+
+/// The image sizes that an architecture takes. Both numbers apply to the height and to the width.
+struct ImageSizes {
+  int64_t smallest = 1;
+  /// The first layer cuts the image into patches of this side. It ignores the pixels that are left
+  /// over at the right and at the bottom, as PyTorch's convolution does.
+  int64_t multiple = 1;
 };
 
 /// The layers of one kind of backbone, with their sizes already chosen. Whatever a forward pass can
@@ -57,6 +72,15 @@ class Architecture {
 
   /// The key of the recipe's `backbone` section that freezes layers, for use in messages.
   virtual std::string_view freezing_key() const { return "name"; }
+
+  /// Whether every operation of `forward` has a gradient. If not, it serves only for inference.
+  virtual bool can_be_trained() const { return true; }
+
+  virtual ImageSizes image_sizes() const { return {}; }
+
+  /// Roughly how many times the work of a ResNet it does for each value that its first block puts
+  /// out. Inference takes batches that are smaller by this factor.
+  virtual int64_t relative_work() const { return 1; }
 
   virtual TimmModel timm_model() const { return {.obstacle = "timm has no such architecture"}; }
 };

@@ -59,6 +59,12 @@ Features Backbone::features(const Scope& network, Tensor images) const {
 
 Backbone::Summary Backbone::summarize() const {
   constexpr int64_t kImages = 2;  // the fewest that batch-norm can measure
+  require(architecture_ != nullptr, "the backbone has no architecture");
+  const int64_t smallest = architecture_->image_sizes().smallest;
+  if (std::min(input_.height, input_.width) < smallest) {
+    reject("images of {} x {} pixels are too small for this {}. Use an image size of at least {}.",
+           input_.height, input_.width, name_, smallest);
+  }
   Trace trace(Precision::fp32);
   const Variable& images = trace.variables.declare("images", input_type(kImages), Region::exchange);
   Blocks blocks(trace.graph);
@@ -73,6 +79,7 @@ Backbone::Summary Backbone::summarize() const {
     if (node.section.block == 0)
       summary.activation_size = node.outputs.front().type().elements() / kImages;
   }
+  summary.activation_size *= architecture_->relative_work();
   for (const Variable& variable : trace.variables.all()) {
     summary.has_batch_norm |= variable.kind == VariableKind::statistic;
     summary.has_trainable_weights |= variable.region == Region::parameters;

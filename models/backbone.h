@@ -21,7 +21,8 @@ class Backbone {
  public:
   /// Makes a placeholder, which must be assigned to before it is used.
   Backbone() = default;
-  /// Traces the architecture once, on symbolic images, to learn its sizes.
+  /// Traces the architecture once, on symbolic images, to learn its sizes. It refuses an input
+  /// format whose images are too small for the architecture.
   Backbone(std::string name, InputFormat input, std::shared_ptr<const Architecture> architecture);
 
   const std::string& name() const { return name_; }
@@ -47,8 +48,9 @@ class Backbone {
   int64_t feature_count() const { return summary_.feature_count; }
   /// The longer side of the last feature map, in cells.
   int64_t final_size() const { return summary_.final_size; }
-  /// The number of values that the first block puts out for one image. It is a rough measure of the
-  /// work and the memory that an image takes, from which an inference batch is chosen.
+  /// The number of values that the first block puts out for one image, times the architecture's
+  /// relative work. It is a rough measure of the work and the memory that an image takes, from
+  /// which an inference batch is chosen.
   int64_t activation_size() const { return summary_.activation_size; }
   /// The names of the blocks, indexed by Section::block.
   const std::vector<std::string>& block_names() const { return summary_.block_names; }

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/layer_ops.h"
 #include "core/operations/convolution.h"
 #include "core/operations/norm.h"
 #include "core/ops.h"
@@ -74,6 +75,47 @@ Tensor linear(const Scope& scope, Tensor x, const LinearOptions& options) {
 Tensor classifier(const Scope& network, Tensor features, int64_t classes) {
   return linear(network / "classifier", features,
                 {.outputs = classes, .init = LinearInit::normal_01});
+}
+
+Tensor dense(const Scope& scope, Tensor x, const DenseOptions& options) {
+  const int64_t inputs = x.type().columns();
+  const int64_t outputs = options.outputs * (options.is_gated ? 2 : 1);
+  const int64_t patch = options.patch;
+  const Init start{Init::normal, kDenseDeviation};
+  const Tensor weight =
+      patch > 0 ? scope.parameter("weight", VariableKind::conv_weight,
+                                  {outputs, patch, patch, inputs}, start)
+                : scope.parameter("weight", VariableKind::linear_weight, {outputs, inputs}, start);
+  const Tensor bias =
+      options.with_bias ? scope.parameter("bias", VariableKind::bias, {outputs}, {}) : Tensor{};
+  return fused_linear(x, {.weight = weight,
+                          .bias = bias,
+                          .activation = options.activation,
+                          .gated = options.is_gated,
+                          .scale = options.scale,
+                          .residual = options.residual});
+}
+
+Tensor layer_norm(const Scope& scope, Tensor x, double epsilon) {
+  const Shape vector{x.type().columns()};
+  const Tensor scale =
+      scope.parameter("weight", VariableKind::norm_scale, vector, {Init::constant, 1});
+  const Tensor shift = scope.parameter("bias", VariableKind::norm_shift, vector, {});
+  return layer_norm(x, scale, shift, epsilon);
+}
+
+Tensor depthwise_conv2d(const Scope& scope, Tensor x, int64_t size) {
+  const int64_t channels = x.type().columns();
+  const Tensor weight = scope.parameter("weight", VariableKind::conv_weight,
+                                        {channels, size, size, 1}, {Init::normal, kDenseDeviation});
+  return depthwise_conv(x, weight, scope.parameter("bias", VariableKind::bias, {channels}, {}));
+}
+
+Tensor global_response_norm(const Scope& scope, Tensor x, double epsilon) {
+  const Shape vector{x.type().columns()};
+  const Tensor scale = scope.parameter("weight", VariableKind::norm_scale, vector, {});
+  const Tensor shift = scope.parameter("bias", VariableKind::norm_shift, vector, {});
+  return global_response_norm(x, scale, shift, epsilon);
 }
 
 }  // namespace passl

@@ -2,6 +2,7 @@
 // it is given, under the names that PyTorch's layer has.
 #pragma once
 
+#include "core/operations/linear.h"
 #include "models/scope.h"
 
 namespace passl {
@@ -54,5 +55,35 @@ Tensor linear(const Scope& scope, Tensor x, const LinearOptions& options);
 
 /// Maps [batch, features] to logits, [batch, classes], by the network's layer "classifier".
 Tensor classifier(const Scope& network, Tensor features, int64_t classes);
+
+// The remaining layers are those of transformers and ConvNeXts. They keep the type of x, and have
+// no gradients.
+
+/// The standard deviation of the normal distribution that their weights are drawn from.
+constexpr double kDenseDeviation = 0.02;
+
+struct DenseOptions {
+  int64_t outputs = 0;
+  /// If it is above 0, the layer is a convolution whose kernel and stride have this side.
+  int64_t patch = 0;
+  bool with_bias = true;
+  op::Linear::Activation activation = op::Linear::identity;
+  /// Whether the layer has twice the outputs, of which the activated first half scales the second.
+  bool is_gated = false;
+  Tensor scale{};     // [outputs], applied after the activation
+  Tensor residual{};  // added last
+};
+/// A linear layer over the last dimension of `x`, fused with the steps that follow it.
+Tensor dense(const Scope& scope, Tensor x, const DenseOptions& options);
+
+/// Normalises over the last dimension of `x`.
+Tensor layer_norm(const Scope& scope, Tensor x, double epsilon);
+
+/// Filters each channel of `x`, [images, height, width, channels], by a kernel of this odd side,
+/// and adds a bias. It pads so that the size stays the same.
+Tensor depthwise_conv2d(const Scope& scope, Tensor x, int64_t size);
+
+/// ConvNeXt V2's global response normalisation of `x`, which is [images, height, width, channels].
+Tensor global_response_norm(const Scope& scope, Tensor x, double epsilon);
 
 }  // namespace passl

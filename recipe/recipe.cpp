@@ -31,6 +31,20 @@ std::string read_path(Options& options, std::string_view key) {
   });
 }
 
+/// Reads where starting weights are: a path, or the name of a model on the hub.
+std::string read_model_path(Options& options, std::string_view key) {
+  const std::string given = options.is_list(key) ? "" : options.text(key);
+  return given.starts_with("hf:") ? given : read_path(options, key);
+}
+
+void check_backbone_can_learn(Options& root, const Backbone& backbone) {
+  if (backbone.architecture().can_be_trained()) return;
+  root.section("backbone")
+      .refuse("name",
+              "only ResNets can be trained. Use resnet18 or resnet50, and no starting weights of "
+              "another architecture. passl_probe, passl_embed and passl_export do take this one");
+}
+
 /// Reads the paths of the data, the backbone, and how images are prepared for it. Returns the
 /// format of a full-size view.
 ViewFormat read_inputs(Options& root, const Circumstances& circumstances, Recipe& recipe) {
@@ -38,6 +52,7 @@ ViewFormat read_inputs(Options& root, const Circumstances& circumstances, Recipe
   recipe.data.train = read_path(data, "train");
   recipe.data.val = read_path(data, data.layout_key("val"));
   const ModelCard card = read_model(root, data, circumstances.typical_side, circumstances.pixels);
+  if (circumstances.takes_steps) check_backbone_can_learn(root, card.backbone);
   recipe.training.backbone = card.backbone;
   recipe.data.preprocess = card.preprocess;
   Decoding& decoding = recipe.data.decoding;
@@ -151,8 +166,8 @@ void read_training(Options& root, const Setting& given, const ViewFormat& format
   const RunFacts facts = read_length(root, circumstances, recipe);
   training.method = read_method(root.section("method"), facts);
   check_backbone_is_trained(root, training);
-  recipe.start.pretrained = read_path(root, "pretrained");
-  recipe.start.load = read_path(root, "load");
+  recipe.start.pretrained = read_model_path(root, "pretrained");
+  recipe.start.load = read_model_path(root, "load");
   read_views(root.section("data"), format, circumstances, recipe);
   training.batch = read_groups(root, facts.batch_size, *training.method, training.backbone);
   training.optimizer = read_optimizer(root.section("optimizer"), facts.batch_size, recipe.clock);
