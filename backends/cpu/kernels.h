@@ -25,6 +25,13 @@ Kernel prepare(const op::BatchNormGrad& op, const Operation& operation);
 Kernel prepare(const op::FrozenNorm& op, const Operation& operation);
 Kernel prepare(const op::MergeGroups& op, const Operation& operation);
 
+// layers/
+Kernel prepare(const op::Linear& op, const Operation& operation);
+Kernel prepare(const op::LayerNorm& op, const Operation& operation);
+Kernel prepare(const op::DepthwiseConv& op, const Operation& operation);
+Kernel prepare(const op::SpliceTokens& op, const Operation& operation);
+Kernel prepare(const op::Attention& op, const Operation& operation);
+
 // pooling.cpp
 Kernel prepare(const op::MaxPool& op, const Operation& operation);
 Kernel prepare(const op::MaxPoolGrad& op, const Operation& operation);

@@ -46,6 +46,13 @@ void run(const op::BatchNormGrad& op, const Call& call);
 void run(const op::FrozenNorm& op, const Call& call);
 void run(const op::MergeGroups& op, const Call& call);
 
+// layers.cpp
+void run(const op::Linear& op, const Call& call);
+void run(const op::LayerNorm& op, const Call& call);
+void run(const op::DepthwiseConv& op, const Call& call);
+void run(const op::SpliceTokens& op, const Call& call);
+void run(const op::Attention& op, const Call& call);
+
 // color_augment.cpp
 void run(const op::ColorAugment& op, const Call& call);
 

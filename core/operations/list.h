@@ -18,6 +18,10 @@ using BackendOperations = List<
     struct Standardize,
     // convolution.h
     struct Conv, struct ConvInputGrad, struct ConvWeightGrad,
+    // depthwise.h, linear.h and layer_norm.h
+    struct DepthwiseConv, struct Linear, struct LayerNorm,
+    // tokens.h
+    struct SpliceTokens, struct Attention,
     // norm.h
     struct BatchNorm, struct BatchNormGrad, struct MergeGroups, struct FrozenNorm,
     // pooling.h

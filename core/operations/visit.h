@@ -8,13 +8,17 @@
 
 #include "core/operations/color_augment.h"
 #include "core/operations/convolution.h"
+#include "core/operations/depthwise.h"
 #include "core/operations/elementwise.h"
+#include "core/operations/layer_norm.h"
+#include "core/operations/linear.h"
 #include "core/operations/list.h"
 #include "core/operations/matrices.h"
 #include "core/operations/norm.h"
 #include "core/operations/pooling.h"
 #include "core/operations/rows.h"
 #include "core/operations/standardize.h"
+#include "core/operations/tokens.h"
 #include "core/operations/updates.h"
 
 namespace passl {

@@ -6,6 +6,7 @@
 #include "backends/backends.h"
 #include "core/operations/color_augment.h"
 #include "core/operations/convolution.h"
+#include "core/operations/linear.h"
 #include "core/operations/matrices.h"
 #include "core/support/error.h"
 #include "tests/checks/numbers.h"
@@ -96,7 +97,8 @@ Values rounded(const Values& values, DType dtype) { return decode(encode(values,
 
 std::vector<Values> expected(Operation operation, std::vector<Values> inputs,
                              const std::vector<Values>& before) {
-  if (operation.op.is<op::Conv>() || operation.op.is<op::ConvInputGrad>()) {
+  if (operation.op.is<op::Conv>() || operation.op.is<op::ConvInputGrad>() ||
+      operation.op.is<op::Linear>()) {
     inputs[1] = rounded(inputs[1], operation.inputs[0].dtype);
   }
   for (auto* types : {&operation.inputs, &operation.outputs}) {

@@ -1,0 +1,144 @@
+#pragma once
+
+// Helpers for kernels that copy their operands into a thread's own fp32 memory, padded and laid out
+// for whole vectors. Only the copies know the activations' type, so the loops between them are
+// compiled once for both fp32 and bf16.
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <utility>
+
+#include "backends/backends.h"
+#include "backends/cpu/parallel.h"
+#include "backends/cpu/vectors.h"
+#include "core/runtime/backend.h"
+#include "core/support/error.h"
+
+namespace passl::cpu {
+
+constexpr int64_t round_up(int64_t count, int64_t multiple) {
+  return ceil_div(count, multiple) * multiple;
+}
+
+/// Loads up to N values. The lanes from `count` on are zero, and their memory is not read.
+template <int N, class T>
+Vector<N> load_first(const T* from, int64_t count) {
+  if (count >= N) [[likely]]
+    return load<N>(from);
+  std::array<T, N> few{};
+  if (count > 0) std::memcpy(few.data(), from, count * sizeof(T));
+  return load<N>(few.data());
+}
+
+/// Stores the lanes below `count`.
+template <int N, class T>
+void store_first(T* to, const Vector<N>& vector, int64_t count) {
+  if (count >= N) [[likely]]
+    return store(to, vector);
+  std::array<T, N> few{};
+  store(few.data(), vector);
+  if (count > 0) std::memcpy(to, few.data(), count * sizeof(T));
+}
+
+/// A tensor of activations in fp32 or bf16, which is read and written as fp32.
+class Activations {
+ public:
+  Activations(std::byte* data, DType dtype) : data_(data), is_bf16_(dtype == DType::bf16) {}
+
+  /// Returns the type of a tensor that this class can hold, and fails for any other.
+  static DType type_of(const TensorType& type) {
+    require(type.dtype == DType::f32 || type.dtype == DType::bf16,
+            "the CPU back end has no {} kernels", name_of(type.dtype));
+    return type.dtype;
+  }
+
+  explicit operator bool() const { return data_ != nullptr; }
+
+  /// These two act like load_first and store_first on the elements from `at` on.
+  template <int N>
+  Vector<N> read(int64_t at, int64_t count) const {
+    return is_bf16_ ? load_first<N>(as<BFloat16>() + at, count)
+                    : load_first<N>(as<float>() + at, count);
+  }
+  template <int N>
+  void write(int64_t at, const Vector<N>& vector, int64_t count) const {
+    if (is_bf16_) return store_first<N>(as<BFloat16>() + at, vector, count);
+    store_first<N>(as<float>() + at, vector, count);
+  }
+
+  /// Copies `count` elements, and then zeros up to a multiple of N.
+  template <int N>
+  void copy(int64_t at, int64_t count, float* to) const {
+    for (int64_t i = 0; i < count; i += N) store(to + i, read<N>(at + i, count - i));
+  }
+
+  /// Starts bringing an element into the L2 cache.
+  void prefetch(int64_t at) const { __builtin_prefetch(data_ + at * (is_bf16_ ? 2 : 4), 0, 2); }
+
+ private:
+  template <class T>
+  T* as() const {
+    return reinterpret_cast<T*>(data_);
+  }
+
+  std::byte* data_;
+  bool is_bf16_;
+};
+
+/// Alternates the lanes of `a` and `b`, starting at lane First of each.
+template <int N, int First, int... Lane>
+Vector<N> interleaved(const Vector<N>& a, const Vector<N>& b,
+                      std::integer_sequence<int, Lane...> /*lanes*/) {
+  return __builtin_shufflevector(a, b, (First + Lane / 2 + Lane % 2 * N)...);
+}
+
+/// Transposes a square of N x N values. `read(i)` returns its row i, and `write(j, vector)`
+/// receives its column j.
+template <int N, class Read, class Write>
+void transpose_square(const Read& read, const Write& write) {
+  constexpr std::make_integer_sequence<int, N> kLanes;
+  std::array<Vector<N>, N> rows;
+#pragma GCC unroll 1
+  for (int i = 0; i < N; ++i) rows[i] = read(i);
+  for (int round = 1; round < N; round *= 2) {
+    const std::array<Vector<N>, N> before = rows;
+#pragma GCC unroll 8
+    for (int i = 0; i < N / 2; ++i) {
+      rows[2 * i] = interleaved<N, 0>(before[i], before[i + N / 2], kLanes);
+      rows[2 * i + 1] = interleaved<N, N / 2>(before[i], before[i + N / 2], kLanes);
+    }
+  }
+#pragma GCC unroll 1
+  for (int j = 0; j < N; ++j) write(j, rows[j]);
+}
+
+/// Threads that each have `floats` of scratch memory. Each takes the next task when it is free, so
+/// one that shares its core with the image decoders does not hold up the others.
+class Workers {
+ public:
+  Workers(int64_t tasks, int64_t floats)
+      : tasks_(tasks),
+        count_(std::min<int64_t>(tasks, cpu_thread_count())),
+        bytes_each_(aligned(floats * sizeof(float))) {}
+
+  size_t bytes() const { return count_ * bytes_each_; }
+
+  /// Calls `body(Lanes, task, scratch)` for each task. `workspace` must hold `bytes()`.
+  template <class Body>
+  void run(std::byte* workspace, const Body& body) const {
+    std::atomic<int64_t> next = 0;
+    parallel_for_lanes(count_, [&](auto lanes, int64_t worker) {
+      auto* scratch = reinterpret_cast<float*>(workspace + worker * bytes_each_);
+      for (int64_t task = next++; task < tasks_; task = next++) body(lanes, task, scratch);
+    });
+  }
+
+ private:
+  int64_t tasks_;
+  int64_t count_;
+  size_t bytes_each_;
+};
+
+}  // namespace passl::cpu
