@@ -106,6 +106,8 @@ Kernel CudaBackend::prepare(const Operation& operation) {
       return blas_.prepare(op, operation);
     } else if constexpr (requires { cuda::prepare(op, operation, device_, planner_); }) {
       return cuda::prepare(op, operation, device_, planner_);
+    } else if constexpr (requires { cuda::prepare(op, operation, device_, blas_); }) {
+      return cuda::prepare(op, operation, device_, blas_);
     } else {
       return cuda::prepare(op, operation, device_);
     }

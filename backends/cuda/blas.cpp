@@ -31,6 +31,11 @@ void destroy(cublasHandle_t handle) {
 
 cublasOperation_t form(bool transposed) { return transposed ? CUBLAS_OP_T : CUBLAS_OP_N; }
 
+cudaDataType factor_type(DType dtype) {
+  if (dtype == DType::bf16) return CUDA_R_16BF;
+  return dtype == DType::f16 ? CUDA_R_16F : CUDA_R_32F;
+}
+
 }  // namespace
 
 Blas::Blas(cudaStream_t stream, bool tf32) : workspace_(device_memory(kWorkspaceBytes)) {
@@ -62,6 +67,24 @@ Kernel Blas::prepare(const op::MatMul& op, const Operation& operation) const {
                  rows, depth, &alpha, args.in<float>(1), b_stride, args.in<float>(0), a_stride,
                  &beta, args.out<float>(), columns);
   }};
+}
+
+void Blas::multiply(const MatrixProducts& products, const void* a, const void* b, float* y) const {
+  const auto [dtype, count, rows, columns, depth, transpose_b, a_stride] = products;
+  const cudaDataType type = factor_type(dtype);
+  const int64_t b_row = transpose_b ? depth : columns;
+  const float alpha = 1;
+  const float beta = 0;
+  if (count == 1) {
+    PASSL_CUBLAS(cublasGemmEx_64, handle_.get(), form(transpose_b), CUBLAS_OP_N, columns, rows,
+                 depth, &alpha, b, type, b_row, a, type, depth, &beta, y, CUDA_R_32F, columns,
+                 CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
+    return;
+  }
+  PASSL_CUBLAS(cublasGemmStridedBatchedEx_64, handle_.get(), form(transpose_b), CUBLAS_OP_N,
+               columns, rows, depth, &alpha, b, type, b_row, depth * columns, a, type, depth,
+               a_stride, &beta, y, CUDA_R_32F, columns, rows * columns, count, CUBLAS_COMPUTE_32F,
+               CUBLAS_GEMM_DEFAULT);
 }
 
 }  // namespace passl::cuda

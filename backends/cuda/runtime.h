@@ -76,6 +76,13 @@ struct Device {
   int multiprocessors;
 };
 
+/// Rounds a number of elements up to a multiple of 16 bytes, which is what tensor cores read at a
+/// time.
+inline int64_t padded_for_tensor_cores(int64_t elements, DType dtype) {
+  const auto multiple = static_cast<int64_t>(16 / size_of(dtype));
+  return ceil_div(elements, multiple) * multiple;
+}
+
 std::shared_ptr<const std::byte> upload_bytes(const Device& device,
                                               std::span<const std::byte> host);
 

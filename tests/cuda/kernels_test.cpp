@@ -6,7 +6,9 @@
 #include <filesystem>
 
 #include "backends/cuda/backend.h"
+#include "core/layer_ops.h"
 #include "core/operations/list.h"
+#include "core/operations/tokens.h"
 #include "tests/checks/conformance.h"
 #include "tests/cuda/fixture.h"
 
@@ -81,6 +83,60 @@ TEST_F(CudaKernels, ReduceInManyChunksOnAFullSizeGpu) {
   }
   EXPECT_THAT(conformity.faults(), testing::IsEmpty());
   EXPECT_TRUE(conformity.worst().contains("BatchNormGrad"));
+}
+
+/// Checks one layer, which has no gradient, and returns the faults.
+std::vector<std::string> faults_of_layer(Backend& backend, Precision precision,
+                                         const std::function<void(Sketch&)>& add_layer) {
+  Conformity conformity(backend, kExactMemory);
+  conformity.check({"layer",
+                    [&](Sketch& sketch) {
+                      add_layer(sketch);
+                      return Tensor{};
+                    }},
+                   precision);
+  EXPECT_THAT(conformity.worst(), testing::Not(testing::IsEmpty()));
+  return conformity.faults();
+}
+
+// With one multiprocessor, a chunk has 512 KB. Each of these layers needs more, and ends with a
+// shorter chunk.
+TEST_F(CudaKernels, LinearLayersAndAttentionAreRightInChunks) {
+  machine.gpus[0].multiprocessors = 1;
+  const auto backend = gpu_backend();
+  const auto add_layers = [](Sketch& sketch) {
+    fused_linear(sketch.activations({331, 8}), {.weight = sketch.numbers({400, 8}),
+                                                .gated = true,
+                                                .residual = sketch.activations({331, 200})});
+    fused_linear(sketch.activations({3, 23, 22, 3}), {.weight = sketch.numbers({368, 2, 2, 3})});
+    attention(sketch.activations({5, 90, 72}), 3);   // chunks of heads, which cross images
+    attention(sketch.activations({1, 301, 48}), 2);  // chunks of queries
+  };
+  EXPECT_THAT(faults_of_layer(*backend, Precision::bf16, add_layers), testing::IsEmpty());
+}
+
+TEST_F(CudaKernels, NoIntermediateResultOverflowsInFp16) {
+  machine.gpus = {gpu::t4()};
+  const auto backend = gpu_backend();
+  const auto add_layers = [](Sketch& sketch) {
+    attention(sketch.activations({2, 5, 48}, 0, 1000), 2);
+    layer_norm(sketch.activations({3, 64}, 30'000, 5000), sketch.numbers({64}),
+               sketch.numbers({64}), 1e-6);
+    fused_linear(sketch.activations({3, 16}, 0, 1000), {.weight = sketch.numbers({8, 16}, 0, 1000),
+                                                        .scale = sketch.numbers({8}, 0, 1e-4)});
+  };
+  EXPECT_THAT(faults_of_layer(*backend, Precision::fp16, add_layers), testing::IsEmpty());
+}
+
+TEST_F(CudaKernels, AttentionNeedsLittleWorkspaceForAnyBatchOrImage) {
+  machine.gpus[0].multiprocessors = 132;
+  const auto backend = gpu_backend();
+  for (const auto& [images, tokens] : {std::pair{4096, 257}, {256, 1370}, {8, 21'610}}) {
+    const Operation operation{op::Attention{.heads = 6},
+                              {{DType::bf16, {images, tokens, 1152}}, {}, {}},
+                              {{DType::bf16, {images, tokens, 384}}}};
+    EXPECT_LT(backend->prepare(operation).workspace_bytes, 80 << 20) << tokens;
+  }
 }
 
 TEST_F(CudaKernels, APlanThatFailsToRunIsPassedOverWhetherOrNotPlansAreTimed) {

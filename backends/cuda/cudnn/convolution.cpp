@@ -6,11 +6,9 @@
 namespace passl::cuda {
 namespace {
 
-/// Rounds the channels up to a multiple of 16 bytes, which is what tensor cores read at a time.
 /// Given the three channels of a stem, cuDNN would pad them itself or fall back to a slow engine.
 int64_t padded_channels(const TensorType& x) {
-  const auto multiple = static_cast<int64_t>(16 / size_of(x.dtype));
-  return ceil_div(x.columns(), multiple) * multiple;
+  return padded_for_tensor_cores(x.columns(), x.dtype);
 }
 
 /// Adapts an operand that cuDNN may need in another type, or with more channels, than the graph has

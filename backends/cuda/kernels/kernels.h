@@ -5,6 +5,7 @@
 
 #include <functional>
 
+#include "backends/cuda/blas.h"
 #include "backends/cuda/runtime.h"
 #include "core/operations/list.h"
 
@@ -31,6 +32,21 @@ Kernel prepare(const op::BatchNorm& op, const Operation& operation, const Device
 Kernel prepare(const op::FrozenNorm& op, const Operation& operation, const Device& device);
 Kernel prepare(const op::MergeGroups& op, const Operation& operation, const Device& device);
 Kernel prepare(const op::BatchNormGrad& op, const Operation& operation, const Device& device);
+
+// linear.cu and attention.cu, whose kernels run before and after cuBLAS's products
+Kernel prepare(const op::Linear& op, const Operation& operation, const Device& device,
+               const Blas& blas);
+Kernel prepare(const op::Attention& op, const Operation& operation, const Device& device,
+               const Blas& blas);
+
+// layer_norm.cu
+Kernel prepare(const op::LayerNorm& op, const Operation& operation, const Device& device);
+
+// depthwise.cu
+Kernel prepare(const op::DepthwiseConv& op, const Operation& operation, const Device& device);
+
+// tokens.cu
+Kernel prepare(const op::SpliceTokens& op, const Operation& operation, const Device& device);
 
 // pooling.cu
 Kernel prepare(const op::MaxPool& op, const Operation& operation, const Device& device);

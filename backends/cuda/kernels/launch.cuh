@@ -43,12 +43,28 @@ inline Grid grid_for(int64_t items, const Device& device) {
                               4 * kResidentBlocks * device.multiprocessors)};
 }
 
+/// Divides items that each need `bytes` of workspace into chunks of nearly equal length, and
+/// returns that length. A chunk has at least one item. Otherwise it takes at most 512 KB for each
+/// multiprocessor, so that a larger GPU gets more work from each launch.
+inline int64_t chunk_length(int64_t items, size_t bytes, const Device& device) {
+  const auto most = static_cast<int64_t>((size_t{512} << 10U) * device.multiprocessors / bytes);
+  return ceil_div(items, ceil_div(items, std::max<int64_t>(most, 1)));
+}
+
 __device__ inline int thread_index() { return static_cast<int>(threadIdx.x); }
 
 template <class Body>
 __device__ void for_each_item(int64_t items, const Body& body) {
   const int64_t stride = int64_t{gridDim.x} * kThreads;
   for (int64_t i = int64_t{blockIdx.x} * kThreads + thread_index(); i < items; i += stride) body(i);
+}
+
+__device__ inline int place_in_warp() { return thread_index() % kWarp; }
+
+/// Gives each item to all the threads of one warp. Size the grid for `items * kWarp`.
+template <class Body>
+__device__ void for_each_warp_item(int64_t items, const Body& body) {
+  for_each_item(items * kWarp, [&](int64_t index) { body(index / kWarp); });
 }
 
 // NOLINTNEXTLINE(modernize-avoid-c-arrays,readability-redundant-declaration): CUDA's own syntax
