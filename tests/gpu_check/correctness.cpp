@@ -18,12 +18,6 @@
 namespace passl::test {
 namespace {
 
-std::vector<Precision> precisions_of(const Site& site) {
-  if (site.precision() == Precision::bf16)
-    return {Precision::fp32, Precision::fp16, Precision::bf16};
-  return {Precision::fp32, site.precision()};
-}
-
 /// Small enough for the float64 reference. The queue wraps in the third step.
 TrainingSettings small_moco(Precision precision) {
   return settings_from(
@@ -82,7 +76,7 @@ bool describe_gpu(const Site& site) {
 bool check_operations(const Site& site) {
   const auto backend = site.backend();
   bool passed = true;
-  for (const Precision precision : precisions_of(site)) {
+  for (const Precision precision : site.precisions()) {
     Conformity conformity(*backend, {.rounds_weight_gradients = true});
     int convolutions = 0;
     for (const Example& example : examples()) {
@@ -109,7 +103,7 @@ bool check_steps(const Site& site) {
       passed &= step.fault().empty();
     }
   };
-  for (const Precision precision : precisions_of(site)) {
+  for (const Precision precision : site.precisions()) {
     follow("moco_v2 at width 8", small_moco(precision), 4);
   }
   for (const std::string& method : methods_and_variants())
@@ -119,7 +113,7 @@ bool check_steps(const Site& site) {
 
 bool check_replay(const Site& site) {
   bool passed = true;
-  for (const Precision precision : precisions_of(site)) {
+  for (const Precision precision : site.precisions()) {
     const TrainingSettings settings = settings_from(
         "{method: {queue_size: 100}, backbone: {name: resnet50}}", 128, {32, 2}, precision);
     const Values plain = run_through_loop(settings, *site.backend({.graph = false}), 8, false);

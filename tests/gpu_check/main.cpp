@@ -46,6 +46,7 @@ int run(const Words& words) {
                                           {"nccl", {nullptr, true}},
                                           {"kernels", {time_kernels, true}},
                                           {"convolutions", {check_convolutions, false}},
+                                          {"layers", {check_layers, false}},
                                           {"job", {check_job, false}},
                                           {"methods", {check_methods, false}},
                                           {"speed", {time_steps, false}},

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <vector>
 
 #include "backends/gpu.h"
 #include "recipe/recipe.h"
@@ -31,6 +32,8 @@ struct Site {
   std::unique_ptr<Backend> backend(const GpuSettings& settings = {}) const;
   /// What `precision: auto` takes here.
   Precision precision() const;
+  /// Every precision that the device computes in.
+  std::vector<Precision> precisions() const;
 };
 
 // correctness.cpp: at sizes that the float64 reference can follow. They need a GPU.
@@ -48,6 +51,10 @@ bool check_nccl();
 bool check_convolutions(const Site& site);
 /// Writes the state, views and gradients of one ResNet-50 step, for oracle/compare_step.py.
 bool record_step(const Site& site);
+
+// layers.cpp
+/// Checks each layer of DINOv2-S and ConvNeXt-T on a whole batch, and that it repeats bit for bit.
+bool check_layers(const Site& site);
 
 // job.cpp: through the real programs, which lie beside this one.
 bool check_job(const Site& site);

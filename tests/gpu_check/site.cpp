@@ -17,4 +17,11 @@ Precision Site::precision() const {
   return gpu && gpu->has_fp16 ? Precision::fp16 : Precision::fp32;
 }
 
+std::vector<Precision> Site::precisions() const {
+  std::vector<Precision> all{Precision::fp32};
+  if (gpu && precision() == Precision::bf16) all.push_back(Precision::fp16);
+  if (precision() != Precision::fp32) all.push_back(precision());
+  return all;
+}
+
 }  // namespace passl::test

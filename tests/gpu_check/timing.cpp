@@ -1,15 +1,14 @@
-// The parts that time the kernels and the steps of ResNet-50, and an estimate to compare them with.
+// The parts that time kernels and the steps of ResNet-50, and an estimate to compare them with.
 
 #include <algorithm>
 #include <cmath>
 #include <map>
 
 #include "backends/cuda/backend.h"
-#include "core/operations/convolution.h"
-#include "core/operations/matrices.h"
 #include "core/operations/norm.h"
 #include "core/support/error.h"
 #include "core/support/stopwatch.h"
+#include "tests/gpu_check/layers.h"
 #include "tests/gpu_check/resnet50.h"
 
 namespace passl::test {
@@ -20,17 +19,11 @@ struct Cost {
     const auto& in = operation.inputs;
     const auto& out = operation.outputs;
     const auto size = [](const TensorType& type) { return static_cast<double>(type.bytes()); };
-    const auto products = [](const TensorType& weight, const TensorType& y) {
-      return 2.0 * static_cast<double>(weight.elements()) * static_cast<double>(y.rows());
-    };
     for (const TensorType& type : in) bytes += size(type);
     for (const TensorType& type : out) bytes += size(type);
 
     const Op& op = operation.op;
-    if (op.is<op::Conv>()) flops = products(in[1], out[0]);
-    if (op.is<op::ConvInputGrad>()) flops = products(in[1], in[0]);
-    if (op.is<op::ConvWeightGrad>()) flops = products(out[0], in[1]);
-    if (op.is<op::MatMul>()) flops = products(in[1], out[0]);
+    flops = 2 * static_cast<double>(op.traits().multiplications(operation));
     // Batch-norm makes two passes.
     if (op.is<op::BatchNorm>()) bytes += size(in[0]);
     if (op.is<op::BatchNormGrad>()) {
@@ -98,6 +91,36 @@ double bandwidth_of(cuda::CudaBackend& backend) {
   return 2.0 * kBytes / seconds_for(backend, copy);
 }
 
+/// Prints a table of the operations' times, the largest first, and returns their sum in seconds.
+double print_times(cuda::CudaBackend& backend, const std::vector<Operation>& operations,
+                   double bandwidth) {
+  struct Line {
+    std::string label;
+    Cost cost;
+    double seconds;
+    int count;
+  };
+  std::vector<Line> lines;
+  for (const Operation& operation : operations) {
+    const std::string label = label_of(operation);
+    if (const auto known = std::ranges::find(lines, label, &Line::label); known != lines.end()) {
+      ++known->count;
+    } else {
+      lines.push_back({label, Cost(operation), seconds_for(backend, operation), 1});
+    }
+  }
+  std::ranges::sort(lines, std::greater(), [](const Line& l) { return l.seconds * l.count; });
+  double total = 0;
+  fmt::print("  times  us each  of copy  TFLOP/s\n");
+  for (const Line& line : lines) {
+    fmt::print("  {:5} {:8.1f} {:7.0f}% {:8.0f}  {}\n", line.count, line.seconds * 1e6,
+               100 * line.cost.bytes / line.seconds / bandwidth,
+               line.cost.flops / line.seconds / 1e12, line.label);
+    total += line.seconds * line.count;
+  }
+  return total;
+}
+
 double images_per_second(const Site& site, const TrainingSettings& settings, const Batch& batch,
                          const GpuSettings& gpu_settings) {
   const int warm_up = site.pick(5, 1, 2);
@@ -159,32 +182,13 @@ bool time_kernels(const Site& site) {
   const double bandwidth = bandwidth_of(backend);
   fmt::print("a copy moves {:.0f} GB/s; operands that fit the L2 cache can beat that\n",
              bandwidth / 1e9);
-  struct Line {
-    std::string label;
-    Cost cost;
-    double seconds;
-    int count;
-  };
-  std::vector<Line> lines;
-  for (const Operation& operation : Resnet50Moco(site).operations()) {
-    const std::string label = label_of(operation);
-    if (const auto known = std::ranges::find(lines, label, &Line::label); known != lines.end()) {
-      ++known->count;
-    } else {
-      lines.push_back({label, Cost(operation), seconds_for(backend, operation), 1});
-    }
-  }
-  std::ranges::sort(lines, std::greater(), [](const Line& l) { return l.seconds * l.count; });
-  double total = 0;
-  fmt::print("  times  us each  of copy  TFLOP/s\n");
-  for (const Line& line : lines) {
-    fmt::print("  {:5} {:8.1f} {:7.0f}% {:8.0f}  {}\n", line.count, line.seconds * 1e6,
-               100 * line.cost.bytes / line.seconds / bandwidth,
-               line.cost.flops / line.seconds / 1e12, line.label);
-    total += line.seconds * line.count;
-  }
-  fmt::print("{:.1f} ms in all\n", total * 1e3);
-  return std::isfinite(total);
+  fmt::print("a MoCo v2 step of ResNet-50\n");
+  const double step = print_times(backend, Resnet50Moco(site).operations(), bandwidth);
+  fmt::print("{:.1f} ms in all\n", step * 1e3);
+  fmt::print("each distinct layer of DINOv2-S and ConvNeXt-T\n");
+  const auto layers =
+      vit_and_convnext_layers(site, activation_type(site.precision()), layer_batch(site));
+  return std::isfinite(step + print_times(backend, layers, bandwidth));
 }
 
 bool time_steps(const Site& site) {
