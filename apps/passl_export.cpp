@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "apps/backbone_flags.h"
 #include "apps/command.h"
 #include "jobs/export.h"
 
@@ -13,10 +14,12 @@ int main(int argc, char** argv) {
   passl_export --checkpoint runs/photos --format onnx --output backbone.onnx --preprocess
   passl_export --checkpoint runs/photos --format detectron2 --output backbone.pkl
   passl_export --checkpoint runs/photos --format paddle --output backbone.pdparams
+  passl_export --checkpoint hf:facebook/dinov2-small --image-size 448 --output dinov2.onnx
 )");
   ExportRequest request;
-  command.required("checkpoint", "FILE", request.checkpoint,
-                   "a run's folder, or either of its safetensors files");
+  command.required(
+      "checkpoint", "MODEL", request.checkpoint,
+      "a run's folder, a weights file, a timm or transformers folder, or hf:OWNER/NAME");
   command.option(
       "format", "NAME", request.format,
       "safetensors, onnx, detectron2 or paddle; by default, what the output's name says");
@@ -24,8 +27,12 @@ int main(int argc, char** argv) {
                    "safetensors also gets a config.json beside it");
   command.flag("preprocess", request.with_preprocessing,
                "for ONNX: take decoded images, and resize, crop and normalise them");
+  BackboneRequest model;
+  add_model_flags(command, model);
 
   return command.run(argc, argv, [&] {
+    request.image_size = model.image_size;
+    request.channels = model.channels;
     const ExportSummary summary = export_backbone(request);
     Outcome outcome{.json = {{"output", summary.output}, {"format", summary.format}},
                     .text = fmt::format("wrote {}\n{}{}", summary.output, summary.advice,

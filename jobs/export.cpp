@@ -1,5 +1,6 @@
 #include "jobs/export.h"
 
+#include <algorithm>
 #include <array>
 
 #include "core/support/error.h"
@@ -43,15 +44,19 @@ ExportSummary export_backbone(const ExportRequest& request) {
   const ExportFormat& format = choose_format(request);
   if (request.with_preprocessing && format.name != "onnx")
     reject("--preprocess is only for --format onnx. Leave it out.");
-  const ExportSource source(request.checkpoint);
+  const SavedBackbone saved({.checkpoint = request.checkpoint,
+                             .image_size = request.image_size,
+                             .channels = request.channels});
   const std::filesystem::path output = std::filesystem::absolute(expand_home(request.output));
   const RunFolder beside(output.parent_path());
-  if (is_same_file(output, source.checkpoint().path()) || is_same_file(output, beside.state()) ||
+  const auto is_output = [&](const auto& file) { return is_same_file(output, file); };
+  if (std::ranges::any_of(saved.files(), is_output) || is_same_file(output, beside.state()) ||
       (beside.has_state() && (output == beside.backbone() || output == beside.start() ||
                               output == beside.config() || output == beside.metrics()))) {
     reject("--output is {}, which is a checkpoint or belongs to a run. Choose another name.",
            request.output);
   }
+  const ExportSource source(saved);
   ExportSummary summary{.format = std::string(format.name),
                         .output = claim_output(request.output, format.kind)};
   format.write(source, request, summary);

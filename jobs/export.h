@@ -1,17 +1,21 @@
-// Converts a checkpoint's backbone into another program's format, as passl_export does
+// Converts a model's backbone into another program's format, as passl_export does
 // (docs/exports.md).
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 namespace passl {
 
 struct ExportRequest {
-  std::string checkpoint;  // a checkpoint file, or a run's folder
+  std::string checkpoint;  // a MODEL (docs/weights.md): a run, a file, a folder or hf:OWNER/NAME
   std::string format;      // if it is empty, the ending of `output` decides
   std::string output;
   /// Whether the model itself resizes, crops and normalises its images. Only ONNX can do that.
   bool with_preprocessing = false;
+  // These two are as in BackboneRequest, where 0 keeps what the model has.
+  int64_t image_size = 0;
+  int64_t channels = 0;
 };
 
 struct ExportSummary {

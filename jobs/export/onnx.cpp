@@ -5,7 +5,6 @@
 #include "core/support/error.h"
 #include "core/support/files.h"
 #include "jobs/export/formats.h"
-#include "jobs/inference/model_metadata.h"
 
 namespace passl {
 
@@ -15,19 +14,31 @@ void export_onnx(const ExportSource& source, const ExportRequest& request, Expor
       request.with_preprocessing ? source.resize_and_crop() : std::nullopt;
   if (request.with_preprocessing && !preprocessing) {
     reject(
-        "--preprocess knows resize and center_crop, but the data.preprocess of {} has more. Leave "
-        "it out.",
-        source.checkpoint().path().string());
+        "--preprocess knows resize, stretch and center_crop, but the data.preprocess of {} has "
+        "more. Leave it out.",
+        source.name());
   }
-  Metadata metadata = migrate_model_metadata(source.checkpoint());
+  Metadata metadata = source.metadata();
   metadata["format_version"] = std::to_string(kFormatVersion);
-  write_atomically(summary.output,
-                   to_onnx(source.backbone(), source.tensors(), preprocessing, metadata));
-  summary.advice =
-      preprocessing
-          ? fmt::format("`images` is decoded {} [batch, height, width, channels], of any size",
-                        source.backbone().input().takes_floats ? "float32" : "uint8")
-          : "`images` is normalised float32 [batch, channels, height, width]";
+  const OnnxModel model = to_onnx(source.backbone(), source.tensors(), preprocessing, metadata);
+  write_atomically(summary.output, model.content);
+
+  const InputFormat& input = source.backbone().input();
+  if (preprocessing && input.takes_floats) {
+    summary.advice = fmt::format(
+        "`images` is decoded float32 [batch, height, width, channels], of any size, with values "
+        "from {:g} to {:g}",
+        preprocessing->range[0], preprocessing->range[1]);
+  } else if (preprocessing) {
+    summary.advice = "`images` is decoded uint8 [batch, height, width, channels], of any size";
+  } else if (model.has_fixed_size) {
+    summary.advice = fmt::format(
+        "`images` is normalised float32 [batch, {}, {}, {}]. For another size, export again with "
+        "--image-size",
+        input.channels(), input.height, input.width);
+  } else {
+    summary.advice = "`images` is normalised float32 [batch, channels, height, width]";
+  }
 }
 
 }  // namespace passl

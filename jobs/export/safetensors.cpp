@@ -6,9 +6,9 @@
 
 #include "core/support/files.h"
 #include "jobs/export/formats.h"
-#include "jobs/inference/model_metadata.h"
 #include "jobs/output/console.h"
 #include "jobs/output/json.h"
+#include "models/backbones/vit.h"
 
 namespace passl {
 namespace {
@@ -26,7 +26,7 @@ Json timm_config(const ExportSource& source, const std::string& weights_name) {
             {"interpolation", how.is_bicubic ? "bicubic" : "bilinear"},
             // timm floors size / crop_pct, which must not fall just short of a whole number.
             {"crop_pct", static_cast<double>(input.height) / (resized + 1e-9)},
-            {"crop_mode", "center"},
+            {"crop_mode", how.stretches ? "squash" : "center"},
             {"mean", input.normalization.mean},
             {"std", input.normalization.deviation},
             {"num_classes", 0},
@@ -34,12 +34,46 @@ Json timm_config(const ExportSource& source, const std::string& weights_name) {
   // Given this key, some versions of timm assume that the weights are for RGB, and adapt them to
   // the number of channels.
   if (input.channels() == kImageChannels) data["first_conv"] = model.first_conv;
-  return {{"architecture", backbone.name()},
+  Json arguments{{"in_chans", input.channels()}};
+  for (const auto& [key, value] : model.arguments) arguments[key] = Json::parse(value);
+  return {{"architecture", model.architecture.empty() ? backbone.name() : model.architecture},
           {"num_classes", 0},
           {"num_features", backbone.feature_count()},
-          {"model_args", {{"in_chans", input.channels()}}},
+          {"model_args", arguments},
           {"pretrained_cfg", data},
           {"passl", {{"format_version", kTimmConfigVersion}, {"weights", weights_name}}}};
+}
+
+/// Returns why timm cannot run this backbone at its image size, or nothing if it can.
+std::string obstacle_for_timm(const Backbone& backbone) {
+  const InputFormat& input = backbone.input();
+  const int64_t patch = backbone.architecture().image_sizes().multiple;
+  if (vit_config(backbone) != nullptr && (input.height % patch != 0 || input.width % patch != 0)) {
+    return fmt::format(
+        "timm's ViTs take only whole patches, and {}x{} pixels are no multiple of {}. Choose "
+        "another --image-size",
+        input.height, input.width, patch);
+  }
+  return backbone.architecture().timm_model().obstacle;
+}
+
+/// Warns of each way in which timm's features will differ from ours.
+void warn_of_differences_in_timm(const ExportSource& source) {
+  const std::string caveat = source.backbone().architecture().timm_model().caveat;
+  if (!caveat.empty())
+    console::warn(fmt::format("timm's features will differ slightly, because {}", caveat));
+  const OnnxPreprocessing how = source.resize_and_crop().value_or(OnnxPreprocessing{});
+  const InputFormat& input = source.backbone().input();
+  if (!how.resize) {
+    console::warn(
+        "timm's transform resizes and then crops, which this checkpoint's data.preprocess does "
+        "not");
+  } else if (how.crop_rounds_down &&
+             !(how.stretches && *how.resize == std::array{input.height, input.width})) {
+    console::warn(
+        "timm's centre crop lies one pixel further down or right in some images, because this "
+        "model's center_crop has rounding: down");
+  }
 }
 
 /// Returns the name of the weights that we wrote this config for, or nothing if it is not ours.
@@ -63,13 +97,12 @@ void export_safetensors(const ExportSource& source, const ExportRequest& /*reque
   const bool describes_output = owner == weights.filename().string();
   const bool is_free =
       !is_there(config) || describes_output || (owner && !is_there(folder / *owner));
-  std::string obstacle = source.backbone().architecture().timm_model().obstacle;
+  std::string obstacle = obstacle_for_timm(source.backbone());
   if (obstacle.empty() && !is_free)
     obstacle = fmt::format("{} belongs to another model. Export into a folder of its own",
                            config.string());
 
-  save_backbone(weights, source.store(), source.checkpoint().step(),
-                migrate_model_metadata(source.checkpoint()));
+  save_backbone(weights, source.store(), source.step(), source.metadata());
   if (!obstacle.empty()) {
     console::warn(fmt::format("there is no config for timm, because {}", obstacle));
     if (describes_output) std::filesystem::remove(config);  // its weights have just been replaced
@@ -77,11 +110,7 @@ void export_safetensors(const ExportSource& source, const ExportRequest& /*reque
   }
   write_atomically(config, json_line(timm_config(source, weights.filename().string())) + "\n");
   summary.config = config;
-  if (!source.resize_and_crop().value_or(OnnxPreprocessing{}).resize) {
-    console::warn(
-        "timm's transform resizes and then crops, which this checkpoint's data.preprocess does "
-        "not");
-  }
+  warn_of_differences_in_timm(source);
   summary.advice = fmt::format("timm.create_model({}, pretrained=True)",
                                json_line("local-dir:" + folder.string()));
 }

@@ -1,7 +1,10 @@
 // Runs passl_export. tests/outside then loads such exports in the programs that they are meant for.
 
+#include "core/support/error.h"
 #include "core/support/files.h"
+#include "models/backbones/vit.h"
 #include "tests/support/commands.h"
+#include "weights/export/onnx.h"
 
 namespace passl::test {
 namespace {
@@ -59,6 +62,20 @@ TEST_F(Export, RefusesWhatItCannotDoAndNeverOverwritesARun) {
   EXPECT_THAT(export_to("a.pkl", {"--preprocess"}).err, mentions("only for --format onnx"));
   EXPECT_THAT(export_to("a.onnx", {"--preprocess"}).err, mentions("data.preprocess"));
   EXPECT_FALSE(is_there(scratch / "a.onnx"));
+}
+
+TEST_F(Export, AnotherImageSizeGoesIntoTheMetadataAndTimmsConfig) {
+  train("run", {"backbone.width=64", "backbone.stem=imagenet", "max_steps=0"});
+  ASSERT_EQ(export_to("out/model.safetensors", {"--image-size", "72"}).status, 0);
+  const SafetensorsFile file(scratch / "out/model.safetensors");
+  EXPECT_THAT(file.metadata().at("preprocessing"), testing::ContainsRegex("image_size\": ?72"));
+  EXPECT_THAT(content("out/config.json"), testing::ContainsRegex("3, ?72, ?72"));
+}
+
+TEST(OnnxExport, RefusesOverTwoGigabytesBeforeReadingAnyWeight) {
+  const TensorToWrite huge{.name = "pos_embed", .type = {DType::f32, {600'000'000}}, .bytes = {}};
+  EXPECT_THAT([&] { to_onnx(make_vit(), {huge}, std::nullopt, {}); },
+              testing::ThrowsMessage<InputError>(mentions("2.40 GB", "--format safetensors")));
 }
 
 }  // namespace

@@ -1,105 +1,96 @@
 #include "weights/export/onnx.h"
 
-#include <map>
+#include <algorithm>
+#include <cstring>
+#include <set>
 
-#include "core/operations/convolution.h"
-#include "core/operations/norm.h"
-#include "core/operations/pooling.h"
+#include <fmt/core.h>
+
 #include "core/operations/standardize.h"
-#include "core/support/error.h"
+#include "weights/export/onnx_operations.h"
 
 namespace passl {
 namespace {
 
-/// What the translation of one node works with. Activations are NCHW on the ONNX side.
-struct NodeTranslation {
-  OnnxGraph& onnx;
-  const Backbone& backbone;
-  const std::optional<OnnxPreprocessing>& preprocessing;
-  const Node& node;
-  std::vector<OnnxGraph::Value> inputs{};  // the ONNX names of the node's operands
-};
-
-std::vector<OnnxGraph::Attribute> window_attributes(int64_t size, int64_t stride, int64_t padding) {
-  using Integers = std::vector<int64_t>;
-  return {{"kernel_shape", Integers(2, size)},
-          {"strides", Integers(2, stride)},
-          {"pads", Integers(4, padding)}};
+/// Turns fp32 weights [outputs, inputs, ...] into the matrix [inputs, outputs] that MatMul takes.
+/// Tools that quantise a model look for such a matrix among its weights.
+TensorToWrite as_matmul_weight(const TensorToWrite& weight) {
+  const int64_t outputs = weight.type.shape.at(0);
+  const int64_t inputs = weight.type.elements() / outputs;
+  const auto read = [&weight, outputs, inputs] {
+    const std::vector<std::byte> from = weight.bytes();
+    std::vector<std::byte> to(from.size());
+    for (int64_t row = 0; row < outputs; ++row) {
+      for (int64_t column = 0; column < inputs; ++column) {
+        std::memcpy(&to[(column * outputs + row) * sizeof(float)],
+                    &from[(row * inputs + column) * sizeof(float)], sizeof(float));
+      }
+    }
+    return to;
+  };
+  return {.name = weight.name, .type = {DType::f32, {inputs, outputs}}, .bytes = read};
 }
 
-// Each overload of `translate` appends the ONNX nodes for one operation, and returns its result.
-
-/// Every backbone begins with this operation, so it becomes the model's input.
-OnnxGraph::Value translate(const op::Standardize& /*standardize*/, const NodeTranslation& t) {
-  if (t.preprocessing) return add_preprocessing(t.onnx, t.backbone, *t.preprocessing);
-  return t.onnx.input("images", DType::f32,
-                      {"batch", t.backbone.input().channels(), "height", "width"});
-}
-
-OnnxGraph::Value translate(const op::Conv& conv, const NodeTranslation& t) {
-  const int64_t size = t.node.inputs[1].shape()[1];
-  return t.onnx.node("Conv", t.inputs, window_attributes(size, conv.stride, conv.padding));
-}
-
-OnnxGraph::Value translate(const op::FrozenNorm& norm, const NodeTranslation& t) {
-  using enum op::FrozenNorm::Input;
-  const std::vector<OnnxGraph::Value>& in = t.inputs;
-  OnnxGraph::Value y =
-      t.onnx.node("BatchNormalization", {in[x], in[scale], in[shift], in[mean], in[variance]},
-                  {{"epsilon", static_cast<float>(op::kNormEpsilon)}});
-  if (t.node.inputs[residual]) y = t.onnx.node("Add", {y, in[residual]});
-  return norm.relu ? t.onnx.node("Relu", {y}) : y;
-}
-
-OnnxGraph::Value translate(const op::MaxPool& pool, const NodeTranslation& t) {
-  return t.onnx.node("MaxPool", t.inputs, window_attributes(pool.size, pool.stride, pool.padding));
-}
-
-OnnxGraph::Value translate(const op::AveragePool& /*pool*/, const NodeTranslation& t) {
-  return t.onnx.node("Flatten", {t.onnx.node("GlobalAveragePool", t.inputs)});
-}
-
-/// Calls the overload for the node's operation, which must be one of the listed ones.
-template <class First, class... Others>
-OnnxGraph::Value translate_one_of(const NodeTranslation& t) {
-  if (const auto* operation = t.node.op.template as<First>()) return translate(*operation, t);
-  if constexpr (sizeof...(Others) > 0) {
-    return translate_one_of<Others...>(t);
-  } else {
-    fail("{} has no translation to ONNX", name_of(t.node.op));
+/// Adds each of `tensors` that is a variable of the trace to the model.
+void add_onnx_weights(OnnxGraph& onnx, OnnxValues& values, Trace& trace,
+                      const std::vector<TensorToWrite>& tensors) {
+  std::set<int> matrices;  // the ids of the weights that are wanted transposed
+  for (const Node& node : trace.graph.nodes()) matrices.insert(transposed_operand(node).id);
+  for (const TensorToWrite& tensor : tensors) {
+    const Variable* variable =
+        trace.variables.find(fmt::format("{}.{}", kBackboneScope, tensor.name));
+    if (variable == nullptr) continue;
+    const Tensor weight = trace.graph.read(*variable);
+    if (matrices.contains(weight.id)) {
+      values.bind(weight, {onnx.weight(as_matmul_weight(tensor))});
+    } else if (variable->kind == VariableKind::conv_weight) {
+      values.bind(weight, {onnx.weight(tensor), OnnxLayout::channels_first});
+    } else {
+      values.bind(weight, {onnx.weight(tensor)});
+    }
   }
 }
 
-OnnxGraph::Value translate_node(const NodeTranslation& t) {
-  return translate_one_of<op::Standardize, op::Conv, op::FrozenNorm, op::MaxPool, op::AveragePool>(
-      t);
+OnnxGraph::Value add_normalized_input(OnnxGraph& onnx, const InputFormat& input,
+                                      bool has_fixed_size) {
+  return has_fixed_size
+             ? onnx.input("images", DType::f32,
+                          {"batch", input.channels(), input.height, input.width})
+             : onnx.input("images", DType::f32, {"batch", input.channels(), "height", "width"});
 }
 
 }  // namespace
 
-std::string to_onnx(const Backbone& backbone, const std::vector<TensorToWrite>& tensors,
-                    const std::optional<OnnxPreprocessing>& preprocessing,
-                    const Metadata& metadata) {
+OnnxModel to_onnx(const Backbone& backbone, const std::vector<TensorToWrite>& tensors,
+                  const std::optional<OnnxPreprocessing>& preprocessing, const Metadata& metadata) {
+  size_t weight_bytes = 0;
+  for (const TensorToWrite& tensor : tensors) weight_bytes += tensor.type.bytes();
+  check_onnx_size(weight_bytes);  // before any of them is copied
+
   Trace trace(Precision::fp32);
   const Variable& input =
       trace.variables.declare("images", backbone.input_type(1), Region::exchange);
   const Tensor features = backbone(Scope(trace, Role::inference), trace.graph.read(input));
+  const std::vector<const Node*> nodes = trace.graph.live_nodes({&features, 1});
+  const bool has_fixed_size =
+      std::ranges::any_of(nodes, [](const Node* node) { return needs_fixed_image_size(*node); });
 
   OnnxGraph onnx;
-  std::map<int, OnnxGraph::Value> names;  // by the id of our graph's value
-  for (const TensorToWrite& tensor : tensors) {
-    if (const Variable* variable =
-            trace.variables.find(fmt::format("{}.{}", kBackboneScope, tensor.name)))
-      names[trace.graph.read(*variable).id] = onnx.weight(tensor);
+  OnnxValues values(onnx);
+  add_onnx_weights(onnx, values, trace, tensors);
+  for (const Node* node : nodes) {
+    if (node->op.as<op::Standardize>() == nullptr) {
+      values.bind(node->outputs[0], translate_to_onnx(onnx, values, *node));
+      continue;
+    }
+    // Every backbone begins with this operation, so it becomes the model's input.
+    const OnnxGraph::Value images =
+        preprocessing ? add_preprocessing(onnx, backbone, *preprocessing)
+                      : add_normalized_input(onnx, backbone.input(), has_fixed_size);
+    values.bind(node->outputs[0], {images, OnnxLayout::channels_first});
   }
-  for (const Node& node : trace.graph.nodes()) {
-    NodeTranslation translation{
-        .onnx = onnx, .backbone = backbone, .preprocessing = preprocessing, .node = node};
-    for (const Tensor operand : node.inputs) translation.inputs.push_back(names[operand.id]);
-    names[node.outputs[0].id] = translate_node(translation);
-  }
-  onnx.output("features", names[features.id], {"batch", backbone.feature_count()});
-  return onnx.serialize(metadata);
+  onnx.output("features", values.get(features), {"batch", backbone.feature_count()});
+  return {.content = onnx.serialize(metadata), .has_fixed_size = has_fixed_size && !preprocessing};
 }
 
 }  // namespace passl

@@ -5,11 +5,16 @@
 
 namespace passl {
 
-/// Returns the content of an ONNX file that maps any number of `images` to their `features`.
+struct OnnxModel {
+  std::string content;  // of the .onnx file
+  /// Whether the images must have the backbone's own height and width.
+  bool has_fixed_size = false;
+};
+
+/// Returns an ONNX model that maps any number of `images` to their `features`.
 /// Without `preprocessing`, the images are normalised floats in NCHW. With it, they are decoded
 /// pixels in NHWC. `tensors` come from backbone_tensors.
-std::string to_onnx(const Backbone& backbone, const std::vector<TensorToWrite>& tensors,
-                    const std::optional<OnnxPreprocessing>& preprocessing,
-                    const Metadata& metadata);
+OnnxModel to_onnx(const Backbone& backbone, const std::vector<TensorToWrite>& tensors,
+                  const std::optional<OnnxPreprocessing>& preprocessing, const Metadata& metadata);
 
 }  // namespace passl

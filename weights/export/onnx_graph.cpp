@@ -7,8 +7,8 @@
 namespace passl {
 namespace {
 
-constexpr int64_t kIrVersion = 7;
-constexpr int64_t kOpset = 13;
+/// Returns the version of the file format that was released with an opset from 13 to 18.
+int64_t ir_version_for(int64_t opset) { return opset < 15 ? 7 : 8; }
 
 namespace model {
 enum : uint8_t { ir_version = 1, producer_name = 2, graph = 7, opset_import = 8, metadata = 14 };
@@ -65,6 +65,15 @@ Proto attribute_of(const OnnxGraph::Attribute& given) {
 
 }  // namespace
 
+void check_onnx_size(size_t bytes) {
+  constexpr size_t kLargestModel = 2'000'000'000;  // protobuf reads no message of 2 GiB
+  if (bytes <= kLargestModel) return;
+  reject(
+      "the backbone takes {:.2f} GB in fp32, which is over the 2 GB that an ONNX file can hold. "
+      "Use --format safetensors.",
+      static_cast<double>(bytes) / 1e9);
+}
+
 OnnxGraph::Value OnnxGraph::input(const std::string& name, DType dtype,
                                   const std::vector<Dimension>& shape) {
   graph_.message(graph::input, value_info(name, dtype, shape));
@@ -97,6 +106,10 @@ OnnxGraph::Value OnnxGraph::integers(const std::vector<double>& values) {
   return constant({DType::i64, {std::ssize(values)}}, values);
 }
 
+OnnxGraph::Value OnnxGraph::lengths(const Shape& values) {
+  return integers({values.begin(), values.end()});
+}
+
 OnnxGraph::Value OnnxGraph::node(const std::string& operation, const std::vector<Value>& inputs,
                                  const std::vector<Attribute>& attributes, Value output) {
   if (output.empty()) output = fmt::format("{}_{}", operation, ++values_);
@@ -112,13 +125,24 @@ OnnxGraph::Value OnnxGraph::cast(const Value& value, Type type) {
   return node("Cast", {value}, {{"to", int64_t{type}}});
 }
 
+OnnxGraph::Value OnnxGraph::reshape(const Value& value, const Shape& shape) {
+  return node("Reshape", {value, lengths(shape)});
+}
+
+OnnxGraph::Value OnnxGraph::transpose(const Value& value, const Shape& order) {
+  return node("Transpose", {value}, {{"perm", order}});
+}
+
+OnnxGraph::Value OnnxGraph::slice(const Value& value, int64_t axis, int64_t first, int64_t count) {
+  return node("Slice", {value, lengths({first}), lengths({first + count}), lengths({axis})});
+}
+
 std::string OnnxGraph::serialize(const Metadata& metadata) const {
-  if (graph_.bytes().size() > 2'000'000'000)
-    reject("the backbone is over the 2 GB that an ONNX file can hold. Export it as safetensors.");
+  check_onnx_size(graph_.bytes().size());
   Proto file;
-  file.integer(model::ir_version, kIrVersion)
+  file.integer(model::ir_version, ir_version_for(opset_))
       .text(model::producer_name, "passl")
-      .message(model::opset_import, Proto().integer(2, kOpset));
+      .message(model::opset_import, Proto().integer(2, opset_));
   for (const auto& [key, value] : metadata)
     file.message(model::metadata, Proto().text(1, key).text(2, value));
   return file.text(model::graph, Proto().text(graph::name, "backbone").bytes() + graph_.bytes())

@@ -59,10 +59,10 @@ struct Term {
   Term count() const { return like(0).apply("Range", {name, like(1).name}); }
 };
 
-/// Returns the positions along a side that a centre crop keeps. An offset that ends in a half is
-/// rounded to the even neighbour.
-Term central_positions(const Term& side, double wanted) {
-  const Term first = ((side - wanted).as(OnnxGraph::f32) * 0.5).at_least(0).apply("Round");
+/// Returns the positions along a side that a centre crop keeps.
+Term central_positions(const Term& side, double wanted, bool rounds_down) {
+  const Term first =
+      ((side - wanted).as(OnnxGraph::f32) * 0.5).at_least(0).apply(rounds_down ? "Floor" : "Round");
   return side.at_most(wanted).count() + first.as(OnnxGraph::i64);
 }
 
@@ -135,7 +135,7 @@ OnnxGraph::Value add_preprocessing(OnnxGraph& onnx, const Backbone& backbone,
   for (const int64_t axis : {2, 1}) {  // the width first, as in Pillow
     const Term& side = sides.at(axis - 1);
     if (!how.resize) {
-      x = x.gather(axis, central_positions(side, wanted.at(axis - 1)));
+      x = x.gather(axis, central_positions(side, wanted.at(axis - 1), how.crop_rounds_down));
       continue;
     }
     // Scaling to the wanted height gives one length for this side, and scaling to the wanted width
@@ -143,8 +143,10 @@ OnnxGraph::Value add_preprocessing(OnnxGraph& onnx, const Backbone& backbone,
     const auto scaled = [&](size_t by) {
       return side * static_cast<double>(how.resize->at(by)) / sides.at(by);
     };
-    const Term to = scaled(0).at_least(scaled(1));
-    x = resampled(x, axis, to, central_positions(to, wanted.at(axis - 1)), how.is_bicubic);
+    const Term to = how.stretches ? side.like(static_cast<double>(how.resize->at(axis - 1)))
+                                  : scaled(0).at_least(scaled(1));
+    x = resampled(x, axis, to, central_positions(to, wanted.at(axis - 1), how.crop_rounds_down),
+                  how.is_bicubic);
   }
   if (!backbone.input().takes_floats) x = x.as(OnnxGraph::f32) / 255;
   const TensorType by_channel{DType::f32, {input.columns()}};

@@ -14,7 +14,11 @@ struct OnnxPreprocessing {
   /// Before the centre is cut out, the image is scaled to the smallest size that covers this height
   /// and width, keeping its aspect ratio.
   std::optional<std::array<int64_t, 2>> resize{};
+  /// Whether the image is scaled to exactly that height and width instead.
+  bool stretches = false;
   bool is_bicubic = false;
+  /// Whether a crop's offset that ends in a half is rounded down, and not to the even neighbour.
+  bool crop_rounds_down = false;
   /// The stored values that mean 0 and 1. Only a backbone that takes floats uses them.
   std::array<double, 2> range{0, 1};
 };
