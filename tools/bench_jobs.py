@@ -19,6 +19,7 @@ from bench_step import PRECISIONS, SETUPS, TOOLS, measure
 
 RIVALS_MEMORY = SETUPS["eager-huge"][0]
 SHORT_RUN = ["--config", "cifar10/moco_v2_small.yaml"]
+UNTRAINED_RESNET = "resnet50"
 
 
 def timed(command: list[str]) -> tuple[float, str]:
@@ -65,24 +66,44 @@ def start(args: argparse.Namespace, scratch: Path) -> None:
     print(f"a run of one step takes {min(times):.2f} to {max(times):.2f} s")
 
 
+def model_to_embed(args: argparse.Namespace, data: Path, scratch: Path) -> str:
+    if args.model != UNTRAINED_RESNET:
+        return str(Path(args.model).resolve() if Path(args.model).exists() else args.model)
+    run = scratch / "run"
+    settings = ["-o", f"backbone={args.model}", "data.image_size=224", "batch_size=32"]
+    training = ours(args, "train", "-c", "moco.yaml", "--data", data, "--output", run, *settings)
+    timed([*training, "max_steps=0"])
+    return str(run)
+
+
 def embed(args: argparse.Namespace, scratch: Path) -> None:
+    """PyTorch runs the model's timm export, so both sides have the same weights and sizes."""
     photos = sorted(file for file in args.data.rglob("*") if file.suffix.lower().startswith(".jp"))
-    data, run, count = scratch / "photos", scratch / "run", 192
+    data, exported, count = scratch / "photos", scratch / "timm", 192
     (data / "all").mkdir(parents=True)
     for index in range(count):
         shutil.copy(photos[index % len(photos)], data / "all" / f"{index}.jpg")
-    untrained = ["-o", "backbone=resnet50", "data.image_size=224", "batch_size=32", "max_steps=0"]
-    timed(ours(args, "train", "-c", "moco.yaml", "--data", data, "--output", run, *untrained))
+    model = ["--checkpoint", model_to_embed(args, data, scratch), "--image-size", args.image_size]
+    timed(ours(args, "export", *model, "--output", exported / "model.safetensors"))
 
     def seconds(command: list[str]) -> float:
         return float(json.loads(timed(command)[1])["seconds"])
 
+    def trial(command: list[str]) -> tuple[float, list[str]]:
+        taken = seconds(command)
+        setup = " ".join(word for word in command if "=" in word or word == "--compile")
+        print(f"PyTorch with {setup}: {count / taken:.3g} images/s", flush=True)
+        return taken, command
+
     for precision in PRECISIONS:
         common = ["--data", data, "--precision", precision]
         sizes = [(f"--batch={size}", f"--workers={n}") for size, n in ((4, 0), (4, 1), (16, 1))]
-        best = min((rival("timed_embed", *common, *size) for size in sizes), key=seconds)
-        command = ours(args, "embed", *common, "--checkpoint", run, "--output", scratch / "x.npy")
-        turns = [(timed(command)[0], seconds(best)) for _ in range(3)]
+        best = min(trial(rival("timed_embed", "--model", exported, *common, *s)) for s in sizes)
+        if not args.eager:
+            best = min(best, trial([*best[1], "--compile"]))
+        output = ["--device", "cpu", "--output", scratch / "x.npy"]
+        command = ours(args, "embed", *common, *model, *output)
+        turns = [(timed(command)[0], seconds(best[1])) for _ in range(3)]
         own, theirs = (count / statistics.median(side) for side in zip(*turns, strict=True))
         print(f"{precision}: {own:.3g} images/s, PyTorch {theirs:.3g}: {own / theirs:.2f}x")
 
@@ -98,6 +119,13 @@ def main() -> None:
     )
     parser.add_argument("--bin", type=Path, default=TOOLS.parent / "build" / "bin")
     parser.add_argument("--epochs", type=int, default=10)
+    parser.add_argument(
+        "--model",
+        default="hf:facebook/dinov2-small",
+        help=f"for embed: any MODEL, or {UNTRAINED_RESNET} for an untrained one",
+    )
+    parser.add_argument("--image-size", type=int, default=224, help="for embed")
+    parser.add_argument("--eager", action="store_true", help="for embed: do not try torch.compile")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         parts[args.part](args, Path(scratch))
