@@ -12,6 +12,8 @@ int main(int argc, char** argv) {
   Command command("passl_probe", R"(Scores frozen backbones with a linear probe and kNN.
 
   passl_probe --checkpoint runs/photos --train labelled/train --val labelled/val
+  passl_probe --checkpoint hf:facebook/dinov2-small runs/photos --train labelled --report scores.html
+  passl_probe --checkpoint runs/photos --train scans.csv --group-column patient
   passl_probe --checkpoint runs/* --train labelled --fractions 0.01 0.1 --with-untrained
   passl_probe --checkpoint runs/photos --train imagenet/train --val imagenet/val --sgd --nproc 8
 )");
@@ -23,12 +25,19 @@ int main(int argc, char** argv) {
   bool shows_classes = false;
   SgdSettings sgd;
   std::vector<double> memory;
-  command.required("checkpoint", "FILE...", request.checkpoints,
-                   "runs' folders, or either of their safetensors files");
+  std::vector<double> cache;
+  bool skips_cache = false;
+  command.required("checkpoint", "MODEL...", request.checkpoints,
+                   "runs, files, folders or hf:OWNER/NAME; each is compared with the first");
   command.required_paths("train", request.train,
                          "labelled images to fit on, such as one folder a class");
   command.paths("val", request.val, "labelled images to score on");
-  command.option("holdout", request.holdout, "without --val, the share of --train to score on");
+  command.option("folds", request.folds,
+                 "without --val, cross-validate; by default 5, up to 10,000 images");
+  command.share("holdout", request.holdout,
+                "or score on this share of --train; by default 0.2, beyond that");
+  command.option("group-column", "NAME", request.group_column,
+                 "a list's column, such as patient, whose images stay on one side");
   command.flag("untrained", backbone.untrained, "score the weights that the run began with");
   command.flag("with-untrained", request.with_untrained, "score those too, in a last row");
   command.option("knn-k", neighbours,
@@ -37,7 +46,7 @@ int main(int argc, char** argv) {
   command.option("fractions", settings.fractions, "also probe with these shares of the labels");
   command.option("repeats", settings.repeats, "the draws of each share");
   command.option("seed", settings.seed,
-                 "of those draws, the held-out images and SGD; by default 0");
+                 "of those draws, the folds or held-out images, and SGD; by default 0");
   command.flag("sgd", with_sgd, "also run the papers' protocol: SGD on augmented images");
   command.option("sgd-epochs", sgd.epochs, "");
   command.option("sgd-batch-size", sgd.batch_size, "over all ranks");
@@ -49,8 +58,12 @@ int main(int argc, char** argv) {
   command.option("confusion", "FILE", request.files.confusion,
                  "write the confusion matrix, as CSV");
   command.option("predictions", "FILE", request.files.predictions, "write each image's, as CSV");
+  command.option("report", "FILE", request.files.report,
+                 "write a page with the scores and the errors");
   add_backbone_flags(command, backbone);
   command.option("memory-gb", memory, "for a rank's features; the rest go to TMPDIR");
+  command.option("cache-gb", cache, "for the features kept between commands; by default 4");
+  command.flag("no-cache", skips_cache, "neither read nor write those");
 
   Ranks ranks(command, OnSignal::terminate);
   return ranks.run(argc, argv, [&](ProcessGroup& process_group) {
@@ -59,6 +72,9 @@ int main(int argc, char** argv) {
     // The added byte keeps a tiny budget from becoming 0, which would mean the default.
     if (!memory.empty())
       settings.memory_bytes = 1 + static_cast<size_t>(1e9 * std::min(memory.back(), 1e6));
+    settings.cache_bytes =
+        cache.empty() ? kUsualCacheBytes : static_cast<size_t>(1e9 * std::min(cache.back(), 1e6));
+    if (skips_cache) settings.cache_bytes = 0;
     const Comparison result = compare_checkpoints(request, process_group);
     return Outcome{
         .json = json_of(result),

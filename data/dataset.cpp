@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <fstream>
+#include <map>
 #include <sstream>
 
 #include "core/support/error.h"
@@ -150,6 +151,33 @@ Source open_dataset(const std::string& paths, const Decoding& decoding) {
     reject("there are no images in {}. {}", describe_paths(paths),
            join(dataset->omissions().sentences(), " "));
   return dataset;
+}
+
+std::vector<std::string> column_of(const Dataset& dataset, const std::string& paths,
+                                   const std::string& heading, const Decoding& decoding) {
+  // Images are matched by name, because the dataset may have left some rows out as masks.
+  std::multimap<std::string, std::string> rows;
+  std::istringstream each(paths);
+  for (std::string text; std::getline(each, text, kPathSeparator);) {
+    for (const fs::path& path : expand_pattern(text)) {
+      if (!fs::is_regular_file(path) || has_image_extension(path.native()) ||
+          read_start(path, 512).find('\0') != std::string::npos) {
+        reject(
+            "{} is not a list, so it has no column '{}'. Name a CSV file with the header "
+            "path,label,{}.",
+            path.string(), heading, heading);
+      }
+      for (auto& row : read_list_column(path, heading, decoding)) rows.insert(std::move(row));
+    }
+  }
+  std::vector<std::string> cells;
+  for (int64_t i = 0; i < dataset.size(); ++i) {
+    const auto [row, end] = rows.equal_range(dataset.name(i));
+    if (row == end) reject("{} changed while it was read. Try again.", describe_paths(paths));
+    cells.push_back(std::move(row->second));
+    rows.erase(row);
+  }
+  return cells;
 }
 
 }  // namespace passl

@@ -60,6 +60,11 @@ constexpr char kPathSeparator = '\n';
 std::unique_ptr<const Dataset> open_dataset(const std::string& paths,
                                             const Decoding& decoding = {});
 
+/// Returns each image's cell in the column with this heading, for a dataset that was opened from
+/// `paths`. Throws InputError unless all of those are lists with such a column.
+std::vector<std::string> column_of(const Dataset& dataset, const std::string& paths,
+                                   const std::string& heading, const Decoding& decoding = {});
+
 /// Shortens several paths for a message, as in "a.tar and 99 more".
 std::string describe_paths(const std::string& paths);
 /// Whether the path is "synthetic" or "synthetic:COUNT".

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,11 +14,12 @@ namespace passl {
 
 class ProcessGroup;
 
-/// The CSV files to write. An empty path means that the file is not wanted.
+/// The files to write. An empty path means that the file is not wanted.
 struct ComparisonFiles {
   std::string scores{};       // `--csv`: a row for each checkpoint
   std::string confusion{};    // `--confusion`: the linear probe's confusion matrices
   std::string predictions{};  // `--predictions`: a row for each validation image
+  std::string report{};       // `--report`: an HTML page
 };
 
 struct ComparisonRequest {
@@ -26,9 +28,22 @@ struct ComparisonRequest {
   bool with_untrained = false;  // also score the weights that the first run began with
   std::string train{};          // the labelled images to fit on: paths, separated by newlines
   std::string val{};            // the labelled images to score on
-  double holdout = 0.2;         // the share of `train` to score on, if `val` is empty
+  /// The share of `train` to score on, if `val` is empty. If neither this nor `folds` is given, a
+  /// small set is cross-validated in five folds, and a fifth of a large one is held out.
+  std::optional<double> holdout{};
   ProbeSettings settings{};
   ComparisonFiles files{};
+  std::optional<int64_t> folds{};  // cross-validate `train` in this many folds
+  std::string group_column{};      // the lists' column of groups, each of which stays on one side
+};
+
+/// One score of a checkpoint, with its 95% interval.
+struct Measure {
+  std::string name{};  // its column in `--csv`, such as "linear_top1" or "knn_0.1"
+  Score score{};
+  /// For a top-1 accuracy of any checkpoint but the first: this one's minus the first one's, on the
+  /// same images. `verdict_of` says whether that is better, worse or unclear.
+  std::optional<Score> versus_first{};
 };
 
 struct CheckpointScores {
@@ -36,6 +51,10 @@ struct CheckpointScores {
   bool untrained = false;            // these are the weights that its run began with
   bool is_pretrained_start = false;  // those weights were pretrained rather than random
   ProbeScores scores{};
+  std::vector<Measure> measures{};
+
+  /// Returns the measure of that name, which must be there.
+  const Measure& measure(const std::string& name) const;
 };
 
 struct Comparison {

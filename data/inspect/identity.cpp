@@ -1,6 +1,7 @@
 #include "data/inspect/identity.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <future>
 #include <iterator>
@@ -30,6 +31,18 @@ ImageId id_of(ImageView image) {
   return std::max<ImageId>(hash, 1);
 }
 
+uint64_t content_of(ImageView image) {
+  const std::array<int64_t, 6> form{image.size.height,
+                                    image.size.width,
+                                    image.type.channels,
+                                    static_cast<int64_t>(image.type.depth),
+                                    image.type.has_alpha ? 1 : 0,
+                                    image.type.no_data};
+  uint64_t hash = hash_of<int64_t>(form, 0);
+  for (int y = 0; y < image.size.height; ++y) hash = hash_of(image.row(y), hash);
+  return std::max<uint64_t>(hash, 1);
+}
+
 /// The digest's text is "COUNT HASH", followed by the indices of the sampled images that the hash
 /// leaves out. Those are `skipped` if it is given, and otherwise the unreadable ones.
 ContentDigest digest_of(const Dataset& dataset, int64_t count, const std::set<int64_t>* skipped,
@@ -55,14 +68,22 @@ ContentDigest digest_of(const Dataset& dataset, int64_t count, const std::set<in
 std::vector<ImageId> identify(const Dataset& dataset, std::span<const int64_t> indices,
                               int threads) {
   std::vector<ImageId> ids(indices.size());
+  std::ranges::transform(identify_exactly(dataset, indices, threads), ids.begin(), &Identity::id);
+  return ids;
+}
+
+std::vector<Identity> identify_exactly(const Dataset& dataset, std::span<const int64_t> indices,
+                                       int threads) {
+  std::vector<Identity> ids(indices.size());
   std::atomic<size_t> next = 0;
   const auto work = [&] {
     Image buffer;
     for (size_t i = next++; i < ids.size(); i = next++) {
       try {
-        ids[i] = id_of(dataset.fetch(indices[i], {}, buffer).pixels);
+        const ImageView image = dataset.fetch(indices[i], {}, buffer).pixels;
+        ids[i] = {.id = id_of(image), .content = content_of(image)};
       } catch (const BadImage&) {
-        ids[i] = kUnreadableId;  // it is reported when its pixels are needed
+        ids[i] = {};  // it is reported when its pixels are needed
       }
     }
   };

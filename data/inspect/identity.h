@@ -16,6 +16,17 @@ constexpr ImageId kUnreadableId = 0;
 std::vector<ImageId> identify(const Dataset& dataset, std::span<const int64_t> indices,
                               int threads);
 
+struct Identity {
+  ImageId id = kUnreadableId;
+  /// A hash of the decoded pixels exactly as they are, with their size and type. Unlike `id`, it
+  /// tells a grey image from the same picture in RGB. It is 0 for an unreadable image.
+  uint64_t content = 0;
+};
+
+/// Does what `identify` does, and also hashes each image's exact content.
+std::vector<Identity> identify_exactly(const Dataset& dataset, std::span<const int64_t> indices,
+                                       int threads);
+
 /// Returns `count` evenly spread indices below `size`, or all of them if `count` is at least
 /// `size`.
 std::vector<int64_t> spread_indices(int64_t size, int64_t count);

@@ -44,6 +44,10 @@ class Tally final : public WrappedDataset {
 
   Picture fetch(int64_t index, const Demand& demand, Image& buffer) const override;
 
+  /// These two read and restore one image's record, so that it can be kept with its features.
+  uint16_t note(int64_t index) const { return notes_[index]; }
+  void set_note(int64_t index, uint16_t note) { notes_[index] = note; }
+
   /// Serialises the records, so that another rank can `merge` them.
   std::string notes() const;
   void merge(std::string_view notes);

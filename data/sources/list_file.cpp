@@ -7,6 +7,7 @@
 
 #include "core/support/error.h"
 #include "core/support/files.h"
+#include "core/support/text.h"
 #include "core/support/unicode.h"
 #include "data/sources/file_set.h"
 #include "data/sources/list_form.h"
@@ -101,6 +102,20 @@ class ListReader {
       labels_.obstruct("it has no column of them; head one with the word label");
   }
 
+  /// Makes `read` append each image's cell in the column with this heading to `cells`.
+  void collect(const std::string& heading, std::vector<std::string>& cells) {
+    const std::vector<std::string>& header = form_.header;
+    auto found = std::ranges::find(header, heading);
+    if (found == header.end()) found = std::ranges::find(header, lowercase(heading), lowercase);
+    if (found == header.end()) {
+      reject("{} has no column '{}'. {}", list_, heading,
+             header.empty() ? "Add a header, such as path,label," + heading + "."
+                            : "Its columns are " + as_valid_text(join(header)) + ".");
+    }
+    collected_column_ = found - header.begin();
+    collected_ = &cells;
+  }
+
   SourcePart read() && {
     TableRows rows(list_, form_.separator);
     for (int64_t i = 0; i < form_.leading_rows && rows.next(); ++i) check_leading_row(rows);
@@ -154,6 +169,7 @@ class ListReader {
       paths_.add(cell);
     }
     if (form_.label_column) add_label(row[*form_.label_column], row.line());
+    if (collected_ != nullptr) collected_->emplace_back(row[collected_column_]);
   }
 
   /// A missing file is normally just an unreadable image. But if no path with a backslash or with
@@ -188,12 +204,28 @@ class ListReader {
   Omissions omissions_;
   bool has_foreign_files_ = false;  // whether a path with a foreign spelling has led to a file
   std::string spelling_error_;      // the refusal to make if none does
+  size_t collected_column_ = 0;
+  std::vector<std::string>* collected_ = nullptr;
 };
 
 }  // namespace
 
 SourcePart open_list(const fs::path& path, const Decoding& decoding) {
   return ListReader(path, decoding).read();
+}
+
+std::vector<std::pair<std::string, std::string>> read_list_column(const fs::path& path,
+                                                                  const std::string& heading,
+                                                                  const Decoding& decoding) {
+  std::vector<std::string> cells;
+  ListReader reader(path, decoding);
+  reader.collect(heading, cells);
+  const SourcePart part = std::move(reader).read();
+  std::vector<std::pair<std::string, std::string>> named;
+  named.reserve(cells.size());
+  for (std::string& cell : cells)
+    named.emplace_back(part.images->name(std::ssize(named)), std::move(cell));
+  return named;
 }
 
 }  // namespace passl

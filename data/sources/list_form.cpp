@@ -249,6 +249,7 @@ ListForm find_list_form(const std::filesystem::path& path) {
 
   ListForm form{.separator = reading.separator,
                 .leading_rows = static_cast<int64_t>(reading.leading_rows),
+                .header = reading.header,
                 .path_column = reading.column,
                 .label_column = find_label_column(reading),
                 .has_image_endings = by_endings != nullptr};

@@ -14,6 +14,7 @@ struct ListForm {
   char separator = '\n';
   /// The number of rows of titles and header, not counting empty rows and comments.
   int64_t leading_rows = 0;
+  std::vector<std::string> header{};  // each column's heading, or empty if there is no header
   size_t path_column = 0;
   std::optional<size_t> label_column{};
   /// Whether another column names images too, such as their masks.

@@ -29,6 +29,12 @@ SourcePart open_folder(const std::filesystem::path& root, const Decoding& decodi
 /// Opens a text file that has a path on each line, alone or in a table.
 SourcePart open_list(const std::filesystem::path& path, const Decoding& decoding);
 
+/// Returns the name of each image of a list, with its cell in the column that has this heading.
+/// Throws InputError if the list has no such column.
+std::vector<std::pair<std::string, std::string>> read_list_column(const std::filesystem::path& path,
+                                                                  const std::string& heading,
+                                                                  const Decoding& decoding);
+
 /// Opens every image in an uncompressed tar file.
 SourcePart open_tar(const std::filesystem::path& path, const Decoding& decoding);
 

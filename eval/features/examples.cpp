@@ -19,12 +19,13 @@ Examples::Examples(const LabelledFeatures& data)
       }) {}
 
 Examples Examples::select(std::vector<int64_t> chosen) const {
-  std::vector<int32_t> chosen_labels;
-  chosen_labels.reserve(chosen.size());
-  for (const int64_t row : chosen) chosen_labels.push_back(labels[row]);
-  return {columns, std::move(chosen_labels),
-          [inner = read, rows = std::make_shared<std::vector<int64_t>>(std::move(chosen))](
-              int64_t row, std::span<float> features) { return inner((*rows)[row], features); }};
+  const auto rows = std::make_shared<const std::vector<int64_t>>(std::move(chosen));
+  Examples view(columns, values_at(labels, *rows),
+                [inner = read, rows](int64_t row, std::span<float> features) {
+                  return inner((*rows)[row], features);
+                });
+  view.groups = values_at(groups, *rows);
+  return view;
 }
 
 Examples Examples::with_ones() const {

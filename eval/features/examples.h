@@ -33,7 +33,17 @@ struct Examples {
   int64_t columns;
   std::vector<int32_t> labels;
   Reader read;
+  /// The group of each row, such as its patient. It is empty if the rows are independent.
+  std::vector<int32_t> groups;
 };
+
+/// Returns the values at the `chosen` indices, or nothing if there are no values.
+template <class T>
+std::vector<T> values_at(const std::vector<T>& values, std::span<const int64_t> chosen) {
+  std::vector<T> result(values.empty() ? 0 : chosen.size());
+  for (size_t i = 0; i < result.size(); ++i) result[i] = values[chosen[i]];
+  return result;
+}
 
 /// Draws about `fraction` of the rows of each class, and at least one, and returns their indices in
 /// ascending order. With the same seed, the draw for a larger fraction contains that for a smaller.

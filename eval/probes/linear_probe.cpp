@@ -1,11 +1,13 @@
 #include "eval/probes/linear_probe.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 
 #include "core/support/random.h"
 #include "eval/probes/softmax_regression.h"
+#include "eval/statistics/folds.h"
 
 namespace passl {
 namespace {
@@ -23,6 +25,23 @@ struct PenaltySplit {
     std::sort(order.begin(), order.begin() + split);
     std::sort(order.begin() + split, order.begin() + end);
     std::sort(order.begin() + end, order.end());
+  }
+
+  /// Moves whole groups to the scored part, since a penalty that suits a patient's other images is
+  /// too weak for a new patient. It does nothing if there are too few groups.
+  void keep_groups_whole(const Examples& train) {
+    const std::span<int64_t> searched = std::span(order).first(end);
+    const std::vector<int32_t> parts =
+        stratified_parts(values_at(train.labels, searched), values_at(train.groups, searched),
+                         std::array{0.8, 0.2}, 0);
+    std::vector<int64_t> fitted;
+    std::vector<int64_t> scored;
+    for (int64_t i = 0; i < end; ++i) (parts[i] == 1 ? scored : fitted).push_back(order[i]);
+    if (fitted.empty() || scored.empty()) return;
+    split = std::ssize(fitted);
+    std::ranges::sort(fitted);
+    std::ranges::sort(scored);
+    std::ranges::copy(scored, std::ranges::copy(fitted, order.begin()).out);
   }
 
   int64_t end;
@@ -60,7 +79,8 @@ LinearProbe::LinearProbe(Backend& backend, const Examples& train, int64_t classe
       mean_(train.columns),
       inverse_deviation_(train.columns) {
   measure_mean_and_deviation(train);
-  const PenaltySplit search(train.rows());
+  PenaltySplit search(train.rows());
+  if (!train.groups.empty()) search.keep_groups_whole(train);
   SoftmaxRegression regression(backend, standardized(train).select(search.order), classes,
                                process_group);
   std::vector<double> weights(classes * (train.columns + 1));
@@ -104,8 +124,8 @@ Examples LinearProbe::standardized(const Examples& data) const {
   return Examples(data.columns, data.labels, read).with_ones();
 }
 
-Predictions LinearProbe::predict(const Examples& data) const {
-  return linear_predict(backend_, weights_, standardized(data), process_group_);
+Predictions LinearProbe::predict(const Examples& data, Probabilities probabilities) const {
+  return linear_predict(backend_, weights_, standardized(data), process_group_, probabilities);
 }
 
 }  // namespace passl

@@ -7,6 +7,7 @@ namespace passl {
 
 /// Logistic regression on features that are standardised, so that their scale does not matter. It
 /// sees only the training set: it chooses the penalty on a held-out fifth, and then fits all rows.
+/// If the rows have groups, that fifth consists of whole groups.
 class LinearProbe {
  public:
   /// Fits the classifier. All ranks must make the same calls.
@@ -15,7 +16,8 @@ class LinearProbe {
 
   double penalty() const { return penalty_; }
 
-  Predictions predict(const Examples& data) const;
+  Predictions predict(const Examples& data,
+                      Probabilities probabilities = Probabilities::drop) const;
 
  private:
   void measure_mean_and_deviation(const Examples& train);

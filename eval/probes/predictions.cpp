@@ -15,6 +15,24 @@ double percent(int64_t part, size_t whole) {
 
 }  // namespace
 
+void Predictions::append(const Predictions& more) {
+  const auto extend = [](auto& to, const auto& from) {
+    to.insert(to.end(), from.begin(), from.end());
+  };
+  extend(labels, more.labels);
+  extend(predicted, more.predicted);
+  extend(ranks, more.ranks);
+  extend(confidence, more.confidence);
+  extend(probabilities, more.probabilities);
+}
+
+std::vector<double> Predictions::hits(int64_t top) const {
+  std::vector<double> result(labels.size());
+  for (size_t i = 0; i < labels.size(); ++i)
+    result[i] = (top == 1 ? predicted[i] == labels[i] : ranks[i] < top) ? 1 : 0;
+  return result;
+}
+
 double Predictions::top1() const {
   int64_t right = 0;
   for (size_t i = 0; i < labels.size(); ++i) right += predicted[i] == labels[i] ? 1 : 0;

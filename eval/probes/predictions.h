@@ -13,7 +13,16 @@ struct Predictions {
   std::vector<int32_t> predicted{};
   /// How many classes scored above the image's own. It is empty for kNN, which names one class.
   std::vector<int64_t> ranks{};
+  /// The probability that the classifier gave to the class that it chose. It is empty for kNN.
+  std::vector<double> confidence{};
+  /// The probability of every class, as [images, classes], if they were kept.
+  std::vector<double> probabilities{};
 
+  /// Adds the answers for more images.
+  void append(const Predictions& more);
+
+  /// Returns 1 for each image whose class is among the `top` best, and 0 for the others.
+  std::vector<double> hits(int64_t top = 1) const;
   double top1() const;
   double top5() const;
   /// Returns the top-1 accuracy within each class, which is NaN for a class without images.

@@ -6,6 +6,7 @@
 #include "core/support/files.h"
 #include "data/inspect/sheet.h"
 #include "eval/features/npy.h"
+#include "jobs/report/comparison_page.h"
 #include "weights/checkpoint.h"
 #include "weights/export/pickles.h"
 
@@ -36,6 +37,7 @@ bool is_ours(const fs::path& file, OutputKind kind) {
     case OutputKind::scores: return start.starts_with("checkpoint,linear_top1,");
     case OutputKind::confusion: return start.starts_with("checkpoint,class,");
     case OutputKind::predictions: return start.starts_with("checkpoint,path,class,linear,knn");
+    case OutputKind::comparison_page: return is_comparison_page(read_start(file, 1024));
   }
   return false;
 }

@@ -20,6 +20,7 @@ enum class OutputKind : uint8_t {
   scores,
   confusion,
   predictions,
+  comparison_page,
 };
 
 /// Returns the absolute path of an output, and creates its folder. Throws InputError, naming

@@ -8,11 +8,16 @@
 
 #include "core/support/error.h"
 #include "core/support/files.h"
+#include "core/support/text.h"
+#include "data/inspect/sheet.h"
+#include "jobs/datasets/sample_views.h"
 #include "jobs/launch/failures.h"
 #include "jobs/output/console.h"
 #include "jobs/output/outputs.h"
 #include "jobs/probing/comparison_output.h"
+#include "jobs/probing/measures.h"
 #include "jobs/probing/probe.h"
+#include "jobs/report/comparison_page.h"
 
 namespace passl {
 namespace {
@@ -20,12 +25,20 @@ namespace {
 /// The ranks meet only after each has encoded its whole shard, so one may wait long for another.
 constexpr double kProbeTimeoutSeconds = 6 * 3600;
 
+/// With more distinct images than this, a held-out fifth is precise enough, and five times cheaper.
+constexpr int64_t kMostToCrossValidate = 10'000;
+
 /// The same images, opened once for each way in which a checkpoint wants them decoded.
 using DataByDecoding = std::map<Decoding, ProbeData>;
 
 void check_request(const ComparisonRequest& request) {
   if (request.checkpoints.empty()) reject("there is no checkpoint to score. Name one.");
-  if (request.holdout >= 1) reject("--holdout is {}, but it must be below 1.", request.holdout);
+  if (request.holdout && (*request.holdout <= 0 || *request.holdout >= 1))
+    reject("--holdout is {}, but it must be above 0 and below 1.", *request.holdout);
+  if (request.folds && (*request.folds < 2 || *request.folds > 100))
+    reject("--folds is {}, but it must be from 2 to 100.", *request.folds);
+  if (request.folds && (!request.val.empty() || request.holdout || request.settings.sgd))
+    reject("--folds cannot be combined with --val, --holdout or --sgd. Leave one of them out.");
   for (const double fraction : request.settings.fractions) {
     if (fraction > 1)
       reject("--fractions has {}, but 1 is all of the labels. Write 10% as 0.1.", fraction);
@@ -45,7 +58,35 @@ std::vector<SavedBackbone> open_backbones(const ComparisonRequest& request) {
 }
 
 ProbeData open_sides(const ComparisonRequest& request, const Decoding& decoding) {
-  return open_labelled(open_dataset(request.train, decoding), request.train, request.val, decoding);
+  return open_labelled(open_dataset(request.train, decoding), request.train, request.val, decoding,
+                       request.group_column);
+}
+
+Separation separation_of(const ComparisonRequest& request) {
+  Separation how{.seed = request.settings.seed,
+                 .unreadable_share = request.backbone.unreadable_share};
+  if (request.holdout) {
+    how.holdout = *request.holdout;
+  } else if (request.folds) {
+    how.folds = *request.folds;
+  } else if (!request.settings.sgd) {
+    how.folds = 5;
+    how.most_in_folds = kMostToCrossValidate;
+  }
+  return how;
+}
+
+/// Returns the request's settings, with fractions for the report's curve if it names none.
+ProbeSettings settings_of(const ComparisonRequest& request, const ProbeData& data) {
+  ProbeSettings settings = request.settings;
+  if (request.files.report.empty() || !settings.fractions.empty()) return settings;
+  for (const double fraction : {0.01, 0.03, 0.1, 0.3}) {
+    if (fraction * static_cast<double>(data.train.labels.size()) >=
+        static_cast<double>(data.classes))
+      settings.fractions.push_back(fraction);
+  }
+  if (data.is_cross_validated()) settings.repeats = 1;  // Each fold makes a draw of its own.
+  return settings;
 }
 
 void check_ranks_agree(const ProbeData& data, ProcessGroup& process_group) {
@@ -70,8 +111,11 @@ DataByDecoding open_for_each(const std::vector<SavedBackbone>& backbones,
     if (!is_new) continue;
     const ProbeData other = open_sides(request, backbone.decoding());
     ProbeData& same = place->second;
-    same.train = other.train.select(separated.train.indices);
-    same.val = (other.val.images ? other.val : other.train).select(separated.val.indices);
+    same.train.images = other.train.select(separated.train.indices).images;
+    same.val.images =
+        (other.val.images ? other.val : other.train).select(separated.val.indices).images;
+    same.train.contents.clear();
+    same.val.contents.clear();
   }
   return opened;
 }
@@ -84,26 +128,73 @@ ComparisonFiles claim_files(const ComparisonRequest& request, const ProbeData& d
     std::string path = claim_output(given, kind, flag);
     refuse_if_input(path, request.train + kPathSeparator + request.val, *data.train.images);
     if (std::ranges::count(claimed, path) > 0)
-      reject("{} is named twice. Give each table a file of its own.", path);
+      reject("{} is named twice. Give each output a file of its own.", path);
     claimed.push_back(path);
     return path;
   };
   const ComparisonFiles& files = request.files;
   return {.scores = claim(files.scores, OutputKind::scores, "--csv"),
           .confusion = claim(files.confusion, OutputKind::confusion, "--confusion"),
-          .predictions = claim(files.predictions, OutputKind::predictions, "--predictions")};
+          .predictions = claim(files.predictions, OutputKind::predictions, "--predictions"),
+          .report = claim(files.report, OutputKind::comparison_page, "--report")};
 }
 
-ProbeScores probe_on_all_ranks(const SavedBackbone& backbone, const ProbeData& data,
-                               const ProbeSettings& settings, ProcessGroup& process_group) {
+std::unique_ptr<FeatureExtractor> load_on_all_ranks(const SavedBackbone& backbone,
+                                                    ProcessGroup& process_group) {
   std::unique_ptr<FeatureExtractor> extractor;
   process_group.run_and_share_errors("the reading of the weights", [&] {
     extractor = std::make_unique<FeatureExtractor>(backbone, process_group);
   });
-  require_same_on_all_ranks(
-      process_group, fmt::format("the weights {}", backbone.checkpoint().metadata("checksum")),
-      "Name a checkpoint that no run is writing.");
-  return probe(*extractor, data, settings);
+  require_same_on_all_ranks(process_group, fmt::format("the weights {}", backbone.fingerprint()),
+                            "Name a checkpoint that no run is writing.");
+  return extractor;
+}
+
+/// Scores every backbone on the same images. If one cannot read some of them, those are removed
+/// from `separated` and the comparison starts again.
+std::vector<CheckpointScores> score_all(const std::vector<SavedBackbone>& backbones,
+                                        DataByDecoding& separated, const ProbeSettings& settings,
+                                        ProcessGroup& process_group) {
+  std::vector<CheckpointScores> rows;
+  while (rows.size() < backbones.size()) {
+    const SavedBackbone& backbone = backbones[rows.size()];
+    CheckpointScores row{.checkpoint = backbone.request().checkpoint,
+                         .untrained = backbone.request().untrained,
+                         .is_pretrained_start = backbone.is_pretrained_start()};
+    if (backbones.size() > 1) console::say("probing " + display_name(row));
+    const std::unique_ptr<FeatureExtractor> extractor = load_on_all_ranks(backbone, process_group);
+    Probing probing(*extractor, separated.at(backbone.decoding()), settings);
+    const ImagesBySide& unreadable = probing.unreadable();
+    const int64_t lost = std::ssize(unreadable.train) + std::ssize(unreadable.val);
+    if (lost > 0 && backbones.size() > 1) {
+      console::warn(fmt::format("all the models leave out {} that {} cannot read",
+                                counted(lost, "image"), display_name(row)));
+      for (auto& [decoding, data] : separated) data = without(data, unreadable);
+      rows.clear();
+      continue;
+    }
+    row.scores = probing.score();
+    row.measures = measures_of(row.scores, rows.empty() ? nullptr : &rows.front().scores);
+    row.scores.linear.probabilities = std::vector<double>();  // Only AUROC needs so much memory.
+    rows.push_back(std::move(row));
+  }
+  return rows;
+}
+
+void write_report(const Comparison& comparison, const std::vector<SavedBackbone>& backbones,
+                  const DataByDecoding& separated, const std::string& path) {
+  const auto picture = [&](size_t row, int64_t sample) {
+    const Dataset& images = *separated.at(backbones[row].decoding()).val.images;
+    NamedPicture result{.name = images.name(sample)};
+    try {
+      result.file = draw_thumbnail(
+          as_evaluation_sees(images, sample, backbones[row].card().preprocess).view());
+    } catch (const BadImage& bad) {
+      console::warn(fmt::format("the report has no picture of {}: {}", result.name, bad.what()));
+    }
+    return result;
+  };
+  write_atomically(path, comparison_page(comparison, picture));
 }
 
 }  // namespace
@@ -115,45 +206,41 @@ Comparison compare_checkpoints(const ComparisonRequest& request) {
 Comparison compare_checkpoints(const ComparisonRequest& request, ProcessGroup& process_group) {
   Comparison comparison;
   ComparisonFiles files;
-  std::shared_ptr<const Dataset> val_images;
+  std::vector<SavedBackbone> backbones;
+  DataByDecoding separated;
   process_group.set_timeout(kProbeTimeoutSeconds);
   or_abandon(process_group, [&] {
-    std::vector<SavedBackbone> backbones;
     ProbeData data;
     process_group.run_and_share_errors("the opening of the data", [&] {
       check_request(request);
       backbones = open_backbones(request);
       data = open_sides(request, backbones.front().decoding());
+      for (SavedBackbone& backbone : backbones) backbone = backbone.fitted_to(*data.train.images);
       if (process_group.is_rank_zero()) files = claim_files(request, data);
     });
     check_ranks_agree(data, process_group);
     warn_of(data.set_aside.omissions.sentences());
 
-    DataByDecoding separated;
     process_group.run_and_share_errors("the comparison of the images", [&] {
-      const Separation how{.holdout = request.holdout,
-                           .seed = request.settings.seed,
-                           .unreadable_share = request.backbone.unreadable_share};
-      separated = open_for_each(backbones, separate_sides(data, how, process_group), request);
+      separated = open_for_each(
+          backbones, separate_sides(data, separation_of(request), process_group), request);
     });
     comparison.class_names = data.class_names;
-    val_images = separated.at(backbones.front().decoding()).val.images;
-    if (request.val.empty()) {
-      console::say(
-          fmt::format("there is no --val, so {} of the images are held out", val_images->size()));
+    const ProbeData& sides = separated.at(backbones.front().decoding());
+    if (sides.is_cross_validated()) {
+      console::say("there is no --val, so the images are cross-validated");
+    } else if (request.val.empty()) {
+      console::say(fmt::format("there is no --val, so {} of the images are held out",
+                               sides.val.images->size()));
+    } else if (!request.group_column.empty() && sides.set_aside.overlap > 0) {
+      console::warn(fmt::format("leaving out {} of --train, whose groups --val has too",
+                                counted(sides.set_aside.overlap, "image")));
     }
-
-    for (const SavedBackbone& backbone : backbones) {
-      CheckpointScores row{.checkpoint = backbone.request().checkpoint,
-                           .untrained = backbone.request().untrained,
-                           .is_pretrained_start = backbone.is_pretrained_start()};
-      if (backbones.size() > 1) console::say("probing " + display_name(row));
-      row.scores = probe_on_all_ranks(backbone, separated.at(backbone.decoding()), request.settings,
-                                      process_group);
-      comparison.checkpoints.push_back(std::move(row));
-    }
+    comparison.checkpoints =
+        score_all(backbones, separated, settings_of(request, sides), process_group);
   });
-  write_csv_files(comparison, *val_images, files);
+  write_csv_files(comparison, separated.at(backbones.front().decoding()).val, files);
+  if (!files.report.empty()) write_report(comparison, backbones, separated, files.report);
   return comparison;
 }
 

@@ -1,17 +1,25 @@
 #include "jobs/probing/comparison_output.h"
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 
 #include <fmt/core.h>
 
 #include "core/support/files.h"
+#include "core/support/text.h"
+#include "data/inspect/identity.h"
 #include "jobs/output/result_fields.h"
 #include "jobs/output/table.h"
+#include "jobs/probing/measures.h"
 
 namespace passl {
 namespace {
 
 constexpr int64_t kMostClassesInJsonConfusion = 100;
+
+/// The measures that come after `majority_top1` in the tables.
+constexpr std::array kClassMeasures{"linear_macro_f1", "linear_auroc", "knn_macro_f1"};
 
 std::vector<int64_t> images_in_each_class(const ProbeScores& scores) {
   std::vector<int64_t> counts(scores.sizes.classes);
@@ -19,14 +27,28 @@ std::vector<int64_t> images_in_each_class(const ProbeScores& scores) {
   return counts;
 }
 
-void add_few_label_scores(Json& json, const std::vector<FewLabelScores>& few_labels) {
-  for (const FewLabelScores& few : few_labels) {
-    json["fractions"].push_back({{"fraction", few.fraction},
-                                 {"train_images", few.train_images},
-                                 {"linear_top1", few.linear_top1.mean},
-                                 {"linear_top1_std", few.linear_top1.deviation},
-                                 {"knn_top1", few.knn_top1.mean},
-                                 {"knn_top1_std", few.knn_top1.deviation}});
+/// Adds a measure's interval and its comparison with the first checkpoint, for the field `key`.
+void add_uncertainty(Json& json, const std::string& key, const Measure& measure) {
+  json[key + "_interval"] = Json::array({measure.score.low, measure.score.high});
+  if (!measure.versus_first) return;
+  const Score& difference = *measure.versus_first;
+  json[key == "linear_top1" ? "versus_first" : key + "_versus_first"] = {
+      {"difference", difference.value},
+      {"interval", Json::array({difference.low, difference.high})},
+      {"verdict", verdict_of(difference)}};
+}
+
+void add_few_label_scores(Json& json, const CheckpointScores& row) {
+  for (const FewLabelScores& few : row.scores.few_labels) {
+    Json each{{"fraction", few.fraction},
+              {"train_images", few.train_images},
+              {"linear_top1", few.linear_top1.mean},
+              {"linear_top1_std", few.linear_top1.deviation},
+              {"knn_top1", few.knn_top1.mean},
+              {"knn_top1_std", few.knn_top1.deviation}};
+    add_uncertainty(each, "linear_top1", row.measure(few_label_name("linear", few.fraction)));
+    add_uncertainty(each, "knn_top1", row.measure(few_label_name("knn", few.fraction)));
+    json["fractions"].push_back(std::move(each));
   }
 }
 
@@ -72,9 +94,15 @@ Json checkpoint_json(const CheckpointScores& row, const std::vector<std::string>
   json["untrained"] = row.untrained;
   json["linear_balanced"] = scores.linear.balanced();
   json["knn_balanced"] = scores.knn.balanced();
+  for (const char* name : kClassMeasures) json[name] = row.measure(name).score.value;
+  json["folds"] = scores.sizes.folds;
+  json["val_groups"] = group_count(scores);
   add_counts(json, scores.counts);
-  add_few_label_scores(json, scores.few_labels);
+  add_few_label_scores(json, row);
   if (scores.sgd) add_sgd_scores(json, *scores.sgd);
+  for (const Measure& measure : row.measures) {
+    if (json.contains(measure.name)) add_uncertainty(json, measure.name, measure);
+  }
   add_class_scores(json, scores, class_names);
   return json;
 }
@@ -118,6 +146,35 @@ Table score_table(const Comparison& comparison, Audience audience) {
     add("majority_top1", format(scores.linear.majority()));
     if (is_for_people) continue;
     for (const auto& [key, count] : scores.counts.all()) add(key, std::to_string(count));
+    for (const char* name : kClassMeasures) add(name, format(row.measure(name).score.value));
+    for (const Measure& measure : row.measures) {
+      add(measure.name + "_low", format(measure.score.low));
+      add(measure.name + "_high", format(measure.score.high));
+    }
+    const std::optional<Score>& difference = row.measure("linear_top1").versus_first;
+    add("difference", difference ? format(difference->value) : "");
+    add("difference_low", difference ? format(difference->low) : "");
+    add("difference_high", difference ? format(difference->high) : "");
+    add("verdict", difference ? verdict_of(*difference) : "");
+  }
+  return table;
+}
+
+/// Builds a table of the linear probe's main scores with their intervals, and of the verdicts.
+Table verdict_table(const Comparison& comparison) {
+  Table table{{"checkpoint", "linear_top1", "95% interval", "macro_f1", "auroc"}};
+  if (comparison.checkpoints.size() > 1)
+    table.front().insert(table.front().end(), {"versus first", "95% interval", "verdict"});
+  for (const CheckpointScores& row : comparison.checkpoints) {
+    const Measure& top1 = row.measure("linear_top1");
+    table.push_back({display_name(row), two_decimals(top1.score.value), interval_text(top1.score),
+                     two_decimals(row.measure("linear_macro_f1").score.value),
+                     two_decimals(row.measure("linear_auroc").score.value)});
+    if (!top1.versus_first) continue;
+    const Score& difference = *top1.versus_first;
+    table.back().insert(table.back().end(),
+                        {fmt::format("{:+.2f}", difference.value), signed_interval_text(difference),
+                         verdict_of(difference)});
   }
   return table;
 }
@@ -154,18 +211,22 @@ void write_confusion(const Comparison& comparison, const std::string& path) {
   file.commit();
 }
 
-void write_predictions(const Comparison& comparison, const Dataset& val_images,
+void write_predictions(const Comparison& comparison, const LabelledData& val,
                        const std::string& path) {
   const auto class_name = [&](int32_t c) { return c < 0 ? "" : comparison.class_names[c]; };
   AtomicFile file(path);
-  file.write(csv_line({"checkpoint", "path", "class", "linear", "knn"}));
+  file.write(csv_line({"checkpoint", "path", "class", "linear", "knn", "fold"}));
   for (const CheckpointScores& row : comparison.checkpoints) {
     const ProbeScores& scores = row.scores;
-    for (size_t i = 0; i < scores.val_samples.size(); ++i) {
-      file.write(
-          csv_line({display_name(row), val_images.name(scores.val_samples[i]),
-                    class_name(scores.linear.labels[i]), class_name(scores.linear.predicted[i]),
-                    class_name(scores.knn.predicted[i])}));
+    // The rows follow the order of the files, whichever fold scored them.
+    std::vector<int64_t> order = spread_indices(scores.sizes.val_images, scores.sizes.val_images);
+    std::ranges::sort(order, {}, [&](int64_t i) { return val.indices[scores.val_samples[i]]; });
+    for (const int64_t i : order) {
+      const int64_t sample = scores.val_samples[i];
+      file.write(csv_line(
+          {display_name(row), val.images->name(sample), class_name(scores.linear.labels[i]),
+           class_name(scores.linear.predicted[i]), class_name(scores.knn.predicted[i]),
+           val.folds.empty() ? "" : std::to_string(val.folds[sample] + 1)}));
     }
   }
   file.commit();
@@ -176,6 +237,24 @@ void write_predictions(const Comparison& comparison, const Dataset& val_images,
 std::string display_name(const CheckpointScores& row) {
   if (!row.untrained) return row.checkpoint;
   return row.checkpoint + (row.is_pretrained_start ? " (start)" : " (untrained)");
+}
+
+std::string interval_text(const Score& score) {
+  return std::isnan(score.value) ? "" : fmt::format("{:.2f} to {:.2f}", score.low, score.high);
+}
+
+std::string signed_interval_text(const Score& difference) {
+  return fmt::format("{:+.2f} to {:+.2f}", difference.low, difference.high);
+}
+
+std::string basis_of(const ProbeScores& scores) {
+  std::string images = counted(scores.sizes.val_images, "image");
+  if (const int64_t groups = group_count(scores); groups > 0)
+    images += " in " + counted(groups, "group");
+  return scores.sizes.folds > 0
+             ? fmt::format("{}-fold cross-validation of {}", scores.sizes.folds, images)
+             : fmt::format("fitted to {}, and scored on {}",
+                           counted(scores.sizes.train_images, "image"), images);
 }
 
 Json json_of(const Comparison& comparison) {
@@ -193,21 +272,24 @@ std::string to_text(const Comparison& comparison, ScoreDetail detail) {
   const ProbeScores& first = comparison.checkpoints.front().scores;
   const bool fits_one_line = comparison.checkpoints.size() == 1 && !first.sgd &&
                              first.few_labels.empty() && detail == ScoreDetail::overall;
-  if (fits_one_line) return to_string(first) + "\n";
+  const std::string verdicts =
+      fmt::format("\n{}{}\n", to_text(verdict_table(comparison)), basis_of(first));
+  if (fits_one_line) return to_string(first) + "\n" + verdicts;
 
   std::string text = to_text(score_table(comparison, Audience::people));
   if (detail == ScoreDetail::per_class) text.append("\n").append(to_text(class_table(comparison)));
+  text += verdicts;
   if (const std::string counts = first.counts.words("of the data: "); !counts.empty())
     text.append(counts).append("\n");
   return text;
 }
 
-void write_csv_files(const Comparison& comparison, const Dataset& val_images,
+void write_csv_files(const Comparison& comparison, const LabelledData& val,
                      const ComparisonFiles& files) {
   if (!files.scores.empty())
     write_atomically(files.scores, to_csv(score_table(comparison, Audience::scripts)));
   if (!files.confusion.empty()) write_confusion(comparison, files.confusion);
-  if (!files.predictions.empty()) write_predictions(comparison, val_images, files.predictions);
+  if (!files.predictions.empty()) write_predictions(comparison, val, files.predictions);
 }
 
 }  // namespace passl

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <limits>
+
+#include "data/inspect/identity.h"
 #include "eval/numerics/collectives.h"
 #include "jobs/probing/probe_data.h"
 
@@ -16,11 +19,19 @@ struct Separation {
   /// Says what to do if the overlap leaves too few training images: divide the validation set
   /// itself into both sides (true), or refuse the data (false).
   bool may_divide_val = false;
+  /// Without a validation set, cross-validate in this many folds instead of holding images out,
+  /// unless it is 0 or there are over `most_in_folds` distinct images.
+  int64_t folds = 0;
+  int64_t most_in_folds = std::numeric_limits<int64_t>::max();
 };
+
+/// Identifies every image of a dataset.
+std::vector<Identity> identify_all(const Dataset& dataset, ProcessGroup& process_group);
 
 /// Keeps one copy of each readable image on each side, and removes from the training side the
 /// images that are on both. The training side is then ordered by content, so that renaming or
-/// copying files never changes a score.
+/// copying files never changes a score. A group is kept to one side, or to one fold, as a whole,
+/// and groups that share an image become one.
 ProbeData separate_sides(ProbeData data, const Separation& how,
                          ProcessGroup& process_group = single_process());
 

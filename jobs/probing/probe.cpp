@@ -1,47 +1,15 @@
 #include "jobs/probing/probe.h"
 
 #include <algorithm>
-#include <cmath>
-#include <numeric>
 
 #include "backends/backends.h"
 #include "core/support/error.h"
-#include "core/support/random.h"
-#include "core/support/stopwatch.h"
 #include "data/inspect/identity.h"
-#include "eval/features/feature_table.h"
-#include "eval/probes/knn.h"
-#include "eval/probes/linear_probe.h"
-#include "jobs/output/console.h"
+#include "eval/statistics/folds.h"
 #include "jobs/probing/sgd_protocol.h"
 
 namespace passl {
 namespace {
-
-/// Appends this rank's features to `table`, and adds the problems of all ranks to `total`. Returns
-/// the index of the image in each row, over the tables of all ranks.
-std::vector<int64_t> extract(FeatureExtractor& extractor, const LabelledData& data,
-                             FeatureTable& table, Extraction& total) {
-  std::vector<int64_t> samples;
-  const Extraction own =
-      extractor.extract(*data.images, [&](int64_t sample, std::span<const float> features) {
-        table.append(features, data.labels[sample]);
-        samples.push_back(sample);
-      });
-  total.unreadable += own.unreadable;
-  total.losses += own.losses;
-  return joined(extractor.process_group(), samples);
-}
-
-/// Returns the images that gave no features. `separate_sides` has removed those that do not decode,
-/// but an image's channels or values may still not suit the model.
-std::vector<int64_t> images_without_rows(const LabelledData& data,
-                                         const std::vector<int64_t>& samples) {
-  std::vector<int64_t> missing;
-  std::ranges::set_difference(spread_indices(data.images->size(), data.images->size()), samples,
-                              std::back_inserter(missing));
-  return missing;
-}
 
 DataCounts counts_of(const SetAside& set_aside, const Extraction& extraction) {
   DataCounts counts(set_aside.unreadable + extraction.unreadable, set_aside.omissions.total(),
@@ -52,38 +20,6 @@ DataCounts counts_of(const SetAside& set_aside, const Extraction& extraction) {
   return counts;
 }
 
-Estimate estimate(const std::vector<double>& draws) {
-  const auto count = static_cast<double>(draws.size());
-  const double mean = std::reduce(draws.begin(), draws.end()) / count;
-  double squares = 0;
-  for (const double draw : draws) squares += (draw - mean) * (draw - mean);
-  return {mean, std::sqrt(squares / (count - 1))};
-}
-
-FewLabelScores probe_fraction(Backend& backend, const Examples& train, const Examples& val,
-                              int64_t classes, double fraction, const ProbeSettings& settings,
-                              ProcessGroup& process_group) {
-  std::vector<double> linear;
-  std::vector<double> votes;
-  int64_t images = 0;
-  for (int64_t draw = 0; draw < settings.repeats; ++draw) {
-    const uint64_t seed = Random(settings.seed).at("draw").at(draw).bits();
-    const Examples few = train.select(draw_from_each_class(train.labels, fraction, seed));
-    images = few.rows();
-    // With more neighbours than a class has images, the other classes would outvote it.
-    KnnSettings knn = settings.knn;
-    knn.neighbours = std::min(knn.neighbours, std::max<int64_t>(images / classes, 1));
-    linear.push_back(LinearProbe(backend, few, classes, process_group).predict(val).top1());
-    votes.push_back(Predictions{.labels = val.labels,
-                                .predicted = knn_classify(backend, few, val, knn, process_group)}
-                        .top1());
-  }
-  return {.fraction = fraction,
-          .train_images = images,
-          .linear_top1 = estimate(linear),
-          .knn_top1 = estimate(votes)};
-}
-
 }  // namespace
 
 size_t feature_budget(const ProbeSettings& settings, const ProcessGroup& process_group) {
@@ -91,67 +27,75 @@ size_t feature_budget(const ProbeSettings& settings, const ProcessGroup& process
   return make_reference_backend()->memory_limit() / process_group.place().size_on_node / 4;
 }
 
-ProbeScores probe_features(Backend& backend, const Examples& train, const Examples& val,
-                           int64_t classes, const ProbeSettings& settings,
-                           ProcessGroup& process_group) {
-  ProbeScores scores{
-      .sizes = {.classes = classes, .train_images = train.rows(), .val_images = val.rows()}};
-  scores.knn_neighbours =
-      std::min(train.rows(), settings.knn.neighbours > 0 ? settings.knn.neighbours
-                                                         : neighbours_for(train.labels));
-  Stopwatch watch;
-  scores.knn = {.labels = val.labels,
-                .predicted = knn_classify(backend, train, val, settings.knn, process_group)};
-  console::say(fmt::format("kNN in {:.2f}s, with k = {} at temperature {}", watch.seconds(),
-                           scores.knn_neighbours, settings.knn.temperature));
-  watch = {};
-  const LinearProbe linear(backend, train, classes, process_group);
-  scores.linear = linear.predict(val);
-  console::say(
-      fmt::format("logistic regression in {:.2f}s, with an L2 penalty of {:.2g}, chosen on "
-                  "held-out training images",
-                  watch.seconds(), linear.penalty()));
-  scores.penalty = linear.penalty();
-  for (const double fraction : settings.fractions)
-    scores.few_labels.push_back(
-        probe_fraction(backend, train, val, classes, fraction, settings, process_group));
+Probing::Probing(FeatureExtractor& extractor, const ProbeData& data, const ProbeSettings& settings)
+    : extractor_(extractor), data_(data), settings_(settings) {
+  // Bad SGD settings are refused before the extraction, which may take hours.
+  if (settings.sgd) {
+    require(!data.is_cross_validated(), "the SGD protocol needs a validation side");
+    extractor.process_group().run_and_share_errors(
+        "the check of the SGD settings", [&, &given = *settings.sgd] {
+          sgd_ = std::make_unique<SgdProtocol>(extractor, data, given);
+        });
+  }
+  const size_t budget = feature_budget(settings, extractor.process_group());
+  unreadable_.train = extract(data.train, budget);
+  if (!data.is_cross_validated())
+    unreadable_.val = extract(data.val, budget - tables_.front()->bytes_in_memory());
+  extractor.check_scale(problems_.losses, *data.train.images);
+}
+
+Probing::~Probing() = default;
+
+std::vector<int64_t> Probing::extract(const LabelledData& side, size_t budget_bytes) {
+  tables_.push_back(std::make_unique<FeatureTable>(extractor_.feature_count(), budget_bytes));
+  const SideFeatures& found =
+      sides_.emplace_back(features_of(extractor_, side, *tables_.back(), settings_.cache_bytes));
+  problems_.unreadable += found.problems.unreadable;
+  problems_.losses += found.problems.losses;
+  std::vector<int64_t> missing;
+  std::ranges::set_difference(spread_indices(side.images->size(), side.images->size()),
+                              found.samples, std::back_inserter(missing));
+  check_readable(side, missing, data_.class_names, extractor_.saved().request().unreadable_share);
+  return missing;
+}
+
+ProbeScores Probing::cross_validate() {
+  const SideFeatures& all = sides_.front();
+  std::vector<ProbeRound> rounds;
+  std::vector<int64_t> scored;
+  for (const FoldRows& rows : rounds_of(values_at(data_.train.folds, all.samples))) {
+    rounds.push_back(
+        {.train = all.examples.select(rows.fitted), .val = all.examples.select(rows.scored)});
+    scored.insert(scored.end(), rows.scored.begin(), rows.scored.end());
+  }
+  if (rounds.empty()) reject("the model can read too few of the images to score any. Add more.");
+  ProbeScores scores = probe_rounds(extractor_.backend(), rounds, data_.classes, settings_,
+                                    extractor_.process_group());
+  scores.val_samples = values_at(all.samples, scored);
+  scores.sizes.folds = std::ssize(rounds);
+  scores.dependence.is_cross_validated = true;
+  return scores;
+}
+
+ProbeScores Probing::score() {
+  ProbeScores scores;
+  if (data_.is_cross_validated()) {
+    scores = cross_validate();
+  } else {
+    const SideFeatures& train = sides_.front();
+    const SideFeatures& val = sides_.back();
+    scores = probe_features(extractor_.backend(), train.examples, val.examples, data_.classes,
+                            settings_, extractor_.process_group());
+    scores.val_samples = val.samples;
+    if (sgd_) scores.sgd = sgd_->run(train.examples, train.samples, val.examples, settings_.seed);
+  }
+  scores.counts = counts_of(data_.set_aside, problems_);
   return scores;
 }
 
 ProbeScores probe(FeatureExtractor& extractor, const ProbeData& data,
                   const ProbeSettings& settings) {
-  ProcessGroup& process_group = extractor.process_group();
-  // Bad SGD settings are refused before the extraction, which may take hours.
-  std::unique_ptr<SgdProtocol> sgd;
-  if (settings.sgd) {
-    process_group.run_and_share_errors(
-        "the check of the SGD settings", [&, &given = *settings.sgd] {
-          sgd = std::make_unique<SgdProtocol>(extractor, data, given);
-        });
-  }
-
-  Extraction extraction;
-  const auto extract_side = [&](const LabelledData& side, FeatureTable& table) {
-    std::vector<int64_t> samples = extract(extractor, side, table, extraction);
-    check_readable(side, images_without_rows(side, samples), data.class_names,
-                   extractor.saved().request().unreadable_share);
-    return samples;
-  };
-  const size_t budget = feature_budget(settings, process_group);
-  FeatureTable train_table(extractor.feature_count(), budget);
-  const std::vector<int64_t> train_samples = extract_side(data.train, train_table);
-  FeatureTable val_table(extractor.feature_count(), budget - train_table.bytes_in_memory());
-  std::vector<int64_t> val_samples = extract_side(data.val, val_table);
-  extractor.check_scale(extraction.losses, *data.train.images);
-
-  const Examples val = val_table.examples(process_group);
-  const Examples train = train_table.examples(process_group);
-  ProbeScores scores =
-      probe_features(extractor.backend(), train, val, data.classes, settings, process_group);
-  scores.val_samples = std::move(val_samples);
-  if (sgd) scores.sgd = sgd->run(train, train_samples, val, settings.seed);
-  scores.counts = counts_of(data.set_aside, extraction);
-  return scores;
+  return Probing(extractor, data, settings).score();
 }
 
 ProbeScores probe(const BackboneRequest& backbone, const ProbeData& data,

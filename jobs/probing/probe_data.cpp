@@ -6,6 +6,7 @@
 #include "core/support/error.h"
 #include "core/support/unicode.h"
 #include "data/sources/subset.h"
+#include "eval/features/examples.h"
 #include "recipe/data_settings.h"
 
 namespace passl {
@@ -33,24 +34,76 @@ LabelledData labelled_part(const LabelledData& all, SetAside& set_aside) {
   return all.select(std::move(labelled));
 }
 
+/// Numbers the groups of both sides by their names.
+class GroupReader {
+ public:
+  GroupReader(std::string column, const Decoding& decoding)
+      : column_(std::move(column)), decoding_(decoding) {}
+
+  /// Returns the side with its groups, if there is a column of them.
+  LabelledData grouped(LabelledData side, const std::string& paths) {
+    if (column_.empty()) return side;
+    const std::vector<std::string> cells = column_of(*side.images, paths, column_, decoding_);
+    for (int64_t i = 0; i < std::ssize(cells); ++i) {
+      if (cells[i].empty() && side.labels[i] != kUnlabelled) {
+        reject("{} has nothing in the column '{}' for {}. Give every labelled image a group.",
+               describe_paths(paths), column_, side.images->name(i));
+      }
+      side.groups.push_back(
+          numbers_.try_emplace(class_key(cells[i]), static_cast<int32_t>(numbers_.size()))
+              .first->second);
+    }
+    return side;
+  }
+
+ private:
+  std::string column_;
+  Decoding decoding_;
+  std::map<std::string, int32_t> numbers_;
+};
+
+LabelledData side_without(const LabelledData& side, const std::vector<int64_t>& unwanted) {
+  std::vector<int64_t> kept;
+  for (int64_t i = 0; i < std::ssize(side.labels); ++i) {
+    if (!std::ranges::binary_search(unwanted, i)) kept.push_back(i);
+  }
+  if (kept.empty()) reject("there is no image that all the models can read. Score them apart.");
+  LabelledData rest = side.select(kept);
+  rest.indices = values_at(side.indices, kept);  // which still give the order of the files
+  return rest;
+}
+
 }  // namespace
 
 LabelledData LabelledData::select(std::vector<int64_t> wanted) const {
-  std::vector<int32_t> chosen;
-  chosen.reserve(wanted.size());
-  for (const int64_t index : wanted) chosen.push_back(labels[index]);
-  return {std::make_shared<Subset>(images, wanted), std::move(chosen), std::move(wanted)};
+  LabelledData part{.images = std::make_shared<Subset>(images, wanted),
+                    .labels = values_at(labels, wanted),
+                    .groups = values_at(groups, wanted),
+                    .folds = values_at(folds, wanted),
+                    .contents = values_at(contents, wanted)};
+  part.indices = std::move(wanted);
+  return part;
+}
+
+ProbeData without(ProbeData data, const ImagesBySide& unreadable) {
+  data.set_aside.unreadable += std::ssize(unreadable.train) + std::ssize(unreadable.val);
+  data.train = side_without(data.train, unreadable.train);
+  data.val = data.is_cross_validated() ? data.train : side_without(data.val, unreadable.val);
+  return data;
 }
 
 ProbeData open_labelled(std::shared_ptr<const Dataset> train_images, const std::string& train_paths,
-                        const std::string& val_paths, const Decoding& decoding) {
+                        const std::string& val_paths, const Decoding& decoding,
+                        const std::string& group_column) {
   const Labels train = labels_of(*train_images, train_paths);
   if (train.classes.size() < 2) {
     reject("{} has the single class '{}'. Name the folder that holds one subfolder for each class.",
            describe_paths(train_paths), train.classes[0]);
   }
   ProbeData data{.classes = std::ssize(train.classes), .class_names = train.classes};
-  data.train = labelled_part({std::move(train_images), train.of_image}, data.set_aside);
+  GroupReader groups(group_column, decoding);
+  data.train = labelled_part(groups.grouped({std::move(train_images), train.of_image}, train_paths),
+                             data.set_aside);
   if (val_paths.empty()) return data;
 
   const std::shared_ptr<const Dataset> val_images = open_dataset(val_paths, decoding);
@@ -71,7 +124,7 @@ ProbeData open_labelled(std::shared_ptr<const Dataset> train_images, const std::
     renumbered.push_back(found->second);
   }
   for (int32_t& label : val.of_image) label = label == kUnlabelled ? label : renumbered[label];
-  data.val = labelled_part({val_images, val.of_image}, data.set_aside);
+  data.val = labelled_part(groups.grouped({val_images, val.of_image}, val_paths), data.set_aside);
   return data;
 }
 

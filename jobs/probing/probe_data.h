@@ -12,6 +12,10 @@ struct LabelledData {
   std::shared_ptr<const Dataset> images{};
   std::vector<int32_t> labels{};
   std::vector<int64_t> indices{};  // the argument of the `select` that made it
+  // Each of these three is empty, or has an entry for each image.
+  std::vector<int32_t> groups{};     // numbered alike on both sides
+  std::vector<int32_t> folds{};      // the fold that scores it in a cross-validation, or kNoFold
+  std::vector<uint64_t> contents{};  // its Identity::content
 
   /// Returns the wanted images, in the order given.
   LabelledData select(std::vector<int64_t> wanted) const;
@@ -32,13 +36,26 @@ struct ProbeData {
   int64_t classes = 0;
   std::vector<std::string> class_names{};
   SetAside set_aside{};
+
+  /// Whether the images of `train` are scored fold by fold. `val` then has the same images.
+  bool is_cross_validated() const { return !train.folds.empty(); }
 };
 
 /// Opens the labelled images of both sets, and matches their classes by name. `val_paths` may be
 /// empty. It refuses data that cannot be probed. The sides may still share images: see
-/// jobs/probing/overlap.h.
+/// jobs/probing/overlap.h. If there is a `group_column`, the paths must be lists that have it.
 ProbeData open_labelled(std::shared_ptr<const Dataset> train_images, const std::string& train_paths,
-                        const std::string& val_paths, const Decoding& decoding);
+                        const std::string& val_paths, const Decoding& decoding,
+                        const std::string& group_column = "");
+
+/// Some of the images of each side, by their indices in ascending order.
+struct ImagesBySide {
+  std::vector<int64_t> train{};
+  std::vector<int64_t> val{};
+};
+
+/// Returns the data without those images, which it counts as unreadable.
+ProbeData without(ProbeData data, const ImagesBySide& unreadable);
 
 /// Refuses the data if too many of its images are `unreadable`. If the user gave a `share`, that is
 /// the only limit. Otherwise the default share applies, and no class may lose most of its images.

@@ -6,16 +6,20 @@
 #include <vector>
 
 #include "eval/probes/predictions.h"
+#include "eval/statistics/estimates.h"
 #include "jobs/datasets/data_counts.h"
 
 /// What probing a frozen backbone finds. Accuracies are in percent, and are measured on the
-/// validation set unless their names say otherwise.
+/// validation set unless their names say otherwise. In a cross-validation, the predictions of all
+/// folds are pooled, and the penalty and kNN's k are those of the median fold.
 namespace passl {
 
 /// The mean of an accuracy over several random draws of the training labels.
 struct Estimate {
   double mean = 0;
-  double deviation = 0;  // the standard deviation of one draw; NaN if there was only one
+  double deviation = 0;         // the standard deviation of one draw; NaN if there was only one
+  std::vector<double> draws{};  // each draw's accuracy
+  std::vector<double> hits{};   // for each scored image, the share of the draws that got it right
 };
 
 /// The scores of probes that were given only a fraction of the training labels.
@@ -47,8 +51,9 @@ struct ProbeScores {
   /// How much labelled data the probes had.
   struct Sizes {
     int64_t classes = 0;
-    int64_t train_images = 0;
+    int64_t train_images = 0;  // in a cross-validation, the mean over the folds
     int64_t val_images = 0;
+    int64_t folds = 0;  // 0 unless the scores are cross-validated
   };
 
   Sizes sizes{};
@@ -58,6 +63,7 @@ struct ProbeScores {
   int64_t knn_neighbours = 0;
   /// For each prediction, the index of its image in the validation set.
   std::vector<int64_t> val_samples{};
+  Dependence dependence{};  // of the predictions, in their order
   std::vector<FewLabelScores> few_labels{};
   std::optional<SgdScores> sgd{};
   DataCounts counts{};

@@ -23,6 +23,9 @@ struct SgdSettings {
   bool operator==(const SgdSettings&) const = default;
 };
 
+/// What `passl_probe` gives the cache of features by default.
+constexpr size_t kUsualCacheBytes = 4'000'000'000;
+
 /// Logistic regression and kNN always run. `fractions` and `sgd` ask for more.
 struct ProbeSettings {
   KnnSettings knn{};
@@ -33,6 +36,9 @@ struct ProbeSettings {
   /// The memory in which a rank may keep features; the rest go to TMPDIR. With 0, it is a quarter
   /// of the rank's share of the machine's memory.
   size_t memory_bytes = 0;
+  /// The most disk that the user's cache of features may take. With 0, it is neither read nor
+  /// written.
+  size_t cache_bytes = 0;
 };
 
 }  // namespace passl

@@ -1,6 +1,7 @@
 #include "jobs/probing/sgd_protocol.h"
 
 #include <algorithm>
+#include <array>
 
 #include "backends/backends.h"
 #include "core/support/error.h"
@@ -9,12 +10,29 @@
 #include "data/loading/batches.h"
 #include "eval/probes/scores.h"
 #include "eval/probes/sgd_probe.h"
+#include "eval/statistics/folds.h"
 #include "jobs/output/console.h"
 #include "models/ramp.h"
 #include "recipe/data_settings.h"
 #include "recipe/yaml.h"
 
 namespace passl {
+namespace {
+
+/// Draws a share of each class's rows, in whole groups if there are enough of those.
+std::vector<int64_t> rows_for_tuning(const Examples& known, double share, uint64_t seed) {
+  std::vector<int64_t> rows;
+  if (!known.groups.empty()) {
+    const std::vector<int32_t> parts =
+        stratified_parts(known.labels, known.groups, std::array{1 - share, share}, seed);
+    for (int64_t row = 0; row < known.rows(); ++row) {
+      if (parts[row] == 1) rows.push_back(row);
+    }
+  }
+  return rows.empty() ? draw_from_each_class(known.labels, share, seed) : rows;
+}
+
+}  // namespace
 
 TransformList parse_augment(const std::string& yaml, const std::string& origin,
                             const ViewFormat& format) {
@@ -84,8 +102,8 @@ SgdProtocol::Classifiers SgdProtocol::train(const std::set<int64_t>& held_out, u
 SgdScores SgdProtocol::run(const Examples& known, std::span<const int64_t> samples,
                            const Examples& val, uint64_t seed) {
   constexpr double kMostHeldOut = 50'000;
-  const std::vector<int64_t> rows = draw_from_each_class(
-      known.labels, std::min(0.2, kMostHeldOut / static_cast<double>(known.rows())), seed);
+  const std::vector<int64_t> rows =
+      rows_for_tuning(known, std::min(0.2, kMostHeldOut / static_cast<double>(known.rows())), seed);
   std::set<int64_t> held_out;
   for (const int64_t row : rows) held_out.insert(samples[row]);
   const Classifiers classifiers = train(held_out, seed);

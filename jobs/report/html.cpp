@@ -41,6 +41,15 @@ pre { background: var(--faint); padding: 12px; border-radius: 4px }
 table { border-collapse: collapse; width: 100%; font-size: 13px; font-variant-numeric: tabular-nums }
 th, td { padding: 4px 8px; text-align: left; border-bottom: 1px solid var(--faint) }
 td:first-child { white-space: nowrap }
+td small { display: block; white-space: nowrap }
+.better { font-weight: 700; background: #009e7333 }
+.worse { font-weight: 700; background: #d55e0033 }
+.confusion { width: auto }
+.confusion td { text-align: right; min-width: 2.5em }
+.errors { display: grid; grid-template-columns: repeat(auto-fill, minmax(170px, 1fr)); gap: 16px }
+.errors img { width: 128px; border-radius: 3px }
+.errors small { display: block; font-weight: 400 }
+h3 { margin: 18px 0 6px; font-size: 15px; overflow-wrap: anywhere }
 .best { font-weight: 700; background: #009e7322 }
 )";
 
