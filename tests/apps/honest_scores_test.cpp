@@ -37,7 +37,8 @@ TEST_F(HonestScores, NoRenamingOrCopyingOfFilesChangesOne) {
   write_noise("a", 0, 45);
   write_noise("b", 45, 24);
   const Values with_val = scores_of(probe({"--train", "a", "--val", "b"}));
-  const Values held_out = scores_of(probe({"--train", "a"}));
+  const Values in_folds = scores_of(probe({"--train", "a"}));
+  const Values split = scores_of(probe({"--train", "a", "--holdout", "0.2"}));
   Random random(0);
   for (int trial = 0; trial < 5; ++trial) {
     const auto copy = [&](const char* side, int image) {
@@ -50,7 +51,8 @@ TEST_F(HonestScores, NoRenamingOrCopyingOfFilesChangesOne) {
         copy(image < 45 ? "a" : "b", image);
     }
     const std::string train = fmt::format("a{}", trial);
-    EXPECT_EQ(scores_of(probe({"--train", train})), held_out);
+    EXPECT_EQ(scores_of(probe({"--train", train})), in_folds);
+    EXPECT_EQ(scores_of(probe({"--train", train, "--holdout", "0.2"})), split);
     for (int image = 45; image < 45 + 4 * trial; ++image) copy("a", image);
     const Exit leaky = probe({"--train", train, "--val", fmt::format("b{}", trial)});
     EXPECT_EQ(scores_of(leaky), with_val);
@@ -89,7 +91,7 @@ TEST_F(HonestScores, LosingAClassIsRefusedAndCountsReachTheTable) {
   EXPECT_EQ(probe({"--train", "a", "--max-unreadable", "0.1", "--csv", "s.csv"})
                 .number("unreadable_images"),
             2);
-  EXPECT_THAT(content("s.csv"), mentions("majority_top1,unreadable_images", ",2,0,0,0,0,0,0,0\n"));
+  EXPECT_THAT(content("s.csv"), mentions("majority_top1,unreadable_images", ",2,0,0,0,0,0,0,0,"));
   for (int i = 0; i < 30; ++i) scratch.write(fmt::format("a/0/stub{}.jpg", i), "");
   expect_refusal(on({"a"}, "new"), "32 of the 122", "data.max_unreadable");
 }

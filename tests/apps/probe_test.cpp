@@ -86,10 +86,9 @@ TEST_F(Probe, ThePapersProtocolFindsARateThatLearns) {
 TEST_F(Probe, NeitherRanksNorMemoryChangeTheScores) {
   blur_the_classes();
   scratch.write("val/red/zz_broken.png", "");
-  const Words flags{"--val",        "val", "--fractions",      "0.3",
-                    "--repeats",    "2",   "--knn-k",          "7",
-                    "--sgd-epochs", "2",   "--sgd-batch-size", "20",
-                    "--sgd-rates",  "0.1", "--json",           "--predictions"};
+  const Words flags{"--val",       "val", "--fractions",  "0.3",        "--repeats",        "2",
+                    "--knn-k",     "7",   "--sgd-epochs", "2",          "--sgd-batch-size", "20",
+                    "--sgd-rates", "0.1", "--json",       "--no-cache", "--predictions"};
   const Exit alone = probe(flags + Words{"alone.csv"});
   ASSERT_EQ(alone.status, 0) << alone.err;
   EXPECT_LT(alone.number("linear_top1"), 100);
@@ -104,9 +103,9 @@ TEST_F(Probe, NamesStayTextInTables) {
   std::filesystem::rename(scratch / "train/red", scratch / "train/=1+1,\"x\"");
   ASSERT_EQ(probe({"--confusion", "confusion.csv"}).status, 0);
   EXPECT_EQ(content("confusion.csv"), R"(checkpoint,class,"'=1+1,""x""",blue,green
-run,"'=1+1,""x""",3,0,0
-run,blue,0,3,0
-run,green,0,0,3
+run,"'=1+1,""x""",17,0,0
+run,blue,0,17,0
+run,green,0,0,17
 )");
   EXPECT_EQ(csv_line({"-1.5e-3", "-inf", "@a", " +b", "a\nb", ""}),
             "-1.5e-3,'-inf,'@a,' +b,\"a\nb\",\n");

@@ -56,7 +56,9 @@ struct Population {
   double correlation;
   double skill;
 
-  std::string name() const { return fmt::format("{}x{}_{}_{}", groups, largest, correlation, skill); }
+  std::string name() const {
+    return fmt::format("{}x{}_{}_{}", groups, largest, correlation, skill);
+  }
 
   /// Draws the hits of two models, whose difficulties are half shared.
   Dependence draw(Random& random, std::vector<double>& first, std::vector<double>& second,
@@ -160,11 +162,13 @@ Predictions noisy_answers(Random& random, int groups, int size, int classes, dou
     random.fill_normal(common, 0.7);
     for (int i = 0; i < size; ++i) {
       random.fill_normal(odds, 0.7);
-      for (int c = 0; c < classes; ++c) odds[c] = std::exp(odds[c] + common[c] + (c == label ? gap : 0));
+      for (int c = 0; c < classes; ++c)
+        odds[c] = std::exp(odds[c] + common[c] + (c == label ? gap : 0));
       const double total = std::reduce(odds.begin(), odds.end());
       for (const double each : odds) answers.probabilities.push_back(each / total);
       answers.labels.push_back(label);
-      answers.predicted.push_back(static_cast<int32_t>(std::ranges::max_element(odds) - odds.begin()));
+      answers.predicted.push_back(
+          static_cast<int32_t>(std::ranges::max_element(odds) - odds.begin()));
       if (size > 1) dependence.groups.push_back(group);
     }
   }

@@ -156,3 +156,26 @@ def test_tensorboard_shows_each_step_once_after_a_resume(images, tmp_path):
         assert [event.value for event in events.Scalars(key)] == pytest.approx(
             [line[key] for line in lines]
         )
+
+
+def test_a_comparisons_page_stands_alone(browser, images, tmp_path):
+    data = shutil.copytree(images, tmp_path / "data")
+    shutil.move(data / "<b>plain" / "0.png", data / MARKUP / f"{MARKUP}.png")
+    model = train(images, tmp_path / MARKUP, "backbone.width=4", "max_steps=0")
+    page = tmp_path / "scores.html"
+    flags = ["--train", data, "--with-untrained", "--no-cache", "--report", page]
+    scores = run("passl_probe", "--checkpoint", model, *flags)
+    open_page(browser, page)
+    cells = texts(browser, ".scores td")
+    assert cells[0] == str(model)
+    assert cells[1].split() == [
+        f"{scores['linear_top1']:.2f}",
+        f"{scores['linear_top1_interval'][0]:.2f}",
+        "to",
+        f"{scores['linear_top1_interval'][1]:.2f}",
+    ]
+    assert texts(browser, ".unclear")[0].startswith("+0.00, unclear")
+    counts = [str(count) for row in scores["confusion"] for count in row]
+    assert texts(browser, ".confusion td") == 2 * counts
+    assert MARKUP in texts(browser, ".confusion th")
+    assert browser.find_elements(By.CSS_SELECTOR, ".errors img")

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from sklearn import metrics
+from sklearn import linear_model, metrics, preprocessing
 
 from programs import ROOT, embed, run, train, write_classes
 
@@ -31,6 +31,7 @@ def probed(tmp_path_factory):
         folder / "train",
         "--val",
         folder / "val",
+        "--no-cache",
         "--predictions",
         folder / "predictions.csv",
     )
@@ -68,3 +69,24 @@ def test_scores_by_class_are_scikit_learns(probed):
     )
     recalls = 100 * metrics.recall_score(truth, guesses, labels=list("abcde"), average=None)
     assert [each["linear_top1"] for each in scores["per_class"]] == pytest.approx([*recalls, None])
+
+
+def test_macro_f1_is_scikit_learns(probed):
+    for probe in ("linear", "knn"):
+        guesses = [row[probe] for row in probed.rows]
+        theirs = 100 * metrics.f1_score(probed.val[1], guesses, average="macro")
+        assert probed.scores[f"{probe}_macro_f1"] == pytest.approx(theirs)
+
+
+def test_auroc_is_that_of_scikit_learns_regression_with_the_same_penalty(probed):
+    features, labels = probed.train
+    scaler = preprocessing.StandardScaler().fit(features)
+    model = linear_model.LogisticRegression(
+        C=1 / (probed.scores["penalty"] * len(labels)), tol=1e-8, max_iter=5000
+    ).fit(scaler.transform(features.astype(float)), labels)
+    chances = model.predict_proba(scaler.transform(probed.val[0].astype(float)))
+    areas = [
+        metrics.roc_auc_score(probed.val[1] == name, chances[:, column])
+        for column, name in enumerate("abcde")
+    ]
+    assert probed.scores["linear_auroc"] == pytest.approx(100 * np.mean(areas), abs=0.01)
