@@ -52,9 +52,26 @@ Transform read_resize(Options& options, const ViewFormat& format) {
                         Image& output) { resize(image, size, part, interpolation, output); }};
 }
 
-Transform read_center_crop(Options& /*options*/, const ViewFormat& /*format*/) {
-  return {.crop = [](Size size, const CropTarget& target,
-                     Random& /*random*/) { return central_box(size, target.size); },
+/// Resizes both sides, and so changes the image's shape.
+Transform read_stretch(Options& options, const ViewFormat& format) {
+  Transform transform = read_resize(options, format);
+  const Size size = read_size(options, "size", {std::max(format.size.height, format.size.width)});
+  transform.resized = [=](Size /*own*/) { return size; };
+  return transform;
+}
+
+Transform read_center_crop(Options& options, const ViewFormat& /*format*/) {
+  // The key is read only if it is given, so that it is no part of other recipes.
+  const bool rounds_down = options.is_set("rounding") &&
+                           options.choice("rounding", {"even", "down"}, {"even"}) == "down";
+  return {.crop =
+              [=](Size size, const CropTarget& target, Random& /*random*/) {
+                Box box = central_box(size, target.size);
+                if (!rounds_down) return box;
+                box.top = (size.height - box.size.height) / 2;
+                box.left = (size.width - box.size.width) / 2;
+                return box;
+              },
           .fit = center_crop};
 }
 
@@ -210,9 +227,10 @@ struct NamedTransform {
   Transform (*read)(Options&, const ViewFormat&);
 };
 
-constexpr std::array<NamedTransform, 13> kTransforms{{
+constexpr std::array<NamedTransform, 14> kTransforms{{
     {"random_resized_crop", read_random_resized_crop},
     {"resize", read_resize},
+    {"stretch", read_stretch},
     {"center_crop", read_center_crop},
     {"horizontal_flip", read_flip<Orientation::mirror>},
     {"vertical_flip", read_flip<Orientation::upside_down>},

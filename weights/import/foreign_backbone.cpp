@@ -6,6 +6,7 @@
 #include "core/support/error.h"
 #include "core/support/text.h"
 #include "weights/import/foreign_resnet.h"
+#include "weights/import/timm_named.h"
 
 namespace passl {
 namespace {
@@ -53,7 +54,8 @@ std::unique_ptr<const ForeignBackbone> find_backbone(const WeightFile& file) {
   std::vector<std::string> families;
   std::vector<std::string> markers;
   std::vector<std::string> readable;
-  for (const ForeignFamily* family : {&foreign_resnet_family()}) {
+  for (const ForeignFamily* family :
+       {&foreign_resnet_family(), &foreign_vit_family(), &foreign_convnext_family()}) {
     if (auto backbone = family->find(file)) return backbone;
     families.emplace_back(family->name);
     markers.emplace_back(family->marker);

@@ -40,15 +40,17 @@ Shape expected_shape(const Variable& variable, const WeightFile::Entry* entry) {
 std::vector<double> channels_last(const std::vector<double>& values, const Extents& sizes,
                                   int64_t given) {
   std::vector<double> result(sizes.count * sizes.pixels() * sizes.channels);
-  for (int64_t i = 0; i < std::ssize(result); ++i) {
-    const int64_t filter = i / sizes.channels / sizes.pixels();
-    const int64_t pixel = i / sizes.channels % sizes.pixels();
-    const auto at = [&](int64_t channel) {
-      return values[(filter * given + channel) * sizes.pixels() + pixel];
-    };
-    result[i] = given == sizes.channels
-                    ? at(i % sizes.channels)
-                    : (at(0) + at(1) + at(2)) / static_cast<double>(sizes.channels);
+  const int64_t pixels = sizes.pixels();
+  double* next = result.data();
+  for (int64_t filter = 0; filter < sizes.count; ++filter) {
+    for (int64_t pixel = 0; pixel < pixels; ++pixel) {
+      const double* first = &values[filter * given * pixels + pixel];
+      for (int64_t channel = 0; channel < sizes.channels; ++channel) {
+        *next++ = given == sizes.channels ? first[channel * pixels]
+                                          : (first[0] + first[pixels] + first[2 * pixels]) /
+                                                static_cast<double>(sizes.channels);
+      }
+    }
   }
   return result;
 }
@@ -114,9 +116,12 @@ void StartingWeights::match_backbone(const ForeignBackbone& found, const Variabl
   left_over.resize(std::min<size_t>(count, 4));
   reject(
       "{} has {} that this backbone has no place for: {}{}. It is another architecture, and "
-      "would give other features without them. Its plain {} layers are those of -o {}.",
+      "would give other features without them. {}",
       file_.path.string(), counted(static_cast<int64_t>(count), "tensor"), join(left_over),
-      count > 4 ? " and more" : "", family.name, join(settings, " "));
+      count > 4 ? " and more" : "",
+      settings.empty() ? remedy
+                       : fmt::format("Its plain {} layers are those of -o {}.", family.name,
+                                     join(settings, " ")));
 }
 
 void StartingWeights::match_heads(const ForeignBackbone& found, const Variables& variables) {

@@ -1,4 +1,5 @@
-// Starts a model from the weights in a file, for --pretrained and --load (docs/weights.md).
+// Starts a model from the weights in a file, for --pretrained, --load and public models
+// (docs/weights.md).
 #pragma once
 
 #include "core/runtime/store.h"

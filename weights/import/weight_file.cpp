@@ -254,8 +254,12 @@ WeightFile::WeightFile(std::filesystem::path location) : path(std::move(location
   } else {
     reject("cannot read the weights {}: {}", path.string(), last_system_error());
   }
-  // A safetensors file begins with a 64-bit length, and then a JSON object.
-  if (start[8] == '{' && start[7] == '\0') {
+  // A safetensors file begins with a 64-bit length, and then a JSON object. A file that has only
+  // the name, or such a length before something else, is reported as a damaged one.
+  const bool is_pickled = start.starts_with("PK") || start[0] == '\x80';
+  const bool has_length = start[7] == '\0' && start[8] != '\0';
+  if (is_pickled ? has_length && start[8] == '{'
+                 : has_length || path.extension() == ".safetensors") {
     const auto file = std::make_shared<SafetensorsFile>(path);
     safetensors = file;
     metadata = file->metadata();

@@ -12,7 +12,7 @@
 namespace passl {
 
 /// The tensors in a safetensors file, in either form of PyTorch's .pth, or in Paddle's pickle of
-/// NumPy arrays. The format is recognised by the file's content, and not by its name.
+/// NumPy arrays. The format is recognised by the file's content.
 struct WeightFile {
   struct Entry {
     std::string name;  // the keys of nested dictionaries are joined by dots
@@ -21,6 +21,8 @@ struct WeightFile {
     bool is_from_paddle = false;                  // if so, a linear layer's weight is [in, out]
   };
 
+  /// Makes an empty list, for tensors that are gathered from other lists.
+  WeightFile() = default;
   explicit WeightFile(std::filesystem::path location);
 
   /// Returns null if there is no such tensor.
