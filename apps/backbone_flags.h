@@ -3,10 +3,20 @@
 #include "apps/command.h"
 #include "jobs/inference/backbone_request.h"
 
-/// The flags that passl_probe and passl_embed share.
+/// The flags that passl_probe, passl_embed and passl_export share.
 namespace passl {
 
+/// Adds the flags that change which function the model computes.
+inline void add_model_flags(Command& command, BackboneRequest& backbone) {
+  command.optional_count("image-size", backbone.image_size,
+                         "the input's side in pixels, if not the model's; its crop ratio is kept");
+  command.optional_count("channels", backbone.channels,
+                         "the number of bands to share a public RGB model's first layer among");
+}
+
+/// Adds those flags, and the ones for running the model.
 inline void add_backbone_flags(Command& command, BackboneRequest& backbone) {
+  add_model_flags(command, backbone);
   command.option("precision", backbone.precision, "of the backbone: fp32, bf16, fp16 or fp64");
   command.option("device", "NAME", backbone.device, "auto (the default), cpu, cuda or cuda:N");
   command.option("range", "LOW,HIGH", backbone.range,

@@ -135,6 +135,14 @@ void Command::option(const char* name, uint64_t& target, const char* help) {
   parser_->options.add_options()(name, po::value<int64_t>()->value_name("N")->notifier(keep), help);
 }
 
+void Command::optional_count(const char* name, int64_t& target, const char* help) {
+  const auto keep = [&target, name](int64_t value) {
+    if (value <= 0) reject("--{} is {}, but it must be above 0.", name, value);
+    target = value;
+  };
+  parser_->options.add_options()(name, po::value<int64_t>()->value_name("N")->notifier(keep), help);
+}
+
 void Command::paths(const char* name, std::string& target, const char* help) {
   parser_->options.add_options()(name, path_list(target), help);
   parser_->path_flags.push_back(std::string("--") + name);

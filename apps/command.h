@@ -57,6 +57,8 @@ class Command {
   void option(const char* name, std::optional<int64_t>& target, const char* help);
   void option(const char* name, double& target, const char* help);
   void option(const char* name, Precision& target, const char* help);
+  /// Adds a flag that takes a positive whole number, for a target in which 0 means left out.
+  void optional_count(const char* name, int64_t& target, const char* help);
   /// Adds a flag that takes a number from 0 to 1.
   void share(const char* name, std::optional<double>& target, const char* help);
   void flag(const char* name, bool& target, const char* help);

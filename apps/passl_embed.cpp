@@ -13,10 +13,11 @@ int main(int argc, char** argv) {
   Command command("passl_embed", R"(Writes one row of pooled backbone features for each image.
 
   passl_embed --checkpoint runs/photos --data ~/photos --output features.npy
+  passl_embed --checkpoint hf:facebook/dinov2-small --data ~/photos --output features.npy
 )");
   EmbedRequest request;
-  command.required("checkpoint", "FILE", request.backbone.checkpoint,
-                   "a run's folder, or either of its safetensors files");
+  command.required("checkpoint", "MODEL", request.backbone.checkpoint,
+                   "a run, a timm or transformers folder, a file of weights, or hf:OWNER/NAME");
   command.required_paths("data", request.data, "the images, in any form that passl_train takes");
   command.required("output", "X.npy", request.output, "the fp32 array; X.txt gets each row's path");
   add_backbone_flags(command, request.backbone);

@@ -70,7 +70,8 @@ class ListedImages final : public Dataset {
 class Embedder {
  public:
   Embedder(const nb::bytes& checkpoint, const std::string& device, const std::string& precision,
-           const std::string& range, std::optional<double> unreadable_share, bool takes_masks) {
+           const std::string& range, std::optional<double> unreadable_share, bool takes_masks,
+           int64_t image_size, int64_t channels) {
     const std::optional<Precision> known = precision_named(precision);
     if (!known) reject("precision is '{}', but it must be fp32, bf16, fp16 or fp64.", precision);
     const BackboneRequest request{.checkpoint = text_of(checkpoint),
@@ -78,7 +79,9 @@ class Embedder {
                                   .device = device,
                                   .range = range,
                                   .unreadable_share = unreadable_share,
-                                  .takes_masks = takes_masks};
+                                  .takes_masks = takes_masks,
+                                  .image_size = image_size,
+                                  .channels = channels};
     const WithoutGil released;
     extractor_ = std::make_unique<FeatureExtractor>(request);
   }
@@ -153,8 +156,9 @@ class Embedder {
 void bind_encoder(nb::module_& module) {
   nb::class_<Embedder>(module, "Encoder")
       .def(nb::init<const nb::bytes&, const std::string&, const std::string&, const std::string&,
-                    std::optional<double>, bool>(),
-           nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
+                    std::optional<double>, bool, int64_t, int64_t>(),
+           nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
+           nb::arg())
       .def("feature_count", &Embedder::feature_count)
       .def("channels", &Embedder::channels)
       .def("embed", &Embedder::embed)

@@ -39,16 +39,20 @@ std::string run_training(const nb::bytes& config, const std::vector<nb::bytes>& 
 std::string run_probe(const nb::bytes& checkpoint, const nb::bytes& train, const nb::bytes& val,
                       bool untrained, const std::string& device,
                       const std::vector<double>& fractions, const std::string& range,
-                      std::optional<double> unreadable_share, bool takes_masks) {
-  const ComparisonRequest request{.checkpoints = {text_of(checkpoint)},
-                                  .backbone = {.untrained = untrained,
-                                               .device = device,
-                                               .range = range,
-                                               .unreadable_share = unreadable_share,
-                                               .takes_masks = takes_masks},
-                                  .train = text_of(train),
-                                  .val = text_of(val),
-                                  .settings = {.fractions = fractions}};
+                      std::optional<double> unreadable_share, bool takes_masks, int64_t image_size,
+                      const std::string& group_column, bool caches) {
+  const ComparisonRequest request{
+      .checkpoints = {text_of(checkpoint)},
+      .backbone = {.untrained = untrained,
+                   .device = device,
+                   .range = range,
+                   .unreadable_share = unreadable_share,
+                   .takes_masks = takes_masks,
+                   .image_size = image_size},
+      .train = text_of(train),
+      .val = text_of(val),
+      .settings = {.fractions = fractions, .cache_bytes = caches ? kUsualCacheBytes : 0},
+      .group_column = group_column};
   const WithoutGil released;
   return json_line(json_of(compare_checkpoints(request)));
 }
@@ -59,7 +63,7 @@ void bind_jobs(nb::module_& module) {
   module.def("train", run_training, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
              nb::arg(), nb::arg().none());
   module.def("probe", run_probe, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
-             nb::arg(), nb::arg().none(), nb::arg());
+             nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg());
 }
 
 }  // namespace passl::python

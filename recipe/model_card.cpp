@@ -185,6 +185,27 @@ Setting ModelCard::to_settings() const {
   return sections;
 }
 
+ModelCard ModelCard::with_image_size(int64_t side) const {
+  const int64_t own = std::min(backbone.input().height, backbone.input().width);
+  const auto scale = [&](Setting& size) {
+    if (size.kind != Setting::list)
+      size.value = std::to_string(std::stoll(size.value) * side / own);
+    for (Setting& item : size.children)
+      item.value = std::to_string(std::stoll(item.value) * side / own);
+  };
+  Setting settings = to_settings();
+  Setting& data = *settings.child("data");
+  scale(*data.child("image_size"));
+  for (Setting& transform : data.child("preprocess")->children) {
+    const std::string& name = transform.child("name")->value;
+    if (name == "resize" || name == "stretch") scale(*transform.child("size"));
+  }
+  // A JPEG file must not be decoded with fewer pixels than the larger view needs.
+  if (Setting* reduction = data.child("reduce_to"); reduction != nullptr && side > own)
+    scale(*reduction);
+  return from_settings(settings);
+}
+
 // A TransformList is made for one pixel format, so it must be built again.
 void ModelCard::set_range(Interval range) {
   ViewFormat format = view_format();

@@ -26,6 +26,10 @@ struct ModelCard {
   /// Returns those two sections. An optional key of `data` is left out if it has its default value.
   Setting to_settings() const;
 
+  /// Returns the card for images whose shorter side is `side`. Every resize is scaled alike, so the
+  /// same share of an image is cropped.
+  ModelCard with_image_size(int64_t side) const;
+
   /// Replaces the stored pixel values that mean 0 and 1, for 16-bit and float images alike.
   void set_range(Interval range);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -10,7 +11,7 @@ namespace passl {
 
 /// Which weights to run, and how.
 struct BackboneRequest {
-  std::string checkpoint{};  // a run's folder, or either of its safetensors files
+  std::string checkpoint{};  // a MODEL (docs/weights.md): a run, a file, a folder or hf:OWNER/NAME
   bool untrained = false;    // use the weights that the run began with
   Precision precision = Precision::fp32;
   std::string device = "auto";  // or cpu, cuda or cuda:N
@@ -18,6 +19,10 @@ struct BackboneRequest {
   /// The largest share of the images that may be unreadable. The default is about a twentieth.
   std::optional<double> unreadable_share{};
   bool takes_masks = false;  // treat files that are named like masks as images
+  int64_t image_size = 0;    // replaces the model's own size and keeps its crop ratio, unless 0
+  /// The images' number of bands, over which a public RGB model's first layer is shared out. If it
+  /// is 0, a job that reads a dataset counts them.
+  int64_t channels = 0;
 };
 
 }  // namespace passl

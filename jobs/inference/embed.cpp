@@ -36,8 +36,9 @@ EmbedSummary embed(const EmbedRequest& request) {
     reject("--output is {}, but it must end in .npy, as in features.npy.", request.output);
   }
   const auto names_path = std::filesystem::path(array_path).replace_extension(".txt");
-  FeatureExtractor extractor(request.backbone);
-  const auto dataset = open_dataset(request.data, extractor.decoding());
+  const SavedBackbone saved(request.backbone);
+  const auto dataset = open_dataset(request.data, saved.decoding());
+  FeatureExtractor extractor(saved.fitted_to(*dataset));
   refuse_if_input(names_path, request.data, *dataset);
 
   // Each writer locks its file until it commits, so the two files always come from one process.

@@ -22,7 +22,8 @@ namespace passl {
 namespace {
 
 void warn_if_range_differs(const SavedBackbone& saved) {
-  const std::optional<Interval> trained = model_card(saved.checkpoint()).preprocess.pixels().range;
+  if (saved.checkpoint() == nullptr) return;
+  const std::optional<Interval> trained = model_card(*saved.checkpoint()).preprocess.pixels().range;
   const std::optional<Interval> given = saved.card().preprocess.pixels().range;
   if (trained && given && (trained->low != given->low || trained->high != given->high)) {
     console::warn(fmt::format("--range is {}, but the backbone was trained on values from {} to {}",
@@ -60,8 +61,8 @@ FeatureExtractor::FeatureExtractor(SavedBackbone saved, ProcessGroup& process_gr
 void FeatureExtractor::require_finite(std::span<const float> features, const Dataset& dataset,
                                       int64_t sample) const {
   if (std::ranges::all_of(features, [](float value) { return std::isfinite(value); })) return;
-  reject("the weights in {} give features that are not finite for {}. {}",
-         saved_.checkpoint().path().string(), dataset.name(sample),
+  reject("the weights in {} give features that are not finite for {}. {}", saved_.name(),
+         dataset.name(sample),
          device_.precision == Precision::fp16
              ? "They may be too large for fp16: try fp32."
              : "The run had diverged: train again with a lower rate.");
@@ -121,7 +122,7 @@ DataCounts FeatureExtractor::extract_checked(const Dataset& dataset, const Encod
 void FeatureExtractor::check_scale(const PixelLosses& losses, const Dataset& dataset) const {
   // A range that the user named, or that clipped the training images too, is taken as intended.
   if (losses.misfit().empty() || !saved_.request().range.empty() ||
-      range_misfits(saved_.checkpoint()))
+      (saved_.checkpoint() != nullptr && range_misfits(*saved_.checkpoint())))
     return warn_of(losses.sentences());
   const std::optional<Interval> own = card().preprocess.pixels().range;
   const std::optional<Interval> seen = survey(dataset).range;

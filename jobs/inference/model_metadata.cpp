@@ -31,17 +31,6 @@ void set_origin(Setting& setting, const std::string& origin) {
   for (Setting& item : setting.children) set_origin(item, origin);
 }
 
-Setting settings_of_card(const ModelCardJson& json, const std::string& origin) {
-  Json sections = Json::object();
-  sections["backbone"] = parse_card_object(json.architecture, "architecture", origin);
-  sections["data"] = parse_card_object(json.preprocessing, "preprocessing", origin);
-  Json& channels = sections["data"]["channels"];
-  if (channels.is_null() || channels == kRgb) channels = kImageChannels;
-  Setting settings = parse_json(json_line(sections));
-  set_origin(settings, origin);
-  return settings;
-}
-
 ModelCardJson card_json_of(const Checkpoint& checkpoint) {
   const Metadata metadata = migrate_model_metadata(checkpoint);
   return {.architecture = metadata.at("architecture"),
@@ -56,6 +45,17 @@ ModelCardJson to_json(const ModelCard& card) {
   if (card.preprocess.pixels().channels == kImageChannels) preprocessing["channels"] = kRgb;
   return {.architecture = json_line(sections.at("backbone")),
           .preprocessing = json_line(preprocessing)};
+}
+
+Setting settings_of_card(const ModelCardJson& json, const std::string& origin) {
+  Json sections = Json::object();
+  sections["backbone"] = parse_card_object(json.architecture, "architecture", origin);
+  sections["data"] = parse_card_object(json.preprocessing, "preprocessing", origin);
+  Json& channels = sections["data"]["channels"];
+  if (channels.is_null() || channels == kRgb) channels = kImageChannels;
+  Setting settings = parse_json(json_line(sections));
+  set_origin(settings, origin);
+  return settings;
 }
 
 ModelCard model_card_from_json(const ModelCardJson& json, const std::string& origin) {
@@ -106,14 +106,13 @@ Setting saved_settings(const Checkpoint& checkpoint) {
   return settings_of_card(card_json_of(checkpoint), checkpoint.path().string());
 }
 
-void check_same_structure(const Checkpoint& checkpoint, const Setting& resolved) {
-  const Setting saved = saved_settings(checkpoint);
+void check_same_structure(const std::string& name, const Setting& saved, const Setting& resolved) {
   for (const std::string& key : structural_backbone_keys()) {
     const Setting* trained = saved.find(key);
     const Setting* wanted = resolved.find(key);
     if (trained == nullptr || wanted == nullptr || trained->value == wanted->value) continue;
-    reject("{} was trained with another {}. Add -o {}={}.", checkpoint.path().string(),
-           trained->key, key, trained->value);
+    reject("{} was trained with another {}. Add -o {}={}.", name, trained->key, key,
+           trained->value);
   }
 }
 

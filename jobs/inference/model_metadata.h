@@ -16,7 +16,9 @@ struct ModelCardJson {
 };
 
 ModelCardJson to_json(const ModelCard& card);
-/// Reads the newest format. `origin` names the file in messages.
+/// These two read the newest format. `origin` names the file in messages. The first returns a
+/// recipe's `backbone` and `data` sections.
+Setting settings_of_card(const ModelCardJson& json, const std::string& origin);
 ModelCard model_card_from_json(const ModelCardJson& json, const std::string& origin);
 
 /// Returns the metadata for the checkpoints of a run. `range_misfits` says that the model's range
@@ -38,9 +40,9 @@ bool range_misfits(const Checkpoint& checkpoint);
 /// Returns the keys that a checkpoint states, as a recipe's `backbone` and `data` sections.
 Setting saved_settings(const Checkpoint& checkpoint);
 
-/// Refuses to start a run with the resolved recipe `resolved` from a checkpoint whose backbone
-/// differs from the recipe's in a structural key. The shapes of tensors do not show every such
-/// difference, since a pooling layer has no weights.
-void check_same_structure(const Checkpoint& checkpoint, const Setting& resolved);
+/// Refuses to start a run with the resolved recipe `resolved` from the model `name`, if its
+/// `saved` settings differ from the recipe's in a structural key. The shapes of tensors do not show
+/// every such difference, since a pooling layer has no weights.
+void check_same_structure(const std::string& name, const Setting& saved, const Setting& resolved);
 
 }  // namespace passl

@@ -9,6 +9,7 @@
 #include "recipe/continuation.h"
 #include "recipe/migration.h"
 #include "recipe/yaml.h"
+#include "weights/hub/hub.h"
 
 namespace passl {
 namespace {
@@ -65,7 +66,8 @@ void EarlierSweep::check_trial(size_t trial, const SweepPlan::Trial& entry, cons
        {std::pair{"pretrained", recipe.start.pretrained}, {"load", recipe.start.load}}) {
     const std::string was = saved.child(key) != nullptr ? saved.child(key)->value : "";
     // If the old file is gone, we assume that it was moved to the new path.
-    if (was.empty() != path.empty() || (is_there(was) && !is_same_file(was, path)))
+    if (was.empty() != path.empty() || (is_there(was) && !is_same_file(was, path)) ||
+        (hub::is_reference(was) && was != path))
       changes.push_back(fmt::format("{} was '{}'", key, was));
   }
   if (!changes.empty())

@@ -6,6 +6,8 @@ import json
 import os
 from collections.abc import Iterable
 
+from passl._errors import InputError
+
 Path = str | os.PathLike[str]
 Data = Path | Iterable[Path]
 
@@ -23,6 +25,13 @@ def data_bytes(data: Data | None) -> bytes:
 
 def range_text(ends: tuple[float, float] | None) -> str:
     return "" if ends is None else ",".join(str(float(end)) for end in ends)
+
+
+def count_or_zero(name: str, count: int | None) -> int:
+    """Returns a positive argument, or the 0 that the library takes for one that is left out."""
+    if count is not None and count <= 0:
+        raise InputError(f"{name} is {count}, but it must be above 0.")
+    return count or 0
 
 
 def as_yaml(value: object) -> str:

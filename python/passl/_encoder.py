@@ -9,12 +9,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from passl import _native
-from passl._arguments import Data, Path, data_bytes, path_bytes, range_text
+from passl._arguments import Data, Path, count_or_zero, data_bytes, path_bytes, range_text
 from passl._errors import InputError
 
 
 class Encoder:
-    """A checkpoint's backbone, with the preprocessing that it was trained for.
+    """A model's backbone, with the preprocessing that it was trained for.
+
+    `checkpoint` is a run, a timm or transformers folder, a file of weights, or "hf:OWNER/NAME".
+    `image_size` replaces the model's size and keeps its crop ratio. `channels` is the number of
+    bands that a public RGB model is to take, for images that are neither grey nor RGB.
 
     `device` is auto, cpu, cuda or cuda:N. The caller's current CUDA device is left unchanged.
     `value_range`, `max_unreadable` and `with_masks` are `passl_embed`'s `--range`,
@@ -30,10 +34,18 @@ class Encoder:
         value_range: tuple[float, float] | None = None,
         max_unreadable: float | None = None,
         with_masks: bool = False,
+        image_size: int | None = None,
+        channels: int | None = None,
     ) -> None:
-        scale = range_text(value_range)
         self._native = _native.Encoder(
-            path_bytes(checkpoint), device, precision, scale, max_unreadable, with_masks
+            path_bytes(checkpoint),
+            device,
+            precision,
+            range_text(value_range),
+            max_unreadable,
+            with_masks,
+            count_or_zero("image_size", image_size),
+            count_or_zero("channels", channels),
         )
 
     @property

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from passl import _native
-from passl._arguments import Data, Path, as_yaml, data_bytes, path_bytes, range_text
+from passl._arguments import Data, Path, as_yaml, count_or_zero, data_bytes, path_bytes, range_text
 from passl._errors import InputError
 
 
@@ -67,12 +67,17 @@ def probe(
     value_range: tuple[float, float] | None = None,
     max_unreadable: float | None = None,
     with_masks: bool = False,
+    image_size: int | None = None,
+    group_column: str | None = None,
+    cache: bool = True,
 ) -> dict[str, Any]:
     """Scores a frozen backbone, and returns what `passl_probe --json` prints.
 
-    The result includes `linear_top1`, `linear_top5` and `knn_top1`, in percent. Without `val`, a
-    fifth of `train` is held out for scoring. `value_range`, `max_unreadable` and `with_masks` mean
-    what they do for `Encoder`.
+    The result includes `linear_top1`, `linear_top5` and `knn_top1`, in percent. Without `val`, up
+    to 10,000 images are cross-validated in five folds, and of more a fifth is held out.
+    `group_column` is `--group-column`, and `cache` says whether features are kept for later calls.
+    `checkpoint`, `value_range`, `max_unreadable`, `with_masks` and `image_size` mean what they do
+    for `Encoder`.
     """
     shares = [
         float(share) for share in (fractions if isinstance(fractions, Iterable) else [fractions])
@@ -89,5 +94,8 @@ def probe(
         range_text(value_range),
         max_unreadable,
         with_masks,
+        count_or_zero("image_size", image_size),
+        group_column or "",
+        cache,
     )
     return dict(json.loads(scores))

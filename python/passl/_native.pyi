@@ -28,6 +28,9 @@ def probe(
     value_range: str,
     max_unreadable: float | None,
     with_masks: bool,
+    image_size: int,
+    group_column: str,
+    cache: bool,
     /,
 ) -> str: ...
 
@@ -40,6 +43,8 @@ class Encoder:
         value_range: str,
         max_unreadable: float | None,
         with_masks: bool,
+        image_size: int,
+        channels: int,
         /,
     ) -> None: ...
     def feature_count(self) -> int: ...

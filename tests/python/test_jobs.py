@@ -102,6 +102,18 @@ def test_features_and_scores_are_the_commands(pictures, trained, tmp_path):
     assert passl.probe(trained, root) == scores
 
 
+def test_another_image_size_is_the_commands(pictures, trained, tmp_path):
+    words = ["--checkpoint", trained, "--data", pictures[0], "--output", tmp_path / "x.npy"]
+    command("passl_embed", *words, "--image-size", 44)
+    larger = passl.Encoder(trained, image_size=44).embed(pictures[0])
+    np.testing.assert_array_equal(larger, np.load(tmp_path / "x.npy"))
+    assert not np.allclose(larger, passl.Encoder(trained).embed(pictures[0]))
+    with pytest.raises(passl.InputError, match="image_size is 0"):
+        passl.Encoder(trained, image_size=0)
+    with pytest.raises(passl.InputError, match="only a public RGB model"):
+        passl.Encoder(trained, channels=5)
+
+
 def test_an_array_may_have_alpha_but_not_channels_first(pictures, trained):
     pixels = next(iter(pictures[1].values()))
     opaque = np.dstack([pixels, np.full(pixels.shape[:2], 255, np.uint8)])

@@ -1,11 +1,7 @@
 #include "jobs/training/setup/inherited_settings.h"
 
-#include "jobs/inference/model_metadata.h"
-#include "jobs/training/setup/run_folder.h"
 #include "models/architecture.h"
 #include "recipe/composition.h"
-#include "recipe/yaml.h"
-#include "weights/import/foreign_backbone.h"
 
 namespace passl {
 namespace {
@@ -24,30 +20,15 @@ bool suits_channels(const Setting& weights, int channels, const Setting& given) 
 
 }  // namespace
 
-std::optional<WeightFile> open_weights_to_inherit(const Recipe& recipe) {
-  const std::string& path = recipe.start.load.empty() ? recipe.start.pretrained : recipe.start.load;
-  if (path.empty() || recipe.data.decoding.version == 1) return std::nullopt;
-  return WeightFile(find_checkpoint(path));
-}
-
-Setting settings_of_weights(const WeightFile& file) {
-  if (is_ours(file.metadata)) return saved_settings(Checkpoint(*file.safetensors));
-  const std::string path = file.path.string();
-  Setting settings{Setting::map};
-  for (const auto& [key, value] : find_backbone(file)->settings())
-    apply(text_override(key, value, path), settings);
-  // Other programs' files do not store their normalisation. Nearly all RGB ones use ImageNet's.
-  if (const Setting* channels = settings.find("data.channels");
-      channels != nullptr && channels->value == "3")
-    apply({"data", parse_yaml("{mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}", path,
-                              /*numbered=*/false)},
-          settings);
-  return settings;
+std::optional<StartingModel> open_weights_to_inherit(const Recipe& recipe) {
+  const std::string& name = recipe.start.load.empty() ? recipe.start.pretrained : recipe.start.load;
+  if (name.empty() || recipe.data.decoding.version == 1) return std::nullopt;
+  return open_starting_model(name);
 }
 
 Setting settings_of_weights(const Recipe& recipe) {
-  const std::optional<WeightFile> file = open_weights_to_inherit(recipe);
-  return file ? settings_of_weights(*file) : Setting{};
+  const std::optional<StartingModel> model = open_weights_to_inherit(recipe);
+  return model ? model->settings : Setting{};
 }
 
 std::vector<Decision> inherit_settings(const Setting& weights, int channels, Setting& given) {

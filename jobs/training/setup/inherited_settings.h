@@ -3,19 +3,17 @@
 #include <optional>
 #include <vector>
 
+#include "jobs/training/setup/starting_model.h"
 #include "recipe/recipe.h"
-#include "weights/import/weight_file.h"
 
 /// A run that starts from a file of weights takes its settings from them: every key of the
 /// backbone's structure and of its preprocessing that the user did not set.
 namespace passl {
 
-/// Opens the recipe's `load` file, or else its `pretrained` one. The result is empty if there is
+/// Opens the recipe's `load` model, or else its `pretrained` one. The result is empty if there is
 /// neither, or if the run reads images as the first release did, which inherited nothing.
-std::optional<WeightFile> open_weights_to_inherit(const Recipe& recipe);
+std::optional<StartingModel> open_weights_to_inherit(const Recipe& recipe);
 
-/// Returns the `backbone` and `data` keys that a file stores, or that its tensors imply.
-Setting settings_of_weights(const WeightFile& file);
 /// Opens the recipe's weights and returns their keys. The result is null if there are no weights.
 Setting settings_of_weights(const Recipe& recipe);
 

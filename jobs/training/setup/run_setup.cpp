@@ -56,7 +56,7 @@ Setting settings_to_inherit(RunSetup& setup, const std::optional<Setting>& earli
     return had_weights ? *earlier : Setting{};
   }
   setup.weights = open_weights_to_inherit(setup.recipe);
-  return setup.weights ? settings_of_weights(*setup.weights) : Setting{};
+  return setup.weights ? setup.weights->settings : Setting{};
 }
 
 /// Checks the training images against the resolved recipe, and records what a checkpoint keeps of

@@ -10,8 +10,8 @@
 #include "jobs/train.h"
 #include "jobs/training/setup/resume.h"
 #include "jobs/training/setup/run_folder.h"
+#include "jobs/training/setup/starting_model.h"
 #include "recipe/recipe.h"
-#include "weights/import/weight_file.h"
 
 /// Turns a request into everything that a run needs to know before it opens a device.
 namespace passl {
@@ -22,9 +22,9 @@ struct RunSetup {
   std::shared_ptr<const Dataset> dataset{};
   std::unique_ptr<RunFolder> folder{};
   std::optional<ResumePoint> resume{};  // empty for a run that starts at step 0
-  /// The file of starting weights from which the recipe took settings. It stays open so that it is
+  /// The starting weights from which the recipe took settings. It stays open so that it is
   /// read and checksummed only once.
-  std::optional<WeightFile> weights{};
+  std::optional<StartingModel> weights{};
   /// If the recipe is in PASSL's form, each of these sentences names a way in which the run
   /// differs.
   std::vector<std::string> departures{};
