@@ -3,6 +3,7 @@
 // runs down the lanes of vectors and never across them.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "backends/arithmetic/scalar.h"
@@ -14,24 +15,41 @@
 namespace passl::cpu {
 namespace {
 
+/// Combines `start` and the rows of scores[keys, kPanel], for one vector of columns. It keeps
+/// several partial results, so that no step has to wait for the one before it.
+template <int N, class Combine>
+Vector<N> fold_rows(const float* scores, int64_t keys, const Vector<N>& start,
+                    const Combine& combine) {
+  constexpr int kWays = 4;
+  std::array<Vector<N>, kWays> parts{start, start, start, start};
+  int64_t key = 0;
+  for (; key + kWays <= keys; key += kWays) {
+#pragma GCC unroll 4
+    for (int i = 0; i < kWays; ++i)
+      parts[i] = combine(parts[i], load<N>(scores + (key + i) * kPanel));
+  }
+  for (; key < keys; ++key) parts[0] = combine(parts[0], load<N>(scores + key * kPanel));
+  return combine(combine(parts[0], parts[1]), combine(parts[2], parts[3]));
+}
+
 /// Replaces each of the kPanel columns of scores[keys, kPanel] with e^(score - the column's
 /// largest), and writes the reciprocals of the columns' sums.
 template <int N>
 void exponentiate_columns(float* scores, int64_t keys, float* reciprocals) {
-  const int64_t end = keys * kPanel;
+  using V = Vector<N>;
+  std::array<float, kPanel> largest;
   for (int64_t lane = 0; lane < kPanel; lane += N) {
-    Vector<N> largest = load<N>(scores + lane);
-    for (int64_t i = lane; i < end; i += kPanel) {
-      const Vector<N> score = load<N>(scores + i);
-      largest = score > largest ? score : largest;
-    }
-    for (int64_t i = lane; i < end; i += kPanel) store(scores + i, load<N>(scores + i) - largest);
+    store(&largest[lane], fold_rows<N>(scores + lane, keys, load<N>(scores + lane),
+                                       [](const V& a, const V& b) { return a > b ? a : b; }));
   }
-  vector_for(end, [scores](int64_t i) { scores[i] = arithmetic::exponential(scores[i]); });
+  for (float* row = scores; row < scores + keys * kPanel; row += kPanel) {
+    vector_for(kPanel, [row, &largest](int64_t i) {
+      row[i] = arithmetic::exponential(row[i] - largest[i]);
+    });
+  }
   for (int64_t lane = 0; lane < kPanel; lane += N) {
-    Vector<N> total{};
-    for (int64_t i = lane; i < end; i += kPanel) total += load<N>(scores + i);
-    store(reciprocals + lane, 1 / total);
+    store(reciprocals + lane,
+          1 / fold_rows<N>(scores + lane, keys, V{}, [](const V& a, const V& b) { return a + b; }));
   }
 }
 

@@ -1,6 +1,7 @@
 // The CPU kernel of op::Linear. It lays the weight out as panels, multiplies one tile of the result
-// at a time, and finishes each tile while that is still in the L1 cache. The order of every sum
+// at a time, and finishes each tile while that is still in the L1 cache. The order of its sums
 // depends only on the weight's shape, so neither the batch nor the number of threads changes a bit.
+// On a processor with bf16 instructions, oneDNN does the bf16 products instead.
 
 #include "core/operations/linear.h"
 
@@ -118,7 +119,8 @@ class Epilogue {
   Activations y_;
 };
 
-/// Says where the elements of x lie that one row of y depends on: in `patch` lines of equal length.
+/// Says where the patch lies that one row of y depends on: in `patch` lines of equal length. It is
+/// not used if x is a matrix already.
 struct PatchLines {
   PatchLines(const op::LinearSizes& sizes, const Operation& operation)
       : patch(sizes.patch),
@@ -129,7 +131,6 @@ struct PatchLines {
   /// Copies elements [first, first + count) of a row. It may write N more.
   template <int N>
   void copy(const Activations& x, int64_t row, int64_t first, int64_t count, float* to) const {
-    if (patch == 1) return x.copy<N>(row * length + first, count, to);
     const int64_t across = in.width / patch;
     const int64_t down = in.height / patch;
     const int64_t corner =
@@ -238,14 +239,21 @@ class PackedLinear {
     for (int64_t r = 0; r < tiles * kBlockRows; ++r) {
       const int64_t row = first_row + r;
       const int64_t count = row < sizes_.rows ? std::min(depth, sizes_.depth - first) : 0;
-      if (sizes_.patch == 1) {
-        for (int64_t k = 0; k < count; k += kPanel)
-          x.prefetch((row + 2) * sizes_.depth + first + k);
-      }
-      lines_.copy<N>(x, row, first, count, line.data());
-      std::fill(line.begin() + count, line.begin() + depth, 0.0F);
       const Panels tile{slab + r / kBlockRows * kBlockRows * depth, kTilePanel};
-      for (int64_t k = 0; k < depth; k += N) store(tile.at(r % kBlockRows, k), load<N>(&line[k]));
+      float* const start = tile.at(r % kBlockRows, 0);
+      if (sizes_.patch > 1) {
+        lines_.copy<N>(x, row, first, count, line.data());
+        std::fill(line.begin() + count, line.begin() + depth, 0.0F);
+      }
+      const int64_t at = row * sizes_.depth + first;
+      for (int64_t k = 0; k < depth; k += kPanel) {
+        if (sizes_.patch == 1) x.prefetch(at + 2 * sizes_.depth + k);
+        for (int64_t lane = 0; lane < kPanel; lane += N) {
+          store(start + k * kBlockRows + lane, sizes_.patch > 1
+                                                   ? load<N>(&line[k + lane])
+                                                   : x.read<N>(at + k + lane, count - k - lane));
+        }
+      }
     }
   }
 
