@@ -24,8 +24,8 @@ from oracle.timed_step import add_work_arguments, autocast
 TEMPERATURE, LOSS_SCALE = 0.2, 256
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 FACTOR = 2
-# In fp32 there is no autocast error to go by. In a batch of 8, one ReLU of the projector that rounds
-# the other way already moves every gradient before it by 0.02.
+# In fp32 there is no autocast error to go by. In a batch of 8, one ReLU of the projector that
+# rounds the other way already moves every gradient before it by 0.02.
 GRADIENT_FLOOR, LOSS_FLOOR = 0.05, 2e-3
 
 
