@@ -27,7 +27,8 @@ def assert_same(theirs, ours):
 
 def trained(data, folder, *overrides):
     # Enough steps for the running statistics to differ from their start, and from one another.
-    train(data, folder / "run", "max_steps=6", "optimizer.lr=0.001", "report=false", *overrides)
+    settings = ["max_steps=6", "optimizer.lr=0.001", "report=false", "checkpoint_every=6"]
+    train(data, folder / "run", *settings, "method.hidden_dim=32", *overrides)
     features, paths = embed(folder / "run", data)
     return SimpleNamespace(run=folder / "run", features=features, paths=paths, folder=folder)
 

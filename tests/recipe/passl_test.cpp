@@ -224,8 +224,9 @@ TEST_F(PasslsOwnRecipes, PlanUnchangedAndTakeSteps) {
     const Words command{"passl_train", "-c", entry.path(), "--json"};
     const Exit plan = run(command + Words{"--dry-run"});
     EXPECT_EQ(plan.status, 0) << plan.err;
-    Words small{"--data",        "train",      "-o", "dataloader.train.sampler.batch_size=4",
-                "passl_ranks=1", "max_steps=2"};
+    // The plan above is at full size. A narrow backbone takes the steps in a tenth of the time.
+    Words small = Words{"--data", "train", "-o", "dataloader.train.sampler.batch_size=4"} +
+                  Words{"passl_ranks=1", "max_steps=2", "backbone.width=4"};
     if (entry.path().stem().string().find("clas") != std::string::npos)
       small.emplace_back("dataloader.val.dataset.dataroot=val");
     const Exit steps = run(command + small);

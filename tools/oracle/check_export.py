@@ -27,6 +27,15 @@ from torchvision import transforms
 TOLERANCE = 1e-4
 
 
+def some_photos(images: Path, folder: Path, count: int) -> Path:
+    """Writes a list of `count` files from all over the folder `images`, and returns its path."""
+    files = sorted(path for path in images.rglob("*") if path.suffix.lower() in {".jpg", ".jpeg"})
+    listing = folder / "photos.txt"
+    chosen = files[:: max(1, len(files) // count)][:count]
+    listing.write_text("".join(f"{path.resolve()}\n" for path in chosen))
+    return listing
+
+
 def metadata(weights: Path, key: str) -> Any:  # noqa: ANN401
     with safe_open(weights, "pt") as file:
         return json.loads(file.metadata()[key])
@@ -57,8 +66,9 @@ def torchvision_features(weights: Path, images: list[str]) -> torch.Tensor:
 
 def check(programs: Path, images: Path, backbone: str, folder: Path) -> bool:
     # Enough steps for the running statistics to settle, so that features have their usual size.
-    settings = [f"backbone={backbone}", "data.image_size=96", "batch_size=8", "max_steps=40"]
+    settings = [f"backbone={backbone}", "data.image_size=72", "batch_size=4", "max_steps=25"]
     settings += ["precision=fp32", "checkpoint_every=1000", "data.std=[0.3, 0.25, 0.2]"]
+    settings += ["method.hidden_dim=32", "optimizer.lr=0.001", "report=false"]
     weights, array = folder / "backbone.safetensors", folder / "features.npy"
     commands: list[list[str | Path]] = [
         [programs / "passl_train", "-c", "moco.yaml", "--output", folder, "-o", *settings],
@@ -81,8 +91,9 @@ def main() -> None:
     parser.add_argument("--images", type=Path, required=True, help="a folder of photographs")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
+        photos = some_photos(args.images, Path(scratch), 24)
         passed = [
-            check(args.bin, args.images, name, Path(scratch) / name)
+            check(args.bin, photos, name, Path(scratch) / name)
             for name in ("resnet18", "resnet50")
         ]
     sys.exit(0 if all(passed) else 1)

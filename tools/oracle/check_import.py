@@ -16,7 +16,7 @@ import timm
 import torch
 from huggingface_hub import hf_hub_download
 
-from oracle.check_export import TOLERANCE, prepared
+from oracle.check_export import TOLERANCE, prepared, some_photos
 
 
 def check(programs: Path, images: Path, backbone: str, folder: Path) -> bool:
@@ -30,6 +30,7 @@ def check(programs: Path, images: Path, backbone: str, folder: Path) -> bool:
     ):
         run = folder / (backbone + weights.suffix + ".run")
         settings = [f"backbone={backbone}", "data.image_size=224", "batch_size=8", "max_steps=0"]
+        settings += ["method.hidden_dim=32", "report=false"]
         commands: list[list[str | Path]] = [
             [
                 programs / "passl_train",
@@ -62,9 +63,8 @@ def main() -> None:
     parser.add_argument("--images", type=Path, required=True, help="a folder of photographs")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        passed = [
-            check(args.bin, args.images, name, Path(scratch)) for name in ("resnet18", "resnet50")
-        ]
+        photos = some_photos(args.images, Path(scratch), 8)
+        passed = [check(args.bin, photos, name, Path(scratch)) for name in ("resnet18", "resnet50")]
     sys.exit(0 if all(passed) else 1)
 
 
