@@ -168,11 +168,14 @@ void adjust_colors(ImageView image, Adjustments adjustments, Image& output) {
     adjustments = adjustments.subspan(now.size());
     is_last = adjustments.empty();
     gray_totals.assign(n, 0);
+    // In a shared library, each use of a thread_local is a call, so the loop uses pointers.
+    float* const first_row = rows.data();
+    float* const totals = gray_totals.data();
     for (int y = 0; y < image.size.height; ++y) {
-      float* planes = &rows[is_first && is_last ? 0 : y * n * channels];
+      float* planes = first_row + (is_first && is_last ? 0 : y * n * channels);
       if (is_first) split(image, y, planes);
       adjust_row(planes, n, channels, now, mean_gray, white_of(image.type));
-      is_last ? interleave(planes, y, output) : add_grays(planes, n, channels, gray_totals.data());
+      is_last ? interleave(planes, y, output) : add_grays(planes, n, channels, totals);
     }
     mean_gray = static_cast<float>(std::accumulate(gray_totals.begin(), gray_totals.end(), 0.0) /
                                    static_cast<double>(n * image.size.height));

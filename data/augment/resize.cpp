@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
 #include <cstring>
 
 #ifdef __x86_64__
@@ -218,9 +219,14 @@ void resize_height(ImageView image, const Taps<WeightOf<T>>& taps, Image& output
 
 template <class T>
 void resize_as(ImageView image, Size size, Box part, Interpolation interpolation, Image& output) {
-  thread_local Taps<WeightOf<T>> across;
-  thread_local Taps<WeightOf<T>> down;
-  thread_local Image narrowed;
+  struct Scratch {
+    Taps<WeightOf<T>> across;
+    Taps<WeightOf<T>> down;
+    Image narrowed;
+  };
+  // In a shared library, each use of a thread_local is a call. On the heap, it takes only one.
+  thread_local const auto scratch = std::make_unique<Scratch>();
+  auto& [across, down, narrowed] = *scratch;
   down.plan(image.size.height, size.height, part.top, part.size.height, interpolation);
   const int top = down.firsts.front();
   image = image.crop({top, 0, {down.firsts.back() + down.counts.back() - top, image.size.width}});
