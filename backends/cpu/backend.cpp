@@ -1,3 +1,5 @@
+// The CPU back end, which dispatches each operation to its kernel in this folder.
+
 #include <array>
 
 #include <omp.h>
@@ -6,7 +8,8 @@
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/parallel.h"
 #include "backends/host_backend.h"
-#include "core/text.h"
+#include "core/operations/visit.h"
+#include "core/support/text.h"
 
 namespace passl {
 namespace {
@@ -23,11 +26,11 @@ class CpuBackend : public HostBackend {
     for (const TensorType& type : operation.inputs) {
       require(type.dtype != DType::f64, "fp64 needs the reference back end");
     }
-    return kernel_for(operation, [&](const auto& op) { return cpu::prepare(op, operation); });
+    return visit(operation.op, [&](const auto& op) { return cpu::prepare(op, operation); });
   }
 };
 
-/// While it lives, the calling thread's kernels start no other.
+/// While this lives, the kernels that the calling thread prepares or launches use no other thread.
 struct OneThread {
   OneThread() { omp_set_num_threads(1); }
   OneThread(const OneThread&) = delete;

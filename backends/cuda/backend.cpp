@@ -3,46 +3,51 @@
 #include <algorithm>
 #include <utility>
 
-#include "backends/cuda/convolution.h"
-#include "backends/cuda/kernels.h"
+#include "backends/cuda/cudnn/convolution.h"
+#include "backends/cuda/kernels/kernels.h"
 #include "backends/cuda/replay.h"
 #include "backends/cuda/transfers.h"
 #include "backends/gpu.h"
-#include "core/error.h"
-#include "core/text.h"
+#include "core/operations/matrices.h"
+#include "core/operations/visit.h"
+#include "core/support/error.h"
+#include "core/support/text.h"
 
 namespace passl {
 namespace cuda {
 namespace {
 
-/// Refuses a card that cannot be made current, or that cannot run our kernels.
-cudaDeviceProp select_card(int index) {
-  cudaDeviceProp card{};
-  PASSL_CUDA(cudaGetDeviceProperties, &card, index);
+/// Makes a GPU current and returns its properties. It refuses a GPU that is unavailable, or cannot
+/// run our kernels.
+cudaDeviceProp select_gpu(int index) {
+  cudaDeviceProp properties{};
+  PASSL_CUDA(cudaGetDeviceProperties, &properties, index);
   cudaError_t status = cudaSetDevice(index);
   if (status == cudaSuccess) status = load_kernels();
   if (status != cudaSuccess) {
     reject(
         "GPU {} ({}) cannot be used: {}. See whether nvidia-smi shows it free, update the driver, "
         "or rebuild with -DCMAKE_CUDA_ARCHITECTURES={}{}; or set device to cpu.",
-        index, card.name, cudaGetErrorString(status), card.major, card.minor);
+        index, properties.name, cudaGetErrorString(status), properties.major, properties.minor);
   }
-  return card;
+  return properties;
 }
 
-/// What a plan leaves to our context and to the kernels that the libraries load.
-size_t reserve_of(const cudaDeviceProp& card) {
-  return std::min(size_t{1536} << 20U, card.totalGlobalMem / 3);
+/// Returns the memory that a plan leaves free for our CUDA context and for the kernels that the
+/// libraries load.
+size_t reserve_of(const cudaDeviceProp& properties) {
+  return std::min(size_t{1536} << 20U, properties.totalGlobalMem / 3);
 }
 
-/// CUDA tells only what is free, so up to two thirds of the reserve count as our own context's. An
-/// idle card then gives 0, and always gets the same plan. The rest is rounded up to coarse steps,
-/// so that a display's small changes seldom change it.
-size_t held_by_others(const cudaDeviceProp& card) {
+/// Estimates the memory that other programs hold. CUDA reports only the free memory, so usage up to
+/// two thirds of the reserve is attributed to our own context. An idle GPU then gives 0, and always
+/// gets the same plan. The rest is rounded up to coarse steps, so that small changes, such as a
+/// display's, seldom alter the plan.
+size_t held_by_others(const cudaDeviceProp& properties) {
   size_t free = 0;
   size_t total = 0;
   PASSL_CUDA(cudaMemGetInfo, &free, &total);
-  const size_t step = reserve_of(card) / 6;
+  const size_t step = reserve_of(properties) / 6;
   const size_t used = total - free;
   return ceil_div(used - std::min(used, 4 * step), step) * step;
 }
@@ -54,21 +59,22 @@ CudaBackend::CudaBackend(const Gpu& gpu, const GpuSettings& settings)
 
 CudaBackend::CudaBackend(const Gpu& gpu, const GpuSettings& settings, const DeviceGuard& /*guard*/)
     : settings_(settings),
-      card_(select_card(gpu.index)),
+      properties_(select_gpu(gpu.index)),
       compute_(make_stream()),
       copies_(make_stream()),
-      device_{gpu.index, compute_.get(), card_.multiProcessorCount},
-      planner_(device_, card_, settings),
+      device_{gpu.index, compute_.get(), properties_.multiProcessorCount},
+      planner_(device_, properties_, settings),
       blas_(compute_.get(), settings.tf32),
-      memory_in_use_(held_by_others(card_)) {}
+      memory_in_use_(held_by_others(properties_)) {}
 
 std::string CudaBackend::description() const {
-  return fmt::format("cuda:{} ({}, {})", device_.index, card_.name,
-                     format_bytes(card_.totalGlobalMem));
+  return fmt::format("cuda:{} ({}, {})", device_.index, properties_.name,
+                     format_bytes(properties_.totalGlobalMem));
 }
 
 size_t CudaBackend::memory_limit() const {
-  return card_.totalGlobalMem - std::min(card_.totalGlobalMem, reserve_of(card_) + memory_in_use_);
+  return properties_.totalGlobalMem -
+         std::min(properties_.totalGlobalMem, reserve_of(properties_) + memory_in_use_);
 }
 
 Buffer CudaBackend::allocate(size_t bytes) {
@@ -95,7 +101,7 @@ Kernel CudaBackend::prepare(const Operation& operation) {
     require(type.dtype != DType::f64, "fp64 needs the reference back end");
   }
   const DeviceGuard guard(device_.index);
-  Kernel kernel = kernel_for(operation, [&]<class Kind>(const Kind& op) {
+  Kernel kernel = visit(operation.op, [&]<class Kind>(const Kind& op) {
     if constexpr (std::is_same_v<Kind, op::MatMul>) {
       return blas_.prepare(op, operation);
     } else if constexpr (requires { cuda::prepare(op, operation, device_, planner_); }) {
@@ -111,14 +117,14 @@ Kernel CudaBackend::prepare(const Operation& operation) {
           kernel.workspace_bytes};
 }
 
-std::unique_ptr<Inlet> CudaBackend::make_inlet(size_t bytes) {
+std::unique_ptr<UploadQueue> CudaBackend::make_upload_queue(size_t bytes) {
   const DeviceGuard guard(device_.index);
-  return cuda::make_inlet(bytes, device_, copies_.get());
+  return cuda::make_upload_queue(bytes, device_, copies_.get());
 }
 
-std::unique_ptr<Outlet> CudaBackend::make_outlet(size_t bytes) {
+std::unique_ptr<DownloadQueue> CudaBackend::make_download_queue(size_t bytes) {
   const DeviceGuard guard(device_.index);
-  return cuda::make_outlet(bytes, device_);
+  return cuda::make_download_queue(bytes, device_);
 }
 
 std::function<void()> CudaBackend::record(std::function<void()> launches) {

@@ -1,7 +1,10 @@
 #pragma once
 
+// The CUDA back end. It launches everything on one compute stream, and uploads batches on a second
+// stream.
+
 #include "backends/cuda/blas.h"
-#include "backends/cuda/conv_planner.h"
+#include "backends/cuda/cudnn/conv_planner.h"
 
 namespace passl::cuda {
 
@@ -21,18 +24,20 @@ class CudaBackend final : public Backend {
   EngineChoices engines() const override { return planner_.choices(); }
 
   bool runs_ahead() const override { return true; }
-  std::unique_ptr<Inlet> make_inlet(size_t bytes) override;
-  std::unique_ptr<Outlet> make_outlet(size_t bytes) override;
+  std::unique_ptr<UploadQueue> make_upload_queue(size_t bytes) override;
+  std::unique_ptr<DownloadQueue> make_download_queue(size_t bytes) override;
   std::function<void()> record(std::function<void()> launches) override;
 
   const Device& device() const { return device_; }
   const ConvPlanner& planner() const { return planner_; }
 
  private:
+  /// The public constructor delegates to this one, so that the GPU is current while the members are
+  /// initialised.
   CudaBackend(const Gpu& gpu, const GpuSettings& settings, const DeviceGuard& guard);
 
   GpuSettings settings_;
-  cudaDeviceProp card_;
+  cudaDeviceProp properties_;
   Owned<cudaStream_t> compute_;
   Owned<cudaStream_t> copies_;
   Device device_;

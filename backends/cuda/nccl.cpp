@@ -1,3 +1,5 @@
+// Collectives and point-to-point transfers between GPUs, over NCCL.
+
 #include <algorithm>
 #include <cstring>
 #include <map>
@@ -6,7 +8,8 @@
 
 #include "backends/cuda/backend.h"
 #include "backends/gpu.h"
-#include "core/error.h"
+#include "core/operations/collective.h"
+#include "core/support/error.h"
 
 #define PASSL_NCCL(function, ...) check(PASSL_FUNCTION(nccl(), function)(__VA_ARGS__), #function)
 
@@ -34,41 +37,42 @@ void check(ncclResult_t status, const char* call) {
 
 ncclDataType_t type_of(DType dtype) {
   if (dtype == DType::f32) return ncclFloat32;
-  return size_of(dtype) == 2 ? ncclFloat16 : ncclUint8;  // these are only ever moved
+  return size_of(dtype) == 2 ? ncclFloat16 : ncclUint8;  // these types are never summed
 }
 
-ncclComm_t connect(Team& team) {
+ncclComm_t connect(ProcessGroup& process_group) {
   ncclUniqueId id{};
-  if (team.leads()) PASSL_NCCL(ncclGetUniqueId, &id);
-  const auto all = team.gather_bytes(std::as_bytes(std::span(&id, 1)), "the start of NCCL");
+  if (process_group.is_rank_zero()) PASSL_NCCL(ncclGetUniqueId, &id);
+  const auto all =
+      process_group.all_gather_bytes(std::as_bytes(std::span(&id, 1)), "the start of NCCL");
   std::memcpy(&id, all.data(), sizeof id);
-  const auto wait = team.waiting("the start of NCCL");
+  const auto wait = process_group.waiting("the start of NCCL");
   ncclComm_t communicator = nullptr;
-  PASSL_NCCL(ncclCommInitRank, &communicator, team.size(), id, team.rank());
+  PASSL_NCCL(ncclCommInitRank, &communicator, process_group.size(), id, process_group.rank());
   return communicator;
 }
 
-/// Every collective goes to one stream, so their order is the same on every card. Events tie that
-/// stream to the kernels', and draw it into a graph that is being captured.
+/// All collectives go to one stream, so they run in the same order on every GPU. Events order that
+/// stream against the compute stream, and make it part of any graph that is being captured.
 ///
-/// A failure ends the process, and not through ncclCommAbort: that never returns while a graph
-/// holds a collective, and lets the other ranks finish the step on stale numbers.
+/// A failure ends the process without calling ncclCommAbort. That call never returns while a graph
+/// holds a collective, and it lets the other ranks finish the step on stale numbers.
 class NcclCommunicator final : public Communicator {
  public:
-  NcclCommunicator(Team& team, const Device& device)
-      : Communicator(team),
+  NcclCommunicator(ProcessGroup& process_group, const Device& device)
+      : Communicator(process_group),
         index_(device.index),
         compute_(device.stream),
-        stream_(make_stream(true)),
-        ranks_(connect(team)) {
-    watch_ = team.watch([this] { return problem(); });
+        stream_(make_stream(/*high_priority=*/true)),
+        ranks_(connect(process_group)) {
+    watch_ = process_group.watch([this] { return problem(); });
   }
 
   /// Graphs that hold collectives must have been destroyed first.
   ~NcclCommunicator() override {
     watch_.reset();
     const DeviceGuard guard(index_);
-    const auto wait = team().waiting("the end of NCCL");
+    const auto wait = process_group().waiting("the end of NCCL");
     const ncclResult_t status = PASSL_FUNCTION(nccl(), ncclCommDestroy)(ranks_);
     if (status != ncclSuccess) report_failed_release("NCCL", explain(status).c_str());
   }
@@ -117,15 +121,16 @@ class NcclCommunicator final : public Communicator {
   }
 
  private:
-  /// NCCL has no collectives with unequal parts. A group of calls runs as one.
+  /// NCCL has no collectives with unequal parts, so this makes one call for each rank. The caller
+  /// groups the calls, which makes them run as one.
   void rank_by_rank(const op::Collective& op, DType dtype, const std::byte* in, std::byte* out) {
     const ncclDataType_t type = type_of(dtype);
     cudaStream_t stream = stream_.get();
     size_t at = 0;
     size_t received_at = 0;
-    for (int rank = 0; rank < team().size(); ++rank) {
+    for (int rank = 0; rank < process_group().size(); ++rank) {
       const int64_t count = op.counts[rank];
-      const bool is_own = rank == team().rank();
+      const bool is_own = rank == process_group().rank();
       if (op.kind == op::Collective::all_to_all) {
         if (count > 0) PASSL_NCCL(ncclSend, in + at, count, type, rank, ranks_, stream);
         if (op.received[rank] > 0) {
@@ -165,14 +170,15 @@ class NcclCommunicator final : public Communicator {
 }  // namespace
 }  // namespace cuda
 
-std::unique_ptr<Communicator> make_nccl_communicator(Team& team, Backend& backend) {
-  team.together("loading NCCL", [] {
+std::unique_ptr<Communicator> make_nccl_communicator(ProcessGroup& process_group,
+                                                     Backend& backend) {
+  process_group.run_and_share_errors("loading NCCL", [] {
     const std::string& obstacle = cuda::nccl().obstacle();
     if (!obstacle.empty()) reject("several GPUs need NCCL: {}.", obstacle);
   });
   const cuda::Device& device = dynamic_cast<cuda::CudaBackend&>(backend).device();
   const cuda::DeviceGuard guard(device.index);
-  return std::make_unique<cuda::NcclCommunicator>(team, device);
+  return std::make_unique<cuda::NcclCommunicator>(process_group, device);
 }
 
 std::string nccl_version() {

@@ -3,33 +3,36 @@
 #include <array>
 #include <cstring>
 
-#include "core/error.h"
+#include "core/support/error.h"
 
 namespace passl::cuda {
 namespace {
 
-/// Memory must not be freed under a copy that is still queued.
+/// Waits for the device's stream, because memory must not be freed while a copy of it is still
+/// queued.
 void drain(const Device& device) {
   const DeviceGuard guard(device.index);
   const cudaError_t status = cudaStreamSynchronize(device.stream);
   if (status != cudaSuccess) report_failed_release("a transfer", cudaGetErrorString(status));
 }
 
-/// Host -> pinned -> staging -> destination. The last, short hop lets a CUDA graph, whose addresses
-/// are fixed, read one place while the next batch arrives in another.
-class StagedInlet final : public Inlet {
+/// Copies from the host to pinned memory, from there to a staging buffer on the GPU, and from there
+/// to the destination. A CUDA graph reads fixed addresses, so the staging buffer is what lets the
+/// next batch arrive while the graph is still reading this one.
+class StagedUploadQueue final : public UploadQueue {
  public:
-  StagedInlet(size_t bytes, const Device& device, cudaStream_t copies)
+  StagedUploadQueue(size_t bytes, const Device& device, cudaStream_t copies)
       : bytes_(bytes), device_(device), copies_(copies), slots_{Slot(bytes), Slot(bytes)} {}
-  ~StagedInlet() override { drain(device_); }
+  ~StagedUploadQueue() override { drain(device_); }
 
   void send(std::byte* device, std::span<const std::byte> host) override {
-    require(host.size() <= bytes_, "{} bytes do not fit an inlet of {}", host.size(), bytes_);
+    require(host.size() <= bytes_, "{} bytes do not fit an upload queue of {}", host.size(),
+            bytes_);
     const DeviceGuard guard(device_.index);
     Slot& slot = slots_[sent_++ % slots_.size()];
-    slot.arrived.wait();  // the pinned memory's last content has left it
+    slot.arrived.wait();  // until the slot's previous bytes have left pinned memory
     std::memcpy(slot.pinned.get(), host.data(), host.size());
-    slot.delivered.hold(copies_);  // and likewise the staging memory's
+    slot.delivered.hold(copies_);  // until they have left the staging buffer
     copy(slot.staging.get(), slot.pinned.get(), host.size(), copies_);
     slot.arrived.set(copies_);
     slot.arrived.hold(device_.stream);
@@ -54,11 +57,11 @@ class StagedInlet final : public Inlet {
   size_t sent_ = 0;
 };
 
-class PinnedOutlet final : public Outlet {
+class PinnedDownloadQueue final : public DownloadQueue {
  public:
-  PinnedOutlet(size_t bytes, const Device& device)
+  PinnedDownloadQueue(size_t bytes, const Device& device)
       : bytes_(bytes), device_(device), pinned_(pinned_memory(kTransfersInFlight * bytes)) {}
-  ~PinnedOutlet() override { drain(device_); }
+  ~PinnedDownloadQueue() override { drain(device_); }
 
   void request(const std::byte* device) override {
     require(requested_ - collected_ < kTransfersInFlight, "too many reads are in flight");
@@ -87,12 +90,13 @@ class PinnedOutlet final : public Outlet {
 
 }  // namespace
 
-std::unique_ptr<Inlet> make_inlet(size_t bytes, const Device& device, cudaStream_t copies) {
-  return std::make_unique<StagedInlet>(bytes, device, copies);
+std::unique_ptr<UploadQueue> make_upload_queue(size_t bytes, const Device& device,
+                                               cudaStream_t copies) {
+  return std::make_unique<StagedUploadQueue>(bytes, device, copies);
 }
 
-std::unique_ptr<Outlet> make_outlet(size_t bytes, const Device& device) {
-  return std::make_unique<PinnedOutlet>(bytes, device);
+std::unique_ptr<DownloadQueue> make_download_queue(size_t bytes, const Device& device) {
+  return std::make_unique<PinnedDownloadQueue>(bytes, device);
 }
 
 }  // namespace passl::cuda

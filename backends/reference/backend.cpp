@@ -1,7 +1,10 @@
+// The reference back end, which runs the definitions in operations.h on one thread.
+
 #include "backends/backends.h"
 #include "backends/host_backend.h"
 #include "backends/reference/operations.h"
-#include "core/error.h"
+#include "core/operations/visit.h"
+#include "core/support/error.h"
 
 namespace passl {
 namespace {
@@ -18,7 +21,7 @@ class ReferenceBackend final : public HostBackend {
                 to_string(type));
       }
     }
-    return kernel_for(operation, [&](const auto& op) -> Kernel {
+    return visit(operation.op, [&](const auto& op) -> Kernel {
       return {[op, operation](const Arguments& arguments) {
         reference::run(op, {operation, arguments});
       }};

@@ -1,14 +1,20 @@
+// The reference definitions of the element-wise operations, reductions and matrix products.
+
+#include "core/operations/matrices.h"
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <numbers>
 
 #include "backends/reference/operations.h"
+#include "core/operations/elementwise.h"
 
 namespace passl::reference {
 namespace {
 
-/// A matrix whose single row or column, if it has one, repeats for ever.
+/// Views a tensor as a matrix in which a single row or a single column is repeated as often as
+/// needed.
 class Repeating {
  public:
   Repeating(const Call& call, size_t slot)
@@ -98,7 +104,7 @@ void run(const op::Broadcast& /*op*/, const Call& call) {
 void run(const op::MatMul& op, const Call& call) {
   const Repeating a(call, 0);
   const Repeating b(call, 1);
-  const Products sizes(op, call.operation);
+  const op::MatMulSizes sizes(op, call.operation);
   const int64_t a_rows = call.in_type(0).rows() / sizes.count;
   const int64_t b_rows = call.in_type(1).rows() / sizes.count;
   tabulate(call, [&](int64_t place, int64_t column) {

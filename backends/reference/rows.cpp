@@ -1,10 +1,14 @@
+// The reference definitions of op::GatherRows and op::MoveRows.
+
+#include "core/operations/rows.h"
+
 #include <algorithm>
 
 #include "backends/reference/operations.h"
 
 namespace passl::reference {
 
-void run(const op::Take& op, const Call& call) {
+void run(const op::GatherRows& op, const Call& call) {
   const auto x = call.in<std::byte>(0);
   const auto y = call.out<std::byte>();
   const size_t bytes = y.size() / op.rows.size();

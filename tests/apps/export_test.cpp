@@ -1,6 +1,6 @@
-// tests/outside gives the exports to the programs that they are for.
+// Runs passl_export. tests/outside then loads such exports in the programs that they are meant for.
 
-#include "core/files.h"
+#include "core/support/files.h"
 #include "tests/support/commands.h"
 
 namespace passl::test {

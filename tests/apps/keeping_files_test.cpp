@@ -1,8 +1,9 @@
-// No command spoils a file, or goes on with a run whose data has changed.
+// Tests that no command spoils a file, or goes on with a run whose data has changed.
 
+#include <algorithm>
 #include <thread>
 
-#include "core/files.h"
+#include "core/support/files.h"
 #include "tests/support/commands.h"
 #include "tests/support/images.h"
 

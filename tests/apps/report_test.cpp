@@ -1,6 +1,7 @@
-// tests/outside opens the pages in a browser, and the events in TensorBoard.
+// Tests the content of a run's report. It is tests/outside that opens the pages in a browser, and
+// the events in TensorBoard.
 
-#include "core/files.h"
+#include "core/support/files.h"
 #include "jobs/report/history.h"
 #include "tests/support/commands.h"
 

@@ -1,7 +1,8 @@
+// Tests passl_train as a single process, through its command line.
 #include <csignal>
 #include <numeric>
 
-#include "core/files.h"
+#include "core/support/files.h"
 #include "tests/support/commands.h"
 
 namespace passl::test {

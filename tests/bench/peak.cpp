@@ -1,4 +1,4 @@
-// The most arithmetic that this machine's cores can do: multiply-adds on registers alone.
+// Measures the peak arithmetic rate of the CPU, with multiply-adds that touch only registers.
 #include <array>
 #include <vector>
 
@@ -7,7 +7,7 @@
 #include "backends/backends.h"
 #include "backends/cpu/parallel.h"
 #include "backends/cpu/vectors.h"
-#include "core/stopwatch.h"
+#include "core/support/stopwatch.h"
 
 namespace passl::cpu {
 namespace {

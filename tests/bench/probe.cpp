@@ -1,4 +1,6 @@
-#include "jobs/probe.h"
+// Measures the probes' time and peak memory on synthetic features, by default of ImageNet's size.
+
+#include "jobs/probing/probe.h"
 
 #include <cmath>
 
@@ -6,16 +8,17 @@
 #include <sys/resource.h>
 
 #include "apps/command.h"
-#include "core/random.h"
-#include "core/stopwatch.h"
-#include "core/text.h"
-#include "eval/feature_table.h"
-#include "jobs/device.h"
+#include "core/support/random.h"
+#include "core/support/stopwatch.h"
+#include "core/support/text.h"
+#include "eval/features/feature_table.h"
+#include "jobs/launch/device.h"
 
 namespace passl {
 namespace {
 
-/// Uniform noise of unit variance around each class's centre, which lies 3.9 from the origin.
+/// Appends rows of uniform noise with unit variance around each class's centre. The centres lie
+/// about 3.9 from the origin.
 void fill(FeatureTable& table, int64_t rows, int64_t columns, int64_t classes, Random random) {
   Matrix centres{columns};
   std::vector<double> centre(columns);
@@ -52,7 +55,7 @@ int main(int argc, char** argv) {
   command.option("classes", classes, "");
   command.option("device", "NAME", device, "");
   return command.run(argc, argv, [&] {
-    const size_t budget = feature_budget({}, team_of_one());
+    const size_t budget = feature_budget({}, single_process());
     FeatureTable train(columns, budget);
     fill(train, rows, columns, classes, Random(1));
     FeatureTable val(columns, budget - train.bytes_in_memory());
@@ -60,13 +63,11 @@ int main(int argc, char** argv) {
     const Stopwatch watch;
     const ProbeScores scores =
         probe_features(*make_backend(choose_device(device, Precision::fp32)), train.examples(),
-                       val.examples(), classes, {}, team_of_one());
+                       val.examples(), classes, {}, single_process());
     rusage usage{};
     getrusage(RUSAGE_SELF, &usage);
-    return Outcome{JsonObject()
-                       .integer("peak_bytes", usage.ru_maxrss * 1024)
-                       .number("seconds", watch.seconds()),
-                   fmt::format("{}\n{:.0f} s, and at most {} resident\n", to_string(scores),
-                               watch.seconds(), format_bytes(usage.ru_maxrss * 1024))};
+    return Outcome{.json = {{"peak_bytes", usage.ru_maxrss * 1024}, {"seconds", watch.seconds()}},
+                   .text = fmt::format("{}\n{:.0f} s, and at most {} resident\n", to_string(scores),
+                                       watch.seconds(), format_bytes(usage.ru_maxrss * 1024))};
   });
 }

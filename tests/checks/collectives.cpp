@@ -2,9 +2,10 @@
 
 #include <numeric>
 
-#include "core/error.h"
+#include "core/operations/collective.h"
 #include "core/ops.h"
-#include "core/program.h"
+#include "core/runtime/program.h"
+#include "core/support/error.h"
 #include "tests/checks/numbers.h"
 
 namespace passl::test {
@@ -70,7 +71,8 @@ bool passes(const Case& c, Backend& backend, Communicator& communicator, DType d
   };
   const Variable& in = declare("in", c.input(0));
   const Variable& out = declare("out", c.output(0));
-  // With kernels on both sides, which the collective must wait for and hold up.
+  // The collective has a kernel before it, which it must wait for, and one after it, which must
+  // wait for it.
   Graph graph;
   graph.emit(out, graph.add(c.op(), {graph.read(in) * 2}, {out.type})[0] / 2);
   Store store(backend, variables);
@@ -93,7 +95,8 @@ std::vector<std::string> faulty_collectives(Backend& backend, Communicator& comm
   for (const Kind kind :
        {Kind::all_reduce, Kind::all_gather, Kind::reduce_scatter, Kind::all_to_all}) {
     for (const bool is_even : {true, false}) {
-      const Case c{kind, is_even, communicator.team().rank(), communicator.team().size()};
+      const Case c{kind, is_even, communicator.process_group().rank(),
+                   communicator.process_group().size()};
       if (!passes(c, backend, communicator, dtype)) faults.push_back(to_string(c.op()));
     }
   }

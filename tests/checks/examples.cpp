@@ -4,7 +4,16 @@
 
 #include <fmt/core.h>
 
-#include "core/gradients.h"
+#include "core/graph/gradients.h"
+#include "core/operations/color_augment.h"
+#include "core/operations/convolution.h"
+#include "core/operations/elementwise.h"
+#include "core/operations/matrices.h"
+#include "core/operations/norm.h"
+#include "core/operations/pooling.h"
+#include "core/operations/rows.h"
+#include "core/operations/standardize.h"
+#include "core/operations/updates.h"
 #include "core/ops.h"
 
 namespace passl::test {
@@ -102,7 +111,8 @@ void add_convolutions(Examples& all) {
       {{140, 3, 3, 96}, 80, 3, 1},
       {{3, 7, 7, 528}, 512, 1, 1},
       {{2, 5, 5, 176}, 176, 3, 2},
-      // The same with AVX-512, whose blocks are up to four panels wide and take pixels in pairs.
+      // These do the same for AVX-512, whose blocks are up to four panels wide and take pixels in
+      // pairs.
       {{25, 3, 3, 160}, 112, 3, 1},
       {{1, 5, 5, 816}, 800, 1, 1},
       {{7, 7, 7, 64}, 112, 3, 2},
@@ -214,10 +224,10 @@ void add_image_operations(Examples& all) {
   }
 }
 
-/// Each image has other settings. The smaller is narrower than the blur.
-void add_retouches(Examples& all) {
+/// Each image has different settings, and the smaller shape is narrower than the blur.
+void add_color_augments(Examples& all) {
   for (const Shape& x : {Shape{4, 19, 23, 3}, Shape{4, 1, 3, 3}}) {
-    all.push_back({"retouch_" + name_of(x),
+    all.push_back({"color_augment_" + name_of(x),
                    [x](Sketch& s) {
                      // A blur's deviation and radius, and then edits and their amounts.
                      const Tensor settings = s.graph.constant(
@@ -225,9 +235,10 @@ void add_retouches(Examples& all) {
                          {0, 0,     0, 0,     0, 0,    0, 0, 0, 0,     0.5, 2,    1, 1.375,
                           4, 0.125, 2, 0.625, 3, 1.25, 2, 6, 2, 1.375, 3,   0.75, 4, -0.5,
                           1, 0.625, 1, 1,     5, 128,  0, 0, 0, 0,     0,   0});
-                     for (const op::Retouch retouch :
-                          {op::Retouch{op::Retouch::blur, 0}, op::Retouch{op::Retouch::colors, 2}})
-                       s.graph.add(retouch, {s.bytes(x), settings}, {{DType::u8, x}});
+                     for (const op::ColorAugment color_augment :
+                          {op::ColorAugment{op::ColorAugment::blur, 0},
+                           op::ColorAugment{op::ColorAugment::colors, 2}})
+                       s.graph.add(color_augment, {s.bytes(x), settings}, {{DType::u8, x}});
                      return Tensor{};
                    },
                    false});
@@ -249,7 +260,7 @@ void add_matrix_operations(Examples& all) {
   add("sigmoid", [](Tensor x) { return sigmoid(x); });
   add("gelu", [](Tensor x) { return gelu(x); });
   add("reshape", [](Tensor x) { return reshape(x, {x.shape()[1], x.shape()[0]}); });
-  add("column_maximum", [](Tensor x) { return reduce(x, op::Reduce::maximum, {x.shape()[1]}); });
+  add("column_maximum", [](Tensor x) { return reduce(x, {op::Reduce::maximum}, {x.shape()[1]}); });
   add("first_maximum", [](Tensor x) { return x * one_hot_maximum(above(x, 0)); });
   add("relu", [](Tensor x) { return relu(x); });
   add("square", [](Tensor x) { return x * x; });
@@ -257,8 +268,8 @@ void add_matrix_operations(Examples& all) {
   add("squares", [](Tensor x) { return sum_of_squares(x); });
   add("log_sum_exp", [](Tensor x) { return row_log_sum_exp(x * 3); }, 40);
   add("column_log_sum_exp",
-      [](Tensor x) { return reduce(x, op::Reduce::log_sum_exp, {x.shape()[1]}); });
-  add("total_log_sum_exp", [](Tensor x) { return reduce(x, op::Reduce::log_sum_exp, {}); });
+      [](Tensor x) { return reduce(x, {op::Reduce::log_sum_exp}, {x.shape()[1]}); });
+  add("total_log_sum_exp", [](Tensor x) { return reduce(x, {op::Reduce::log_sum_exp}, {}); });
   for (const Shape& shape : {Shape{3, 37}, Shape{3, 40}}) {
     all.push_back({"copy_" + name_of(shape), [shape](Sketch& s) {
                      const Tensor x = s.activations(shape);
@@ -347,7 +358,7 @@ void add_updates(Examples& all) {
   }
 }
 
-/// What layouts add to a graph, and no gradient passes through.
+/// Adds examples of the operations that placement inserts, which have no gradient.
 void add_layout_operations(Examples& all) {
   const auto add = [&](const std::string& name, const std::function<void(Sketch&)>& build) {
     all.push_back({name, [build](Sketch& s) { return build(s), Tensor{}; }, false});
@@ -357,7 +368,7 @@ void add_layout_operations(Examples& all) {
       const Tensor x = s.activations({7, 3, width});
       const Tensor first = s.graph.constant({s.master, {}}, {3});
       const TensorType few{s.activation, {4, 3, width}};
-      const Tensor taken = s.graph.add(op::Take{{6, 0, 0, 2}}, {x}, {few})[0];
+      const Tensor taken = s.graph.add(op::GatherRows{{6, 0, 0, 2}}, {x}, {few})[0];
       s.graph.add(op::MoveRows{op::MoveRows::read}, {x, first}, {few});
       s.graph.update(op::MoveRows{op::MoveRows::write}, {taken, first}, {*s.sources[0]});
     });
@@ -418,7 +429,7 @@ const std::vector<Example>& examples() {
   static const Examples all = [] {
     Examples made{{"non_finite_values", non_finite_values, false}};
     for (const auto add : {add_convolutions, add_norms, add_image_operations, add_matrix_operations,
-                           add_updates, add_layout_operations, add_retouches}) {
+                           add_updates, add_layout_operations, add_color_augments}) {
       add(made);
     }
     return made;

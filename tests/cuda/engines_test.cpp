@@ -1,7 +1,8 @@
 // How one of cuDNN's engines is chosen.
 
 #include "backends/cuda/backend.h"
-#include "core/files.h"
+#include "core/operations/convolution.h"
+#include "core/support/files.h"
 #include "tests/cuda/fixture.h"
 
 namespace passl::test {
@@ -67,7 +68,7 @@ TEST_F(CudaEngines, ARunsRecordComesBeforeTheCacheAndBothBeforeATiming) {
   EXPECT_EQ(choose(cached()).trial_runs, 0);
   EXPECT_EQ(choose(cached(), recorded.record).engine, recorded.engine);
 
-  machine.cards = {{.name = "another H100"}};
+  machine.gpus = {{.name = "another H100"}};
   EXPECT_GT(choose(cached(), recorded.record).trial_runs, 0);
 }
 

@@ -1,11 +1,12 @@
 // The kernels' own source, on the CPU and under AddressSanitizer.
 
-#include "backends/cuda/kernels.h"
+#include "backends/cuda/kernels/kernels.h"
 
 #include <cstdio>
 #include <filesystem>
 
 #include "backends/cuda/backend.h"
+#include "core/operations/list.h"
 #include "tests/checks/conformance.h"
 #include "tests/cuda/fixture.h"
 
@@ -65,13 +66,13 @@ TEST_F(CudaKernels, AllMatchTheReference) {
     }
   }
   EXPECT_THAT(conformity.faults(), testing::IsEmpty());
-  EXPECT_EQ(conformity.worst().size(), kBackendOperations);
+  EXPECT_EQ(conformity.worst().size(), op::BackendOperations::kSize);
   EXPECT_EQ(machine.kernels.size(), kernels_in_this_program()) << "a kernel has no example";
 }
 
-TEST_F(CudaKernels, ReduceInManyChunksOnAFullSizeCard) {
-  machine.cards[0].multiprocessors = 132;
-  const auto backend = card();
+TEST_F(CudaKernels, ReduceInManyChunksOnAFullSizeGpu) {
+  machine.gpus[0].multiprocessors = 132;
+  const auto backend = gpu_backend();
   Conformity conformity(*backend, kExactMemory);
   for (const Example& example : examples()) {
     if (example.name.starts_with("norm_") || example.name.starts_with("column_")) {
@@ -84,7 +85,7 @@ TEST_F(CudaKernels, ReduceInManyChunksOnAFullSizeCard) {
 
 TEST_F(CudaKernels, APlanThatFailsToRunIsPassedOverWhetherOrNotPlansAreTimed) {
   for (const bool autotune : {true, false}) {
-    const auto backend = card({.autotune = autotune});
+    const auto backend = gpu_backend({.autotune = autotune});
     machine.failing_convolutions = 2;
     Conformity conformity(*backend, kExactMemory);
     conformity.check(*std::ranges::find(examples(), "conv_2x5x4x7_to9_k3_s1", &Example::name),

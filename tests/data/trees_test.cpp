@@ -1,10 +1,11 @@
 // Folders and shards: which files are images, and what their labels are.
 
+#include <algorithm>
 #include <fstream>
 
-#include "core/files.h"
-#include "core/random.h"
-#include "data/identity.h"
+#include "core/support/files.h"
+#include "core/support/random.h"
+#include "data/inspect/identity.h"
 #include "tests/support/files.h"
 #include "tests/support/images.h"
 #include "tests/support/tar.h"
@@ -20,11 +21,11 @@ class Trees : public testing::Test {
   static std::unique_ptr<const Dataset> shard_of(const Files& files, const std::string& path) {
     std::string bytes;
     for (const auto& [name, content] : files) bytes += tar_member(name, content);
-    write_atomically(path, bytes + kTarEnd);
+    write_atomically(path, bytes + tar_end());
     return open_dataset(path);
   }
 
-  /// Of empty files.
+  /// Makes the tree out of empty files.
   std::unique_ptr<const Dataset> folder_of(const std::vector<std::string>& names,
                                            const Decoding& decoding = {}) {
     const std::string root = std::to_string(++folders);
@@ -81,7 +82,7 @@ TEST_F(Trees, AnyShardingOfOneGivesItsImagesAndLabels) {
       shards.back() += tar_member(name, content);
     }
     for (size_t i = 0; i < shards.size(); ++i)
-      place.write(fmt::format("shards/{:02}.tar", i), shards[i] + kTarEnd);
+      place.write(fmt::format("shards/{:02}.tar", i), shards[i] + tar_end());
 
     const auto folder = open_dataset(place / "folder");
     const auto sharded = open_dataset(place / "shards");
@@ -200,11 +201,10 @@ TEST_F(Trees, AShardMayHaveHugeAndSparseMembersALabelAndNoEnd) {
   }
   const auto dataset = open_dataset(scratch / "a.tar");
   ASSERT_EQ(dataset->size(), 2);
-  Image image;
-  dataset->read(0, image);
+  Image image = read_rgb(*dataset, 0);
   EXPECT_EQ(image.row(0)[0], 'x');
   EXPECT_EQ(image.row(31)[0], 0);
-  dataset->read(1, image);
+  image = read_rgb(*dataset, 1);
   EXPECT_EQ(image.view().size, (Size{4, 4}));
 }
 

@@ -1,10 +1,11 @@
-// libFuzzer's way in. tools/fuzz names the target in PASSL_FUZZ, and a corpus folder last.
+// libFuzzer's entry point. tools/fuzz names the target in PASSL_FUZZ, and passes a corpus folder as
+// the last argument.
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
 
-#include "core/error.h"
-#include "core/text.h"
+#include "core/support/error.h"
+#include "core/support/text.h"
 #include "tests/fuzz/targets.h"
 
 namespace {

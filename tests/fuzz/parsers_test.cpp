@@ -1,10 +1,10 @@
-// The fuzz targets for a moment each, under AddressSanitizer and UndefinedBehaviorSanitizer.
+// Runs each fuzz target briefly, under AddressSanitizer and UndefinedBehaviorSanitizer.
 #include <filesystem>
 
 #include <gtest/gtest.h>
 
-#include "core/files.h"
-#include "core/random.h"
+#include "core/support/files.h"
+#include "core/support/random.h"
 #include "tests/fuzz/targets.h"
 
 namespace passl::test {

@@ -4,15 +4,16 @@
 #include <fstream>
 #include <sstream>
 
-#include "core/error.h"
-#include "core/files.h"
-#include "data/pack.h"
-#include "data/sources.h"
-#include "recipe/layers.h"
+#include "core/support/error.h"
+#include "core/support/files.h"
+#include "data/codecs/pixels.h"
+#include "data/sources/pack.h"
+#include "data/sources/sources.h"
+#include "recipe/composition.h"
 #include "recipe/recipe.h"
 #include "recipe/yaml.h"
 #include "tests/support/tar.h"
-#include "train/import/weight_file.h"
+#include "weights/import/weight_file.h"
 
 namespace passl::test {
 namespace {
@@ -20,7 +21,7 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::string_literals;
 
-/// The parsers read files.
+/// Writes the input to a temporary file, because the parsers read files.
 fs::path as_file(const std::string& content, const char* name = "input") {
   static const struct Folder {
     Folder() : path(fs::temp_directory_path() / "passl-fuzz-XXXXXX") {
@@ -49,18 +50,19 @@ void read_weights(const std::string& content) {
 void read_images(const Dataset& dataset, bool fetches = true) {
   dataset.labels();
   dataset.fingerprint();
-  Image image;
+  Image stored;
+  Image converted;
   for (int64_t i = 0; i < std::min<int64_t>(dataset.size(), 4); ++i) {
     dataset.name(i);
     try {
-      if (fetches) dataset.read(i, image);
+      if (fetches) conform(dataset.fetch(i, {}, stored).pixels, {}, converted);
     } catch (const BadImage& fault) {
       require(*fault.what() != '\0', "an image is refused for no reason");
     }
   }
 }
 
-/// A recipe, and after a line of "===" an override on each line.
+/// The input is a recipe, then a line of "===", and then one override on each line.
 void read_overrides(const std::string& content) {
   const size_t rule = std::min(content.find("===\n"), content.size());
   Setting recipe = read_yaml(as_file(content.substr(0, rule)), "recipe");
@@ -93,9 +95,9 @@ std::vector<FuzzTarget> make_targets() {
          const Source images = join_parts(std::move(shards), {});
          if (images->size() > 0) read_images(*images);
        },
-       {tar_member("a/0.pgm", picture) + tar_member("a/0.cls", "3") + kTarEnd,
+       {tar_member("a/0.pgm", picture) + tar_member("a/0.cls", "3") + tar_end(),
         tar_member("x", "16 path=b/1.pgm\n", 'x') + tar_member("1", picture) +
-            tar_member("l", "c/2.pgm", 'L') + tar_member("2", picture) + kTarEnd}},
+            tar_member("l", "c/2.pgm", 'L') + tar_member("2", picture) + tar_end()}},
       {"idx",
        [](const std::string& content) {
          as_file(content.substr(0, 10), "x-labels-idx1-ubyte");
@@ -106,20 +108,20 @@ std::vector<FuzzTarget> make_targets() {
       {"pack",
        [](const std::string& content) { read_images(*open_pack(as_file(content), {})); },
        {fixture("version1.pack")}},
-      // It reads no image, since a list can name any file.
+      // This target reads no image, because a list can name any file on the machine.
       {"list",
        [=](const std::string& content) {
          as_file(picture, "a.pgm");
          read_images(*open_list(as_file(content, "list.csv"), {}).images, false);
        },
        {"a.pgm 1\r\na.pgm 2\r\n", "path;label\n\"a.pgm\";\"x;\"\"y\"\n",
-        "\xFF\xFE"s + "a\0.\0p\0g\0m\0\n\0"s}},
+        "\uFEFFMy scans,\nlabel,file\ncat,a.pgm\n"}},
       {"overrides",
        read_overrides,
        {"data: {train: x, local_crops: {count: 2}}\nmethod: &m {name: "
         "swav}\n===\ndata.augment.0.scale=[0.2, 1]\noptimizer={name: lars, groups: [{match: "
         "backbone.*}]}\n",
-        "data:\n\ttrain: x\n===\nparallel={pipeline_stages: 2, pipeline_cuts: "
+        "data:\n  train: x\n===\nparallel={pipeline_stages: 2, pipeline_cuts: "
         "[layer3.0]}\nschedule.warmup_epochs=1e-1\ndata.image_size=[32, 48]\n"}},
   };
 }

@@ -1,5 +1,6 @@
 #include "tests/gpu_check/images.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <future>
@@ -8,8 +9,8 @@
 
 #include <opencv2/imgcodecs.hpp>
 
-#include "core/error.h"
-#include "core/random.h"
+#include "core/support/error.h"
+#include "core/support/random.h"
 
 namespace passl::test {
 namespace {
@@ -18,7 +19,7 @@ namespace fs = std::filesystem;
 
 constexpr std::array<const char*, kTextures> kNames{"rows", "columns", "checks", "dots"};
 
-/// From -1 to 1, given the waves along the two axes.
+/// Returns a texture's value, from -1 to 1, given the waves along the two axes.
 float texture(int kind, float across, float down) {
   const std::array values{down, across, across * down, std::min(across, down)};
   return std::clamp(3 * values.at(kind), -1.0F, 1.0F);

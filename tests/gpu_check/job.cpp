@@ -4,8 +4,8 @@
 #include <cmath>
 #include <thread>
 
-#include "core/error.h"
-#include "core/files.h"
+#include "core/support/error.h"
+#include "core/support/files.h"
 #include "tests/checks/numbers.h"
 #include "tests/gpu_check/images.h"
 #include "tests/gpu_check/resnet50.h"
@@ -48,7 +48,7 @@ class Job {
         train_(images("train", site.pick(2048, 256, 32))),
         val_(images("val", site.pick(512, 128, 16))) {}
 
-  /// On a card, the backbone is the recipes' own. Further words continue the -o list.
+  /// On a GPU, the backbone is the recipes' own. Further words continue the -o list.
   Words training(const std::string& config, const std::string& run) const {
     return Words{"passl_train", "--config", config,          "--data",
                  train_,        "--output", site_.work / run} +

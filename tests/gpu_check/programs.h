@@ -6,8 +6,9 @@
 
 #include <sys/types.h>
 
-#include "jobs/metrics.h"
+#include "jobs/output/metrics.h"
 
+/// Runs the real programs, and reads what they report.
 namespace passl::test {
 
 using Words = std::vector<std::string>;

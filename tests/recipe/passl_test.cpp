@@ -211,8 +211,8 @@ TEST_F(PasslsOwnRecipes, MeanWhatTheyDoInPassl) {
   EXPECT_EQ(
       value(read({"data.image_size=28"}, folder / "moco_clas_r50.yaml"), "data.preprocess.0.size"),
       "32");
-  const Recipe pixpro = published(
-      "pixpro_base_r50_100ep");  // its batch of 512 is the real one, so the iterations are too
+  // This recipe's iterations were counted for its real batch of 512, so they equal our steps.
+  const Recipe pixpro = published("pixpro_base_r50_100ep");
   EXPECT_DOUBLE_EQ(pixpro.training.rate(6255), (0.02 + 2) / 2);
   EXPECT_NEAR(pixpro.training.rate(125'100), 1, 1e-6);
   EXPECT_NEAR(pixpro.training.rate(250'000), 1e-6, 1e-12);
@@ -224,8 +224,9 @@ TEST_F(PasslsOwnRecipes, PlanUnchangedAndTakeSteps) {
     const Words command{"passl_train", "-c", entry.path(), "--json"};
     const Exit plan = run(command + Words{"--dry-run"});
     EXPECT_EQ(plan.status, 0) << plan.err;
-    Words small{"--data",        "train",      "-o", "dataloader.train.sampler.batch_size=4",
-                "passl_ranks=1", "max_steps=2"};
+    // The plan above is at full size. A narrow backbone takes the steps in a tenth of the time.
+    Words small = Words{"--data", "train", "-o", "dataloader.train.sampler.batch_size=4"} +
+                  Words{"passl_ranks=1", "max_steps=2", "backbone.width=4"};
     if (entry.path().stem().string().find("clas") != std::string::npos)
       small.emplace_back("dataloader.val.dataset.dataroot=val");
     const Exit steps = run(command + small);

@@ -1,14 +1,19 @@
+#include "train/trainer.h"
+
 #include <algorithm>
 #include <cmath>
 
 #include "backends/backends.h"
-#include "core/files.h"
 #include "core/ops.h"
+#include "core/support/files.h"
+#include "core/support/random.h"
 #include "tests/support/allocations.h"
 #include "tests/support/files.h"
 #include "tests/support/recipes.h"
-#include "train/checkpoint.h"
-#include "train/server/server.h"
+#include "train/parallel/outline.h"
+#include "train/parallel/server/asynchronous.h"
+#include "train/parallel/server/server.h"
+#include "weights/checkpoint.h"
 
 namespace passl::test {
 namespace {
@@ -107,22 +112,24 @@ TEST(Trainer, AnAsynchronousTrainersTeacherAndQueueKeepToTheServersClock) {
   Training training("fp64", {"method.momentum=0.5"});
   ServerPlan plan = server_plan_for(training.settings);
   plan.clients = 2;
-  plan.is_asynchronous = plan.tells_all = true;
-  const auto post = make_local_post();
+  plan.is_asynchronous = plan.broadcasts_updates = true;
+  const auto message_queue = make_local_message_queue();
   const auto servers_backend = make_reference_backend();
-  ParameterServer server(plan, {0}, *servers_backend, *post);
+  ParameterServer server(plan, {0}, *servers_backend, *message_queue);
   server.start();
-  ParameterClient own(plan, 0, *post);
-  ParameterClient other(plan, 1, *post);
-  training.trainer =
-      std::make_unique<Trainer>(training.settings, *training.backend, Division{.server = &own});
+  ParameterClient own(plan, 0, *message_queue);
+  ParameterClient other(plan, 1, *message_queue);
+  training.trainer = std::make_unique<Trainer>(training.settings, *training.backend,
+                                               ParallelConfig{.server = &own});
   training.trainer->store().initialize(0);
 
-  ASSERT_EQ(training.trainer->contribute(0, training.batch(0), false).size(), 1);
+  AsynchronousTrainer asynchronous(*training.trainer);
+  constexpr auto kWeights = ServerUpdate::Fetch::weights;
+  ASSERT_EQ(asynchronous.contribute(0, training.batch(0), kWeights).size(), 1);
   const std::vector<double> before = training.read("teacher.backbone.conv1.weight");
   const std::vector<std::byte> zeros(plan.model_bytes());
   for (int i = 0; i < 2; ++i) ASSERT_TRUE(other.push(zeros, {}).was_applied);
-  ASSERT_EQ(training.trainer->contribute(1, training.batch(1), false).size(), 3);
+  ASSERT_EQ(asynchronous.contribute(1, training.batch(1), kWeights).size(), 3);
 
   EXPECT_EQ(training.read("queue.position").at(0), 4 * 8 % 20);
   std::vector<double> want = training.read("backbone.conv1.weight");
@@ -153,8 +160,8 @@ TEST(Trainer, GivesAMethodItsLocalViewsAndBoxesAndKeepsStatisticsToFullViews) {
     Training training("fp64");
     training.settings.method = std::make_shared<Cropper>();
     training.settings.local_views = {1, 4, 6};
-    training.trainer =
-        std::make_unique<Trainer>(training.settings, *training.backend, Division{micro_batch_size});
+    training.trainer = std::make_unique<Trainer>(training.settings, *training.backend,
+                                                 ParallelConfig{micro_batch_size});
     training.trainer->store().initialize(0);
     Batch batch = training.batch(0);
     batch.views.emplace_back(batch.views[1].begin(), batch.views[1].begin() + 8 * 4 * 6 * 3)

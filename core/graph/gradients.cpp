@@ -1,0 +1,218 @@
+#include "core/graph/gradients.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "core/operations/visit.h"
+#include "core/ops.h"
+#include "core/support/error.h"
+
+namespace passl {
+namespace {
+
+/// Reverse-mode differentiation. A value's gradient is kept as a list of terms, one for each use of
+/// the value. Each `rule` takes the gradient of a node's first output and adds a term to each of
+/// its inputs. Further outputs, such as batch-norm's statistics, carry no gradient.
+class Backward {
+ public:
+  Backward(Graph& graph, std::span<const Tensor> sources)
+      : graph_(graph), wanted_(graph.values().size()), terms_(graph.values().size()) {
+    for (const Tensor source : sources) wanted_[source.id] = true;
+    for (const Node& node : graph.nodes()) {
+      const auto* copy = node.op.as<op::Cast>();
+      if (copy != nullptr && copy->stops_gradient) continue;
+      if (std::ranges::any_of(node.inputs, [&](Tensor input) { return wants(input); })) {
+        wanted_[node.outputs.front().id] = true;
+      }
+    }
+  }
+
+  void run(Tensor loss, Tensor scale) {
+    const std::vector<Node> forward = graph_.nodes();  // a copy, because the rules append nodes
+    // The starting gradient does not depend on the loss's value, so no micro-batch has to wait for
+    // the loss of the whole batch.
+    add_term(loss, [&] { return scale ? scale : graph_.constant(loss.type(), {1}); });
+    for (size_t i = forward.size(); i-- > 0;) {
+      const Node& node = forward[i];
+      if (terms_[node.outputs.front().id].empty()) continue;
+      graph_.enter({.block = node.section.block, .is_backward = true});
+      visit(node.op, [&](const auto& op) { rule(op, node); });
+    }
+    graph_.enter({.is_backward = true});
+  }
+
+  Tensor total(Tensor tensor) {
+    require(!terms_[tensor.id].empty(), "the loss does not depend on a {} that it should",
+            to_string(tensor.type()));
+    return merged_terms(tensor, 1).front();
+  }
+
+ private:
+  bool wants(Tensor tensor) const { return tensor && wanted_[tensor.id]; }
+
+  /// Adds a term to the gradient of `tensor`. `make_term` appends nodes, so it is called only if
+  /// that gradient is needed.
+  template <class MakeTerm>
+  void add_term(Tensor tensor, const MakeTerm& make_term) {
+    if (wants(tensor)) graph_.mark_as_gradient(terms_[tensor.id].emplace_back(make_term()), tensor);
+  }
+
+  /// Adds up the last terms of a gradient until no more than `at_most` remain.
+  const std::vector<Tensor>& merged_terms(Tensor tensor, size_t at_most) {
+    std::vector<Tensor>& terms = terms_[tensor.id];
+    while (terms.size() > at_most) {
+      const Tensor last = terms.back();
+      terms.pop_back();
+      terms.back() = terms.back() + last;
+    }
+    return terms;
+  }
+
+  Tensor incoming(const Node& node) { return total(node.outputs.front()); }
+
+  /// Adds a term that one dedicated gradient operation computes from `operands`.
+  void add_term_from(Tensor input, const Op& op, const std::vector<Tensor>& operands) {
+    add_term(input, [&] { return graph_.add(op, operands, {input.type()}).front(); });
+  }
+
+  /// Sums a gradient over the rows or columns along which `operand` was repeated.
+  static Tensor sum_to_shape_of(Tensor gradient, Tensor operand) {
+    if (gradient.shape() == operand.shape()) return gradient;
+    return reduce(gradient, {op::Reduce::sum}, operand.shape());
+  }
+
+  void rule(const op::Conv& conv, const Node& node) {
+    const Tensor x = node.inputs[0];
+    const Tensor weight = node.inputs[1];
+    const Tensor dy = incoming(node);
+    // The weight goes first, so that x can be freed before dx is made.
+    add_term_from(weight, op::ConvWeightGrad{conv}, {x, dy});
+    add_term_from(x, op::ConvInputGrad{conv}, {dy, weight});
+  }
+
+  void rule(const op::BatchNorm& norm, const Node& node) {
+    using Forward = op::BatchNorm;
+    const Tensor x = node.inputs[Forward::x];
+    const Tensor scale = node.inputs[Forward::scale];
+    const Tensor shift = node.inputs[Forward::shift];
+    const Tensor residual = node.inputs[Forward::residual];
+    const Tensor y = node.outputs[Forward::y];
+    std::vector<Tensor> dy = merged_terms(y, 2);
+    dy.resize(2);
+    const auto results = graph_.add(
+        op::BatchNormGrad{norm},
+        {x, scale, shift, node.outputs[Forward::moments], residual ? y : Tensor{}, dy[0], dy[1]},
+        {x.type(), scale.type(), shift.type(), residual.type()});
+    for (size_t i = 0; i < results.size(); ++i)
+      add_term(node.inputs[i], [&] { return results[i]; });
+  }
+
+  void rule(const op::MaxPool& pool, const Node& node) {
+    add_term_from(node.inputs[0], op::MaxPoolGrad{pool}, {incoming(node), node.outputs[1]});
+  }
+
+  void rule(const op::AveragePool& /*op*/, const Node& node) {
+    add_term_from(node.inputs[0], op::AveragePoolGrad{}, {incoming(node)});
+  }
+
+  void rule(const op::Cast& cast, const Node& node) {
+    add_term_from(node.inputs[0], cast, {incoming(node)});
+  }
+
+  void rule(const op::Regroup& how, const Node& node) {
+    add_term_from(node.inputs[0], op::Regroup{how.groups, !how.inverse}, {incoming(node)});
+  }
+
+  void rule(const op::Mask& /*op*/, const Node& node) {
+    add_term(node.inputs[0], [&] { return mask(incoming(node), node.inputs[1], 0); });
+  }
+
+  void rule(const op::Unary& unary, const Node& node) {
+    const Tensor x = node.inputs[0];
+    const Tensor y = node.outputs[0];
+    const Tensor dy = incoming(node);
+    add_term(x, [&] {
+      switch (unary.function) {
+        case op::Unary::affine: return dy * unary.a;
+        case op::Unary::power: return dy * (pow(x, unary.a - 1) * unary.a);
+        case op::Unary::exp: return dy * y;
+        case op::Unary::softplus: return dy * sigmoid(x);
+        case op::Unary::sigmoid: return dy * (y * affine(y, -1, 1));
+        case op::Unary::at_least: return dy * above(y, unary.a);
+        case op::Unary::normal_cdf:
+          return dy * (exp(x * x * -0.5) / std::sqrt(2 * std::numbers::pi));
+        case op::Unary::above:
+        case op::Unary::is_finite: break;
+      }
+      return dy * 0.0;
+    });
+  }
+
+  void rule(const op::Binary& binary, const Node& node) {
+    const Tensor a = node.inputs[0];
+    const Tensor b = node.inputs[1];
+    const Tensor dy = incoming(node);
+    const bool product = binary.function == op::Binary::multiply;
+    add_term(a, [&] { return sum_to_shape_of(product ? dy * b : dy, a); });
+    add_term(b, [&] {
+      const Tensor term = sum_to_shape_of(product ? dy * a : dy, b);
+      return binary.function == op::Binary::subtract ? term * -1.0 : term;
+    });
+  }
+
+  void rule(const op::Reduce& reduction, const Node& node) {
+    const Tensor x = node.inputs[0];
+    const Tensor dy = incoming(node);
+    add_term(x, [&] {
+      if (reduction.function == op::Reduce::sum) return broadcast(dy, x.shape());
+      if (reduction.function == op::Reduce::sum_of_squares) return x * (dy * 2.0);
+      if (reduction.function == op::Reduce::maximum)
+        return affine(above(node.outputs[0] - x, 0), -1, 1) * dy;
+      return exp(x - node.outputs[0]) * dy;
+    });
+  }
+
+  void rule(const op::Broadcast& /*op*/, const Node& node) {
+    add_term(node.inputs[0], [&] { return sum_to_shape_of(incoming(node), node.inputs[0]); });
+  }
+
+  void rule(const op::MatMul& product, const Node& node) {
+    const Tensor a = node.inputs[0];
+    const Tensor b = node.inputs[1];
+    const Tensor dy = incoming(node);
+    const bool ta = product.transpose_a;
+    const bool tb = product.transpose_b;
+    const bool batched = product.batched;
+    add_term(a, [&] {
+      return ta ? matmul(b, dy, {.transpose_a = tb, .transpose_b = true, .batched = batched})
+                : matmul(dy, b, {.transpose_b = !tb, .batched = batched});
+    });
+    add_term(b, [&] {
+      return tb ? matmul(dy, a, {.transpose_a = true, .transpose_b = ta, .batched = batched})
+                : matmul(a, dy, {.transpose_a = !ta, .batched = batched});
+    });
+  }
+
+  template <class Other>
+  void rule(const Other& /*op*/, const Node& node) {
+    require(false, "{} has no gradient", name_of(node.op));
+  }
+
+  Graph& graph_;
+  std::vector<bool> wanted_;                // for each value id, whether it depends on a source
+  std::vector<std::vector<Tensor>> terms_;  // for each value id, the terms of its gradient
+};
+
+}  // namespace
+
+std::vector<Tensor> gradients(Tensor loss, std::span<const Tensor> sources, Tensor scale) {
+  require(loss.type().elements() == 1, "a loss is a scalar, not {}", to_string(loss.type()));
+  Backward backward(*loss.graph, sources);
+  backward.run(loss, scale);
+  std::vector<Tensor> results;
+  for (const Tensor source : sources) results.push_back(backward.total(source));
+  return results;
+}
+
+}  // namespace passl

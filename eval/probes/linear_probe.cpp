@@ -1,0 +1,111 @@
+#include "eval/probes/linear_probe.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "core/support/random.h"
+#include "eval/probes/softmax_regression.h"
+
+namespace passl {
+namespace {
+
+constexpr int64_t kMostRowsForSearch = 100'000;
+
+/// A random order of the training rows in three parts. The search for the penalty fits the rows in
+/// [0, split) and scores those in [split, end). The rest are used only in the final fit.
+struct PenaltySplit {
+  explicit PenaltySplit(int64_t rows)
+      : end(std::min(rows, kMostRowsForSearch)), split(end - end / 5), order(rows) {
+    const Random random = Random(0).at("holdout");
+    for (int64_t i = 0; i < rows; ++i) order[i] = random.permuted(i, rows);
+    // Sorting lets each part be read sequentially, which matters for rows on disk.
+    std::sort(order.begin(), order.begin() + split);
+    std::sort(order.begin() + split, order.begin() + end);
+    std::sort(order.begin() + end, order.end());
+  }
+
+  int64_t end;
+  int64_t split;
+  std::vector<int64_t> order;
+};
+
+/// Lowers the penalty from 1 towards 1e-7 in half decades until the held-out loss stops falling.
+/// Each fit starts from the one before, and `weights` is left with the best. The loss decides
+/// because, on a few thousand images, accuracy is too noisy to tell adjacent penalties apart.
+double choose_penalty(SoftmaxRegression& regression, int64_t split, int64_t rows,
+                      std::vector<double>& weights) {
+  if (split == rows) return 1 / static_cast<double>(rows);
+  double best_loss = std::numeric_limits<double>::infinity();
+  double best_penalty = 1;
+  for (int half_decades = 0; half_decades <= 14; ++half_decades) {
+    const double penalty = std::pow(10, -0.5 * half_decades);
+    std::vector<double> candidate = weights;
+    regression.fit(candidate, {0, split}, penalty);
+    const double loss = regression.loss(candidate, {split, rows});
+    if (loss > best_loss - 1e-4) break;
+    best_loss = loss;
+    best_penalty = penalty;
+    weights = std::move(candidate);
+  }
+  return best_penalty;
+}
+
+}  // namespace
+
+LinearProbe::LinearProbe(Backend& backend, const Examples& train, int64_t classes,
+                         ProcessGroup& process_group)
+    : backend_(backend),
+      process_group_(process_group),
+      mean_(train.columns),
+      inverse_deviation_(train.columns) {
+  measure_mean_and_deviation(train);
+  const PenaltySplit search(train.rows());
+  SoftmaxRegression regression(backend, standardized(train).select(search.order), classes,
+                               process_group);
+  std::vector<double> weights(classes * (train.columns + 1));
+  // The loss is a mean, so the same prior on the weights is a smaller penalty when there are more
+  // rows.
+  penalty_ = choose_penalty(regression, search.split, search.end, weights) *
+             (static_cast<double>(search.end) / static_cast<double>(train.rows()));
+  regression.fit(weights, {0, train.rows()}, penalty_);
+  weights_ = {train.columns + 1, {weights.begin(), weights.end()}};
+}
+
+void LinearProbe::measure_mean_and_deviation(const Examples& train) {
+  const auto means_of = [&](const auto& term) {
+    std::vector<double> means(train.columns);
+    std::vector<float> row(train.columns);
+    for (int64_t i = 0; i < train.rows(); ++i) {
+      if (!train.read(i, row)) continue;
+      for (size_t c = 0; c < row.size(); ++c) means[c] += term(row[c], c);
+    }
+    sum_over(process_group_, std::span(means));
+    for (double& total : means) total /= static_cast<double>(train.rows());
+    return means;
+  };
+  mean_ = means_of([](double value, size_t /*c*/) { return value; });
+  const std::vector<double> variance =
+      means_of([&](double value, size_t c) { return (value - mean_[c]) * (value - mean_[c]); });
+  for (size_t c = 0; c < mean_.size(); ++c) {
+    const double deviation = std::sqrt(variance[c]);
+    // A feature that varies by no more than its rounding is set to zero rather than amplified.
+    inverse_deviation_[c] = deviation > 1e-6 * std::abs(mean_[c]) ? 1 / deviation : 0;
+  }
+}
+
+Examples LinearProbe::standardized(const Examples& data) const {
+  const auto read = [this, inner = data.read](int64_t row, std::span<float> features) {
+    if (!inner(row, features)) return false;
+    for (size_t c = 0; c < features.size(); ++c)
+      features[c] = static_cast<float>((features[c] - mean_[c]) * inverse_deviation_[c]);
+    return true;
+  };
+  return Examples(data.columns, data.labels, read).with_ones();
+}
+
+Predictions LinearProbe::predict(const Examples& data) const {
+  return linear_predict(backend_, weights_, standardized(data), process_group_);
+}
+
+}  // namespace passl

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "eval/probes/scores.h"
+
+/// The default linear probe, which has no settings to tune.
+namespace passl {
+
+/// Logistic regression on features that are standardised, so that their scale does not matter. It
+/// sees only the training set: it chooses the penalty on a held-out fifth, and then fits all rows.
+class LinearProbe {
+ public:
+  /// Fits the classifier. All ranks must make the same calls.
+  LinearProbe(Backend& backend, const Examples& train, int64_t classes,
+              ProcessGroup& process_group = single_process());
+
+  double penalty() const { return penalty_; }
+
+  Predictions predict(const Examples& data) const;
+
+ private:
+  void measure_mean_and_deviation(const Examples& train);
+  /// Returns a view of `data` that is standardised, and has a last column of ones for the biases.
+  Examples standardized(const Examples& data) const;
+
+  Backend& backend_;
+  ProcessGroup& process_group_;
+  std::vector<double> mean_;
+  std::vector<double> inverse_deviation_;
+  double penalty_ = 0;
+  Matrix weights_;  // [classes, columns + 1]
+};
+
+}  // namespace passl

@@ -1,0 +1,49 @@
+#include "jobs/training/setup/starting_state.h"
+
+#include <fmt/core.h>
+
+#include "core/support/error.h"
+#include "jobs/datasets/recipe_data.h"
+#include "jobs/inference/model_metadata.h"
+#include "jobs/output/console.h"
+
+namespace passl {
+
+StartingState::StartingState(const RunSetup& setup, const Variables& variables) : setup_(setup) {
+  if (setup.resume) return;
+  const StartSettings& start = setup.recipe.start;
+  if (!start.pretrained.empty())
+    add_weights(start.pretrained, StartingWeights::backbone, variables);
+  if (!start.load.empty()) add_weights(start.load, StartingWeights::whole_model, variables);
+  if (weights_.empty() && setup.recipe.training.backbone.has_fixed_weights())
+    console::warn("the frozen layers keep their random weights. Pass --pretrained FILE");
+}
+
+void StartingState::add_weights(const std::string& path, StartingWeights::Extent extent,
+                                const Variables& variables) {
+  const std::filesystem::path location = find_checkpoint(path);
+  const std::optional<WeightFile>& open = setup_.weights;
+  const StartingWeights& weights = weights_.emplace_back(
+      open && open->path == location ? *open : WeightFile(location), extent, variables);
+  console::say("start:  " + weights.summary());
+  const WeightFile& file = weights.file();
+  // Two architectures may have tensors of the same shapes, but our own files say which they are.
+  if (is_ours(file.metadata))
+    check_same_structure(Checkpoint(*file.safetensors), setup_.recipe.resolved);
+  if (extent == StartingWeights::whole_model && file.metadata.contains("classes") &&
+      file.metadata.at("classes") != class_names(*setup_.dataset)) {
+    reject(
+        "the classifier in {} learnt other classes than data.train has. Name the data that it "
+        "was trained on, or use --pretrained.",
+        path);
+  }
+}
+
+void StartingState::fill(Store& store) const {
+  if (const std::optional<ResumePoint>& resume = setup_.resume)
+    return resume->checkpoint.restore(store);
+  store.initialize(setup_.recipe.seed);
+  for (const StartingWeights& weights : weights_) weights.write_to(store);
+}
+
+}  // namespace passl

@@ -1,0 +1,15 @@
+// Runs one stage of a pipeline.
+#pragma once
+
+#include "train/parallel/pipeline/stages.h"
+#include "train/plan/executor.h"
+
+namespace passl {
+
+/// Returns an executor for this rank's stage of `passes`, which describe the whole network. It
+/// finishes each phase before it starts the next. `communicator` connects the data-parallel ranks
+/// that hold the same stage.
+std::unique_ptr<Executor> make_stage_executor(const std::vector<Pass>& passes, Backend& backend,
+                                              Communicator* communicator, const Stages& stages);
+
+}  // namespace passl
