@@ -35,7 +35,7 @@ std::string stamp_of_this_build() {
 std::string cache_key_of(FeatureExtractor& extractor) {
   const SavedBackbone& saved = extractor.saved();
   return fmt::format("{}\n{}\n{}\n{}\n{}", stamp_of_this_build(), saved.fingerprint(),
-                     saved.request().untrained, static_cast<int>(saved.request().precision),
+                     saved.request().range, static_cast<int>(saved.request().precision),
                      extractor.backend().description());
 }
 

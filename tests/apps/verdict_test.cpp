@@ -25,7 +25,7 @@ std::string tiff_of_digits() {
     for (const uint32_t word : {tag | 4U << 16U, 1U, value}) append(word);
   }
   append(0U);
-  for (int i = 0; i < 144; ++i) append(static_cast<float>(i % 10 * 100));
+  for (int i = 0; i < 144; ++i) append(static_cast<float>(i % 10) * 99.5F);
   return file;
 }
 
@@ -99,7 +99,7 @@ TEST_F(Verdicts, ABlindModelIsWorseAndTheSameModelIsUnclear) {
 
 TEST_F(Verdicts, AnImageThatOneModelCannotReadIsLeftOutForAll) {
   ASSERT_EQ(run(training("ranged") + Words{"max_steps=0", "data.range=[0, 900]"}).status, 0);
-  // Only a model with a range can read such large floats.
+  // Only a model with a range can read floats above 1 that are not whole.
   scratch.write("scans/floats.tif", tiff_of_digits());
   write_list("all.csv", write_patients(0, 10) + "scans/floats.tif,ill,p0\n");
   const auto alone = scores({"--train", "all.csv"});
