@@ -85,7 +85,6 @@ ProbeSettings settings_of(const ComparisonRequest& request, const ProbeData& dat
         static_cast<double>(data.classes))
       settings.fractions.push_back(fraction);
   }
-  if (data.is_cross_validated()) settings.repeats = 1;  // Each fold makes a draw of its own.
   return settings;
 }
 
