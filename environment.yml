@@ -10,6 +10,8 @@ dependencies:
   - gmock
   - gtest
   - libboost-devel
+  - libcurl
+  - openssl
   - libjpeg-turbo
   - libopencv
   - libpng

@@ -16,6 +16,7 @@ find_package(JPEG REQUIRED) # libjpeg-turbo, which alone can crop as it decodes
 find_package(GIF REQUIRED)
 find_package(PNG REQUIRED)
 find_package(TIFF REQUIRED)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
 
@@ -36,6 +37,7 @@ function(passl_import target header)
   endforeach()
 endfunction()
 
+passl_import(curl_headers curl/curl.h) # the library is loaded when a download first needs it
 passl_import(onednn oneapi/dnnl/dnnl.hpp dnnl)
 passl_import(opencv opencv2/imgcodecs.hpp opencv_imgproc opencv_core)
 passl_import(utf8proc utf8proc.h utf8proc)

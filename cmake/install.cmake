@@ -28,16 +28,20 @@ foreach(command ${commands})
     RENAME passl_${command} COMPONENT commands)
 endforeach()
 
-# All but the C library, which must match the system's loader.
+# All but the C library, which must match the system's loader. libcurl is not linked, but a newer
+# system's own might not load beside the bundled libcrypto.
+find_library(curl_LIBRARY NAMES libcurl.so.4 REQUIRED)
+install(CODE "set(curl ${curl_LIBRARY})" COMPONENT bundled EXCLUDE_FROM_ALL)
 install(CODE [[
-  file(GET_RUNTIME_DEPENDENCIES LIBRARIES $<TARGET_FILE:passl_shared> RESOLVED_DEPENDENCIES_VAR found
+  file(GET_RUNTIME_DEPENDENCIES LIBRARIES $<TARGET_FILE:passl_shared> ${curl}
+    RESOLVED_DEPENDENCIES_VAR found
     PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|mvec|dl|rt|util|pthread|resolv)\\.so"
     CONFLICTING_DEPENDENCIES_PREFIX conflicting)
   foreach(name ${conflicting_FILENAMES})
     list(GET conflicting_${name} 0 first)
     list(APPEND found ${first})
   endforeach()
-  foreach(needed ${found})
+  foreach(needed ${found} ${curl})
     get_filename_component(name ${needed} NAME)
     file(REAL_PATH ${needed} real)
     file(INSTALL ${real} DESTINATION ${CMAKE_INSTALL_PREFIX}/lib/passl RENAME ${name})
@@ -69,5 +73,6 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libcurl4, ca-certificates")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS openmpi-bin)
 include(CPack)

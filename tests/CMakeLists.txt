@@ -56,14 +56,17 @@ foreach(ranks 2 3 4)
     COMMAND ${MPIEXEC_EXECUTABLE} -n ${ranks} --allow-run-as-root --oversubscribe --bind-to none
             --mca plm_rsh_agent false $<TARGET_FILE:passl_rank_tests> --gtest_brief=1
             --gtest_filter=${filter_${ranks}})
-  set_tests_properties(Ranks.${ranks} PROPERTIES TIMEOUT 600 PROCESSORS 2)
+  set_tests_properties(Ranks.${ranks} PROPERTIES TIMEOUT 600 PROCESSORS 2 COST 100)
 endforeach()
 
 # Other people's programs, on what ours write. tools/test makes the Python for them.
-foreach(name exports pages probes tutorial)
+add_executable(passl_hub_fetch hub/fetch.cpp)
+target_link_libraries(passl_hub_fetch PRIVATE passl_weights)
+target_compile_options(passl_hub_fetch PRIVATE -O1)
+foreach(name exports hub pages probes public_models tutorial)
   add_test(NAME Outside.${name}
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/outside/run ${CMAKE_CURRENT_SOURCE_DIR}/outside/test_${name}.py)
-  set_tests_properties(Outside.${name} PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77
+  set_tests_properties(Outside.${name} PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77 COST 50
     ENVIRONMENT "PASSL_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};CUDA_VISIBLE_DEVICES=-1")
 endforeach()
 
@@ -75,7 +78,7 @@ if(PASSL_PYTHON)
   add_test(NAME Python
     COMMAND ${PASSL_PYTHON} -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/python)
   set_tests_properties(Python PROPERTIES TIMEOUT 240 ENVIRONMENT
-    "PYTHONPATH=${PROJECT_BINARY_DIR}/python;PASSL_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};CUDA_VISIBLE_DEVICES=-1")
+    "PYTHONPATH=${PROJECT_BINARY_DIR}/python;XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache;PASSL_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};CUDA_VISIBLE_DEVICES=-1")
 else()
   add_test(NAME Python.NotBuilt COMMAND sh -c "exit 77")
   set_tests_properties(Python.NotBuilt PROPERTIES SKIP_RETURN_CODE 77)

@@ -1,1 +1,3 @@
-passl_module(weights USES core models HIDES nlohmann_json::nlohmann_json passl::zip ZLIB::ZLIB)
+passl_module(weights USES core models
+  HIDES nlohmann_json::nlohmann_json OpenSSL::Crypto passl::curl_headers passl::zip ZLIB::ZLIB
+        ${CMAKE_DL_LIBS})

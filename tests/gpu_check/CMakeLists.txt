@@ -35,7 +35,12 @@ endforeach()
 add_test(NAME GpuCheck.JobOnTheDoubles
   COMMAND sh -c "rm -rf work && ${folder}/passl_gpu_check job work tiny")
 set_tests_properties(GpuCheck.JobOnTheDoubles PROPERTIES
-  TIMEOUT 900 ENVIRONMENT "ASAN_OPTIONS=detect_leaks=0;PASSL_DOUBLES_T4=1")
+  TIMEOUT 900 COST 80 ENVIRONMENT "ASAN_OPTIONS=detect_leaks=0;PASSL_DOUBLES_T4=1")
+
+# This is the only test that captures the layers of transformers in a CUDA graph.
+add_test(NAME GpuCheck.LayersOnTheDoubles COMMAND ${folder}/passl_gpu_check layers layers tiny)
+set_tests_properties(GpuCheck.LayersOnTheDoubles PROPERTIES
+  TIMEOUT 300 ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)
 
 add_test(NAME GpuCheck.BundleInABareRoot
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/in-bare-root ${PROJECT_BINARY_DIR})

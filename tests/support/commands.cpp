@@ -69,6 +69,7 @@ Exit Process::finish() {
 }
 
 CommandTest::CommandTest() {
+  setenv("XDG_CACHE_HOME", cache_.path().c_str(), 1);
   const std::map<std::string, std::vector<int>> classes{
       {"blue", {50, 50, 200}}, {"green", {50, 200, 50}}, {"red", {200, 50, 50}}};
   int seed = 0;

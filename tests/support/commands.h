@@ -71,6 +71,9 @@ class CommandTest : public testing::Test {
   void expect_same_run(const std::string& a, const std::string& b) const;
 
   Scratch scratch;
+
+ private:
+  Scratch cache_;  // keeps cached features and indexes out of the home folder
 };
 
 }  // namespace passl::test
