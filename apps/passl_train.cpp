@@ -28,7 +28,8 @@ Exit status: 0 done; 1 the run failed; 2 wrong input, and nothing was changed;
                  "continue from FILE; bare, continue the run in the output folder, or start it");
   command.option("pretrained", "MODEL", request.start.pretrained,
                  "start from this backbone: ours, torchvision's, timm's or PASSL's");
-  command.option("load", "MODEL", request.start.load, "start from this whole model, heads included");
+  command.option("load", "MODEL", request.start.load,
+                 "start from this whole model, heads included");
   command.flag("evaluate-only", request.mode.evaluate_only,
                "score the weights on data.val; train nothing");
   command.option("val-interval", request.passl_flags.val_interval, "epochs between validations");

@@ -93,8 +93,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         photos = some_photos(args.images, Path(scratch), 24)
         passed = [
-            check(args.bin, photos, name, Path(scratch) / name)
-            for name in ("resnet18", "resnet50")
+            check(args.bin, photos, name, Path(scratch) / name) for name in ("resnet18", "resnet50")
         ]
     sys.exit(0 if all(passed) else 1)
 
