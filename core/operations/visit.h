@@ -27,7 +27,7 @@ namespace detail {
 template <class Visitor, class First, class... Rest>
 decltype(auto) visit_among(op::List<First, Rest...> /*candidates*/, const Op& op,
                            const Visitor& visitor) {
-  if (const First* attributes = op.as<First>()) return visitor(*attributes);
+  if (const auto* attributes = op.as<First>()) return visitor(*attributes);
   if constexpr (sizeof...(Rest) > 0) {
     return visit_among(op::List<Rest...>{}, op, visitor);
   } else {

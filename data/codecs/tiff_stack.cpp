@@ -41,7 +41,7 @@ Axes axes_in(std::string_view description) {
                         count_after(description, "SizeT=\"")}};
   }
   // tifffile writes the axes' letters as JSON.
-  return {.are_known = after(description, "\"axes\": \"").substr(0, 4).ends_with("YX\"")};
+  return {.are_known = after(description, R"("axes": ")").substr(0, 4).ends_with("YX\"")};
 }
 
 /// Returns the largest pages, preferring those that are not marked as reduced images or masks. They

@@ -142,7 +142,8 @@ Table score_table(const Comparison& comparison, Audience audience) {
       add_estimate(fmt::format("linear_{}", few.fraction), few.linear_top1);
       add_estimate(fmt::format("knn_{}", few.fraction), few.knn_top1);
     }
-    if (scores.sgd) add("sgd_top1_best_on_val", format(scores.sgd->best_on_val.top1));
+    if (const std::optional<SgdScores>& sgd = scores.sgd)
+      add("sgd_top1_best_on_val", format(sgd->best_on_val.top1));
     add("majority_top1", format(scores.linear.majority()));
     if (is_for_people) continue;
     for (const auto& [key, count] : scores.counts.all()) add(key, std::to_string(count));

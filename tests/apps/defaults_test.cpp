@@ -90,10 +90,10 @@ TEST_F(Defaults, AThinStripIsNotEnlargedWhole) {
 
 TEST_F(Defaults, IdleThreadsSpinOnlyBriefly) {
   const auto spins = [&](const std::string& setting) {
-    const std::string said =
-        run({"/usr/bin/env", "-u", "OMP_WAIT_POLICY", "OMP_NUM_THREADS=2",
-             "OMP_DISPLAY_ENV=verbose", setting, PASSL_BIN_DIR "/passl_train", "--version"})
-            .err;
+    const std::string said = run({"/usr/bin/env", "-u", "OMP_WAIT_POLICY", "OMP_NUM_THREADS=2",
+                                  "OMP_DISPLAY_ENV=verbose", setting,
+                                  std::string(PASSL_BIN_DIR "/passl_train"), "--version"})
+                                 .err;
     return said.substr(said.rfind("GOMP_SPINCOUNT"));
   };
   EXPECT_THAT(spins("A=1"), testing::StartsWith("GOMP_SPINCOUNT = '10000'"));

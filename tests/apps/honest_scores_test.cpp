@@ -187,9 +187,10 @@ TEST_F(HonestScores, TheQuickstartPrintsThoseOfTheProbe) {
     scratch.write(fmt::format("mnist/{}-images-idx3-ubyte.gz", name), images);
     scratch.write(fmt::format("mnist/{}-labels-idx1-ubyte.gz", name), labels);
   }
-  const Exit done = run({"/usr/bin/env", "QUICKSTART_DATA=mnist", "PASSL_BIN=" PASSL_BIN_DIR,
-                         PASSL_SOURCE_DIR "/tools/quickstart", "quick", "backbone.width=4",
-                         "method.queue_size=64"});
+  const Exit done =
+      run({"/usr/bin/env", "QUICKSTART_DATA=mnist", std::string("PASSL_BIN=" PASSL_BIN_DIR),
+           std::string(PASSL_SOURCE_DIR "/tools/quickstart"), "quick", "backbone.width=4",
+           "method.queue_size=64"});
   ASSERT_EQ(done.status, 0) << done.err;
   for (const Words& which : {Words{}, Words{"--untrained"}}) {
     const Exit scored =

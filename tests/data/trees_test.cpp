@@ -38,6 +38,7 @@ class Trees : public testing::Test {
     std::vector<std::string> classes = classes_of(dataset);
     classes.resize(ids.size(), "(no labels)");
     std::vector<std::pair<ImageId, std::string>> images;
+    images.reserve(ids.size());
     for (size_t i = 0; i < ids.size(); ++i) images.emplace_back(ids[i], classes[i]);
     return images;
   }

@@ -84,7 +84,8 @@ TEST_P(AgainstLightlyAndPapers, LossGradientsAndStateAgree) {
   }
   add_digests(trainer, is_compared, ours["state"]);
   for (const auto& [part, values] : ours)
-    EXPECT_LT(distance(values, values_of(oracle, method + "." + part)), 1e-9) << part;
+    EXPECT_LT(distance(values, values_of(oracle, fmt::format("{}.{}", method, part))), 1e-9)
+        << part;
 }
 
 INSTANTIATE_TEST_SUITE_P(Methods, AgainstLightlyAndPapers,

@@ -160,7 +160,7 @@ struct LinearTasks {
   LinearTasks(int64_t rows, int64_t depth, int64_t all_strips)
       : slabs(ceil_div(depth, kMostDepth)), slab_depth(round_up(ceil_div(depth, slabs), kPanel)) {
     const int64_t threads = cpu_thread_count();
-    const int64_t all_tiles = ceil_div<int64_t>(rows, kBlockRows);
+    const auto all_tiles = ceil_div<int64_t>(rows, kBlockRows);
     tiles = ceil_div(all_tiles, ceil_div(all_tiles, kMostTiles));
     down = ceil_div(all_tiles, tiles);
     const int64_t for_threads = threads > 1 ? ceil_div(6 * threads, down) : 1;

@@ -28,7 +28,7 @@ __global__ void __launch_bounds__(kThreads)
     depthwise_kernel(int64_t items, Extents sizes, int side, const P* x,
                      const typename P::Floats* filters, const typename P::Floats* bias, P* y) {
   using Floats = typename P::Floats;
-  const int64_t strips = ceil_div<int64_t>(sizes.width, kStripPixels);
+  const auto strips = ceil_div<int64_t>(sizes.width, kStripPixels);
   for_each_item(items, [&](int64_t index) {
     const int64_t pack = index % sizes.channels;
     const int64_t first = index / sizes.channels % strips * kStripPixels;

@@ -88,7 +88,7 @@ void announce_stages(const FittedPlan& fitted, const Backbone& backbone) {
 }  // namespace
 
 std::string layers_of(const Stages& stages, int stage, const Backbone& backbone) {
-  const std::vector<std::string> blocks = backbone.block_names();
+  const std::vector<std::string>& blocks = backbone.block_names();
   const size_t first = stages.first_block(stage);
   const size_t last = std::min<size_t>(stages.last_block(stage), blocks.size() - 1);
   return fmt::format("{}{}{}", blocks[first], last > first ? " to " + blocks[last] : "",
