@@ -36,7 +36,7 @@ struct Normalized {
 /// Normalises x with the batch's statistics. `residual` may be absent.
 Normalized batch_norm(Tensor x, Tensor scale, Tensor shift, Tensor residual,
                       const op::BatchNorm& norm);
-/// Normalises x with the given statistics. It has no gradient.
+/// Normalises x with the given statistics, which get no gradient.
 Tensor frozen_norm(Tensor x, Tensor scale, Tensor shift, Tensor residual, Tensor mean,
                    Tensor variance, bool relu);
 

@@ -51,8 +51,9 @@ ExportSummary export_backbone(const ExportRequest& request) {
   const RunFolder beside(output.parent_path());
   const auto is_output = [&](const auto& file) { return is_same_file(output, file); };
   if (std::ranges::any_of(saved.files(), is_output) || is_same_file(output, beside.state()) ||
-      (beside.has_state() && (output == beside.backbone() || output == beside.start() ||
-                              output == beside.config() || output == beside.metrics()))) {
+      (beside.has_state() &&
+       (output == beside.backbone() || output == beside.start() || output == beside.best() ||
+        output == beside.config() || output == beside.metrics()))) {
     reject("--output is {}, which is a checkpoint or belongs to a run. Choose another name.",
            request.output);
   }

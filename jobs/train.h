@@ -82,11 +82,34 @@ struct LayoutSummary {
   double idle_share = 0;               // the part of a step that a stage is expected to wait
 };
 
+/// One of a run's backbones, scored by a linear probe on held-out images.
+struct JudgedBackbone {
+  std::string file{};
+  int64_t step = 0;
+  Score linear_top1{};
+  /// These two are differences on the same images. `verdict_of` says whether one is better, worse
+  /// or unclear.
+  Score versus_start{};
+  std::optional<Score> versus_teacher{};
+};
+
+/// What a run achieved, compared with what it began with.
+struct Verdict {
+  int64_t images = 0;  // that were scored
+  Score start{};
+  std::optional<Score> teacher{};  // of a frozen teacher, at the image size at which it taught
+  JudgedBackbone last{};
+  /// The backbone to use, which may be the last one or the start. It is chosen on other images than
+  /// those that were scored, so the choice does not flatter its score.
+  JudgedBackbone best{};
+};
+
 /// A run's scores on data.val. All are empty if the recipe has none.
 struct TrainScores {
   Metrics start{};                       // the validation at step 0
   Metrics latest{};                      // the last validation
   std::optional<ProbeScores> closing{};  // the probes that end the run
+  std::optional<Verdict> verdict{};
 };
 
 /// With an asynchronous parameter server, a gradient's staleness is the number of updates that the

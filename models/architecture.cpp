@@ -23,7 +23,7 @@ const std::vector<ArchitectureFamily>& architecture_families() {
 }  // namespace
 
 void Blocks::begin(std::string name) {
-  graph_->enter({.block = static_cast<int>(names_.size())});
+  graph_->enter({.block = is_undivided_ ? 0 : static_cast<int>(names_.size())});
   names_.push_back(std::move(name));
 }
 

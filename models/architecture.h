@@ -24,18 +24,24 @@ struct Features {
 /// blocks, and activations are recomputed block by block.
 class Blocks {
  public:
-  explicit Blocks(Graph& graph) : graph_(&graph) {}
+  /// A network that is not the student's has blocks of its own, which no pipeline cuts. With
+  /// `is_undivided`, all of it counts as part of the student's first block, where the pixels are.
+  explicit Blocks(Graph& graph, bool is_undivided = false)
+      : graph_(&graph), is_undivided_(is_undivided) {}
 
   /// Starts the next block. Every operation and variable belongs to it until the next call.
   void begin(std::string name);
   /// Ends the last block. What follows, such as pooling, runs together with the heads.
-  void end() { graph_->enter({}); }
+  void end() {
+    if (!is_undivided_) graph_->enter({});
+  }
 
   /// The names of the blocks so far, indexed by Section::block.
   const std::vector<std::string>& names() const { return names_; }
 
  private:
   Graph* graph_;
+  bool is_undivided_;
   std::vector<std::string> names_;
 };
 
@@ -81,6 +87,9 @@ class Architecture {
   /// Roughly how many times the work of a ResNet it does for each value that its first block puts
   /// out. Inference takes batches that are smaller by this factor.
   virtual int64_t relative_work() const { return 1; }
+
+  /// The name on the hub of ImageNet's weights for this architecture, or nothing if there are none.
+  virtual std::string public_weights() const { return ""; }
 
   virtual TimmModel timm_model() const { return {.obstacle = "timm has no such architecture"}; }
 };

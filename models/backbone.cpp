@@ -27,6 +27,12 @@ Backbone Backbone::with_image_size(int64_t side) const {
   return with_input(std::move(input));
 }
 
+Backbone Backbone::with_fixed_statistics() const {
+  Backbone same = *this;
+  same.has_fixed_statistics_ = true;
+  return same;
+}
+
 TensorType Backbone::input_type(int64_t images, DType master) const {
   return {input_.takes_floats ? master : DType::u8,
           {images, input_.height, input_.width, input_.channels()}};
@@ -41,7 +47,9 @@ Features Backbone::forward(const Scope& network, Blocks& blocks, Tensor images) 
   const auto& [mean, deviation] = input_.normalization;
   const Tensor normalized =
       standardize(images, {.mean = mean, .deviation = deviation}, trace.activation);
-  const Features result = architecture_->forward(network / kBackboneScope, blocks, normalized);
+  const Scope scope =
+      (has_fixed_statistics_ ? network.with_fixed_statistics() : network) / kBackboneScope;
+  const Features result = architecture_->forward(scope, blocks, normalized);
   blocks.end();
   return result;
 }
@@ -53,7 +61,18 @@ Features Backbone::features(const Scope& network, Tensor images) const {
   const Features result = forward(network, blocks, images);
   const bool is_full_size = images.shape() == input_type(images.shape()[0]).shape;
   if (!is_full_size) trace.observations.resize(earlier_observations);
-  if (!trace.features && network.role() == Role::student) trace.features = result.pooled;
+  if (!trace.features && network.role() == Role::student) {
+    trace.features = result.pooled;
+    trace.featured_images = images;
+  }
+  return result;
+}
+
+Features Backbone::undivided_features(const Scope& network, Tensor images) const {
+  Graph& graph = network.trace().graph;
+  Blocks blocks(graph, /*is_undivided=*/true);
+  const Features result = forward(network, blocks, images);
+  graph.enter({});
   return result;
 }
 
@@ -79,6 +98,9 @@ Backbone::Summary Backbone::summarize() const {
     if (node.section.block == 0)
       summary.activation_size = node.outputs.front().type().elements() / kImages;
   }
+  const int last_block = static_cast<int>(blocks.names().size()) - 1;
+  for (const auto& [weight, block] : trace.blocks_of_parameters)
+    summary.blocks_of_weights[weight] = std::min(block, last_block);
   summary.activation_size *= architecture_->relative_work();
   for (const Variable& variable : trace.variables.all()) {
     summary.has_batch_norm |= variable.kind == VariableKind::statistic;

@@ -2,6 +2,7 @@
 // They know it only through this class, whatever its architecture is.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -32,6 +33,9 @@ class Backbone {
   Backbone with_input(InputFormat input) const;
   /// Returns the same architecture for square images of another size.
   Backbone with_image_size(int64_t side) const;
+  /// Returns the same backbone with batch-norm that keeps to its running statistics in training
+  /// too.
+  Backbone with_fixed_statistics() const;
 
   /// The type of a batch of input: [images, height, width, channels] of bytes, or of `master` if
   /// the backbone takes floats.
@@ -45,6 +49,9 @@ class Backbone {
     return features(network, images).pooled;
   }
 
+  /// Acts like `features`, for a backbone that is not the student's: see Blocks.
+  Features undivided_features(const Scope& network, Tensor images) const;
+
   int64_t feature_count() const { return summary_.feature_count; }
   /// The longer side of the last feature map, in cells.
   int64_t final_size() const { return summary_.final_size; }
@@ -54,6 +61,8 @@ class Backbone {
   int64_t activation_size() const { return summary_.activation_size; }
   /// The names of the blocks, indexed by Section::block.
   const std::vector<std::string>& block_names() const { return summary_.block_names; }
+  /// The block of each weight that learns, by its name. The pooling counts with the last block.
+  const std::map<std::string, int>& blocks_of_weights() const { return summary_.blocks_of_weights; }
   /// Whether any layer is a batch-norm, even a frozen one. If none is, an image's features do not
   /// depend on the other images in its batch.
   bool has_batch_norm() const { return summary_.has_batch_norm; }
@@ -66,6 +75,7 @@ class Backbone {
   /// What the constructor's trace showed.
   struct Summary {
     std::vector<std::string> block_names{};
+    std::map<std::string, int> blocks_of_weights{};
     int64_t feature_count = 0;
     int64_t final_size = 0;
     int64_t activation_size = 0;
@@ -80,7 +90,8 @@ class Backbone {
   std::string name_;
   InputFormat input_;
   std::shared_ptr<const Architecture> architecture_;
-  Summary summary_;
+  bool has_fixed_statistics_ = false;
+  Summary summary_;  // comes last, because its trace reads the other members
 };
 
 /// Builds the backbone that a recipe's `backbone` section describes, for images in this format.

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/settings/options.h"
+#include "models/pretrained/frozen_teacher.h"
 #include "models/step.h"
 
 namespace passl {
@@ -18,7 +19,9 @@ struct RunFacts {
   int64_t total_steps = 0;
   int64_t features = 0;  // the width of the backbone's output
   int64_t steps_per_epoch = 1;
-  int64_t classes = 2;  // 0 if the images have no labels
+  int64_t classes = 2;           // 0 if the images have no labels
+  InputFormat input{};           // of the full-size views
+  TeacherOpener open_teacher{};  // may be empty, if the recipe is only being checked
 
   Clock clock() const { return {total_steps / steps_per_epoch, steps_per_epoch}; }
 };
@@ -37,6 +40,8 @@ class Method {
   virtual bool takes_local_views() const { return false; }
   /// The number of classes, if the method is to be scored by its own `classifier`, or else 0.
   virtual int64_t classes() const { return 0; }
+  /// The model that the method distils, or null. A job must fill in its weights before any step.
+  virtual const FrozenTeacher* frozen_teacher() const { return nullptr; }
   /// The change of settings to suggest if the run collapses, as in "a lower method.temperature".
   virtual std::string collapse_remedy() const { return ""; }
 };

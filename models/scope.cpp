@@ -15,8 +15,20 @@ Scope Scope::over_whole_batch() const {
 }
 
 Scope Scope::with_fixed_weights() const {
-  Scope same = *this;
+  Scope same = with_fixed_statistics();
   same.has_fixed_weights_ = true;
+  return same;
+}
+
+Scope Scope::with_fixed_statistics() const {
+  Scope same = *this;
+  same.has_fixed_statistics_ = true;
+  return same;
+}
+
+Scope Scope::as_frozen_teacher() const {
+  Scope same = with_fixed_weights();
+  same.fixed_region_ = Region::frozen_teacher;
   return same;
 }
 
@@ -37,7 +49,7 @@ Tensor Scope::parameter(std::string_view name, VariableKind kind, const Shape& s
   Variables& variables = trace_->variables;
   const Variable& weight =
       trace_->declare(prefix_ + std::string(name), {trace_->master, shape},
-                      has_fixed_weights_ ? Region::fixed : Region::parameters, kind, init);
+                      has_fixed_weights_ ? fixed_region_ : Region::parameters, kind, init);
   if (role_ != Role::teacher || has_fixed_weights_) return trace_->graph.read(weight);
   if (!starts_apart_) init = {.kind = Init::copy, .source = &weight};
   return trace_->graph.read(variables.mirror(weight, Region::teacher, kTeacherPrefix, init));
@@ -48,9 +60,9 @@ const Variable& Scope::statistic(std::string_view name, int64_t channels, double
   const std::string owner(role_ == Role::teacher && uses_batch_statistics() ? kTeacherPrefix : "");
   const Variable& statistic =
       trace_->declare(owner + prefix_ + std::string(name), {trace_->master, {channels}},
-                      has_fixed_weights_ ? Region::fixed : Region::statistics,
+                      has_fixed_statistics_ ? fixed_region_ : Region::statistics,
                       VariableKind::statistic, {Init::constant, start});
-  if (has_fixed_weights_ || !on_running_statistics_) return statistic;
+  if (has_fixed_statistics_ || !on_running_statistics_) return statistic;
   return trace_->variables.mirror(statistic, Region::teacher_statistics, kTeacherPrefix,
                                   statistic.init);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -33,22 +34,31 @@ struct Trace {
   std::vector<Observation> observations;
   /// The first pooled features that the student's backbone computed, [batch, features].
   Tensor features;
+  /// The images that those are the features of.
+  Tensor featured_images;
   /// This rank holds the variables of the blocks from `first_block` to `last_block`, numbered as in
   /// Section::block. Only a pipeline stage holds fewer than all of them.
   int first_block = 0;
   int last_block = Section::kHeads;
+
+  /// The block in which each parameter was first used, by its name.
+  std::map<std::string, int> blocks_of_parameters;
 
   bool holds(int block) const { return first_block <= block && block <= last_block; }
   /// Declares a variable of the block that is being traced. It takes memory only if this rank holds
   /// that block.
   const Variable& declare(const std::string& name, const TensorType& type, Region region,
                           VariableKind kind, Init init = {}) {
+    if (region == Region::parameters) blocks_of_parameters.try_emplace(name, graph.section().block);
     return variables.declare_if(holds(graph.section().block), name, type, region, kind, init);
   }
 };
 
 /// A teacher's variable has the name of the student's, with this in front.
 constexpr std::string_view kTeacherPrefix = "teacher.";
+
+/// The scope of the copy of the starting backbone, near whose features a run is held.
+constexpr std::string_view kStartScope = "start";
 
 /// Which network a scope stands for.
 enum class Role : uint8_t {
@@ -74,6 +84,11 @@ class Scope {
   /// Returns this scope with weights and statistics that no step changes. They lie in
   /// Region::fixed, and the student and the teacher share them.
   Scope with_fixed_weights() const;
+  /// Returns this scope with weights that learn, but with batch-norm that keeps to its running
+  /// statistics. Those lie in Region::fixed.
+  Scope with_fixed_statistics() const;
+  /// Returns this scope for a model that has its own files, and lies in Region::frozen_teacher.
+  Scope as_frozen_teacher() const;
   /// Returns this teacher's scope with batch-norm that does not measure the batch, but uses a
   /// moving average of the student's running statistics.
   Scope on_running_statistics() const;
@@ -94,7 +109,7 @@ class Scope {
 
   /// Whether batch-norm normalises by the batch's statistics, and not by its running ones.
   bool uses_batch_statistics() const {
-    return role_ != Role::inference && !has_fixed_weights_ && !on_running_statistics_;
+    return role_ != Role::inference && !has_fixed_statistics_ && !on_running_statistics_;
   }
   Trace& trace() const { return *trace_; }
   Role role() const { return role_; }
@@ -105,6 +120,8 @@ class Scope {
   Role role_;
   int64_t norm_groups_;
   bool has_fixed_weights_ = false;
+  bool has_fixed_statistics_ = false;
+  Region fixed_region_ = Region::fixed;
   bool on_running_statistics_ = false;
   bool starts_apart_ = false;
   std::string prefix_;  // empty, or the scope's name and a dot

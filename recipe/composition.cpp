@@ -156,7 +156,8 @@ Setting load(const Source& source, int depth) {
   return merged;
 }
 
-/// Replaces a preset's name, as in `augment: satellite`, with its list from configs/presets/.
+/// Replaces a preset's name, as in `augment: satellite`, with its list from configs/presets/. A
+/// preset may bring a `preprocess` too, which counts as given where the preset's name was.
 void expand_preset(Setting& recipe) {
   Setting* data = recipe.child("data");
   Setting* augment = data != nullptr ? data->child("augment") : nullptr;
@@ -165,7 +166,13 @@ void expand_preset(Setting& recipe) {
   for (const BundledFile& file : bundled_files()) {
     if (!file.name.starts_with(kPresetsFolder)) continue;
     if (names.emplace_back(fs::path(file.name).stem()) != augment->value) continue;
-    return merge(*augment, parse_yaml(std::string(file.text), "bundled " + std::string(file.name)));
+    Setting preset = parse_yaml(std::string(file.text), "bundled " + std::string(file.name));
+    if (Setting* preprocess = preset.child("preprocess");
+        preprocess != nullptr && !has_value(data->child("preprocess"))) {
+      preprocess->origin = augment->origin;
+      merge(data->ensure("preprocess"), *preprocess);
+    }
+    return merge(*augment, preset.ensure("augment"));
   }
   reject("{}: data.augment is '{}', but it must be a list of transforms, or one of: {}.",
          augment->origin, augment->value, join(names));

@@ -1,81 +1,152 @@
 #include "recipe/continuation.h"
 
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+
 #include <fmt/core.h>
 
+#include "models/pretrained/anchor.h"
 #include "recipe/composition.h"
-#include "recipe/migration.h"
-#include "recipe/yaml.h"
 
 namespace passl {
 namespace {
 
-/// Removes the keys with these dotted paths from `map`, whose own path is `prefix`.
-void remove_keys(Setting& map, const std::set<std::string>& paths, const std::string& prefix = "") {
-  map.children.remove_if([&](const Setting& item) { return paths.contains(prefix + item.key); });
-  for (Setting& item : map.children) remove_keys(item, paths, prefix + item.key + ".");
+constexpr const char* kContinuationOrigin = "bundled defaults for pretrained weights";
+
+bool has_starting_weights(const Setting& given) {
+  return std::ranges::any_of(std::array{"pretrained", "load"}, [&](const char* key) {
+    const Setting* model = given.find(key);
+    return model != nullptr && (!model->value.empty() || !model->children.empty());
+  });
 }
 
-/// Files may move, and `base_lr` acts only through `lr`, which is compared.
-bool may_differ(std::string_view path) {
-  return path == "data.train" || path == "pretrained" || path == "load" ||
-         path == "optimizer.base_lr";
+/// Reads `continuation.enabled`.
+bool read_enabled(Options& section, const Setting& given) {
+  // The first release trained pretrained weights like any others, and its runs must go on so.
+  const Setting* reader = given.find("data.reader_version");
+  const bool is_first_release = reader != nullptr && reader->value == "1";
+  if (!has_starting_weights(given)) return section.flag("enabled", {false, "the start is random"});
+  return section.flag("enabled", is_first_release
+                                     ? Default<bool>{false, "as when the run began"}
+                                     : Default<bool>{true, "the run starts from trained weights"});
 }
 
-/// Adds to `found` a sentence for each key at or below `path` whose values differ.
-void compare(const Setting& now, const Setting& then, const std::string& path,
-             std::vector<std::string>& found) {
-  if (may_differ(path) || to_string(now) == to_string(then)) return;
-  const bool same_length = now.children.size() == then.children.size();
-  const bool has_parts = now.kind == Setting::map || (now.kind == Setting::list && same_length);
-  if (now.kind != then.kind || !has_parts) {
-    found.push_back(fmt::format("{} is {}, but was {}", path, to_string(now), to_string(then)));
+/// How far SGD moves a layer depends on the scale of its weights and of the method's loss. AdamW's
+/// steps do not, so one rate suits every method and every start.
+void default_to_adamw(Setting& given, std::vector<Decision>& decisions) {
+  const bool has_rate =
+      is_set_by_user(given, "optimizer.lr") || is_set_by_user(given, "optimizer.base_lr");
+  const bool has_name = is_set_by_user(given, "optimizer.name");
+  // A rate that comes without a name is meant for the method's own optimiser.
+  if (has_name ? given.find("optimizer.name")->value != "adamw" : has_rate) {
+    if (const Setting* name = given.find("optimizer.name"); name != nullptr && !has_name)
+      decisions.push_back({"optimizer.name", name->value, "the method's, since the rate is given"});
     return;
   }
-  // Only the earlier run's keys count, so a release that adds a key can still resume older runs.
-  size_t index = 0;
-  for (const Setting& item : then.children) {
-    const std::string key = then.kind == Setting::list ? std::to_string(index++) : item.key;
-    const Setting* current = now.child(key);
-    compare(current != nullptr ? *current : Setting{}, item,
-            path.empty() ? key : fmt::format("{}.{}", path, key), found);
-  }
+  given.ensure("optimizer").children.remove_if([](const Setting& item) {
+    return item.origin.starts_with("bundled ") && item.key != "groups";
+  });
+  const auto decide = [&](const char* key, const char* value, const char* reason) {
+    if (is_set_by_user(given, key)) return;
+    apply(text_override(key, value, kContinuationOrigin), given);
+    decisions.push_back({key, value, reason});
+  };
+  decide("optimizer.name", "adamw", "its steps suit pretrained weights of any scale");
+  if (!has_rate) decide("optimizer.lr", "0.002", "for the new heads; the backbone's is lower");
+  decide("optimizer.weight_decay", "0.0001", "too little to wear pretrained weights down");
 }
 
-std::vector<std::string> differences_except(const Setting& resolved, Setting saved,
-                                            const std::set<std::string>& ignored) {
-  remove_keys(saved, ignored);
-  std::vector<std::string> found;
-  // `saved` has been through YAML, which respells a few numbers, so `resolved` goes through it too.
-  compare(parse_yaml(to_yaml(resolved), ""), saved, "", found);
-  return found;
+/// Has the backbone wait for the heads, and then warm up for as long again.
+Schedule read_waiting(Options& section, Clock clock) {
+  const double fitted = std::min(1.0, static_cast<double>(clock.epochs) / 10);
+  const int64_t wait = clock.steps_in(
+      section.number("wait_epochs", {0, static_cast<double>(clock.epochs)},
+                     {fitted, "the new heads learn first, for a tenth of the epochs, at most 1"}));
+  return [wait](int64_t step) {
+    if (wait == 0) return 1.0;
+    return std::clamp(static_cast<double>(step + 1 - wait) / static_cast<double>(wait), 0.0, 1.0);
+  };
+}
+
+/// Labels and teachers say where the features should go, so the backbone may follow them faster. A
+/// teacher gives far more for each image than a label does.
+double default_rate_scale(const Method& method) {
+  if (method.frozen_teacher() != nullptr) return 0.4;
+  return method.classes() > 0 ? 0.1 : 0.05;
+}
+
+std::map<std::string, double> read_rate_scales(Options& section, const Backbone& backbone,
+                                               const Method& method) {
+  const double top = section.number(
+      "lr_scale", kNonNegative,
+      {default_rate_scale(method), "of optimizer.lr, for the backbone's last block"});
+  const auto last = static_cast<double>(backbone.block_names().size() - 1);
+  const double fitted = std::round(100 * std::pow(0.5, 1 / std::max(last, 1.0))) / 100;
+  const double decay = section.number("layer_decay", kFraction,
+                                      {fitted, "the first block gets half of the last one's rate"});
+  std::map<std::string, double> scales;
+  for (const auto& [name, block] : backbone.blocks_of_weights())
+    scales[name] = top * std::pow(decay, last - block);
+  return scales;
 }
 
 }  // namespace
 
-Setting without_layout(const Recipe& recipe) {
-  Setting resolved = recipe.resolved;
-  remove_keys(resolved, recipe.layout_keys);
-  return resolved;
+bool is_continuation(const Setting& given) {
+  if (!has_starting_weights(given)) return false;
+  Resolution ignored;
+  Options section = Options(given, ignored).section("continuation");
+  return read_enabled(section, given);
 }
 
-Setting with_saved_choices(Setting given, const Recipe& recipe, const Setting& saved) {
-  const Setting choices = with_implied_choices(saved);
-  for (const Decision& decision : recipe.decisions) {
-    const Setting* earlier = choices.find(decision.key);
-    if (decision.automatic && !recipe.layout_keys.contains(decision.key) && earlier != nullptr)
-      apply({decision.key, *earlier}, given);
-  }
+Setting with_continuation_defaults(Setting given, std::vector<Decision>& decisions) {
+  default_to_adamw(given, decisions);
+  // The recipes for ImageNet and CIFAR-10, in subfolders, have schedules that suit their own
+  // length.
+  const Setting* epochs = given.child("epochs");
+  if (epochs != nullptr && !is_set_by_user(given, "epochs") &&
+      epochs->origin.find('/') == std::string::npos)
+    apply(text_override("epochs", "auto", kContinuationOrigin), given);
   return given;
 }
 
-std::vector<std::string> differences(const Recipe& recipe, const Setting& saved) {
-  return differences_except(recipe.resolved, saved, recipe.layout_keys);
+Default<int64_t> continuation_batch_size(int64_t images) {
+  const auto size = static_cast<int64_t>(std::bit_floor<uint64_t>(images / 32));
+  return {std::min(std::clamp<int64_t>(size, 16, 256), std::max<int64_t>(images, 2)),
+          fmt::format("about 32 steps in an epoch of {} images, from 16 to 256", images)};
 }
 
-std::vector<std::string> differences_between_ranks(const Setting& resolved, Setting rank_zero) {
-  return differences_except(
-      resolved, std::move(rank_zero),
-      {"output_dir", "device", "data.threads", "data.val", "data.cache", "data.cache_gb"});
+Default<int64_t> continuation_epochs(int64_t steps_per_epoch) {
+  return {std::clamp<int64_t>(ceil_div<int64_t>(1000, steps_per_epoch), 10, 100),
+          "about 1,000 steps, in 10 to 100 epochs"};
+}
+
+void read_continuation(Options& root, const Setting& given, Clock clock,
+                       TrainingSettings& training) {
+  const bool has_start = has_starting_weights(given);
+  if (!has_start && given.child("continuation") == nullptr) return;
+  Options section = root.section("continuation");
+  if (!read_enabled(section, given) || !has_start) {
+    for (const char* key : {"wait_epochs", "lr_scale", "layer_decay", "fixed_statistics", "anchor"})
+      section.unused(key, has_start ? "continuation.enabled is false" : "the start is random");
+    return;
+  }
+  const bool has_targets =
+      training.method->classes() > 0 || training.method->frozen_teacher() != nullptr;
+  training.optimizer.waiting_share = read_waiting(section, clock);
+  training.optimizer.groups.pretrained_scales =
+      read_rate_scales(section, training.backbone, *training.method);
+  if (section.flag("fixed_statistics",
+                   {true, "batch-norm keeps the statistics that the weights were trained with"}))
+    training.backbone = training.backbone.with_fixed_statistics();
+  const double anchor =
+      section.number("anchor", kNonNegative,
+                     has_targets ? Default<double>{0, "the method has targets of its own"}
+                                 : Default<double>{1, "the features are held near the start's"});
+  if (anchor > 0 && training.backbone.has_trainable_weights())
+    training.method = with_anchor(training.method, anchor);
 }
 
 }  // namespace passl

@@ -1,27 +1,28 @@
 #pragma once
 
-#include <string>
 #include <vector>
 
-#include "recipe/recipe.h"
+#include "core/settings/options.h"
+#include "train/settings.h"
 
-/// Compares a recipe with that of the run which it is to continue, or with that of another rank.
+/// The care that a run takes of pretrained weights (docs/pretrained.md). The papers' settings are
+/// made for random weights and a million images, and on a few thousand they undo what a download
+/// had learnt. Such a run therefore has defaults of its own.
 namespace passl {
 
-/// Returns the resolved recipe without its layout keys, which is what a checkpoint stores.
-Setting without_layout(const Recipe& recipe);
+/// Whether those defaults apply: the recipe has starting weights, and does not turn them off.
+bool is_continuation(const Setting& given);
 
-/// `recipe` is the result of reading `given`. Each value that it chose automatically is replaced in
-/// `given` by the value that the earlier run saved, so that another machine or another release
-/// continues the same run. Layout keys are left to be chosen again.
-Setting with_saved_choices(Setting given, const Recipe& recipe, const Setting& saved);
+/// Returns the recipe with those defaults in the place of the bundled recipes' optimiser and
+/// epochs. Whatever the user has set stays. Each choice is added to `decisions`.
+Setting with_continuation_defaults(Setting given, std::vector<Decision>& decisions);
 
-/// Returns one "key is X, but was Y" for each setting that would change the saved run's result.
-/// Layout keys do not count, and neither do the paths of files, which may move.
-std::vector<std::string> differences(const Recipe& recipe, const Setting& saved);
+Default<int64_t> continuation_batch_size(int64_t images);
+Default<int64_t> continuation_epochs(int64_t steps_per_epoch);
 
-/// Compares a rank's resolved recipe with rank 0's, in the same form as `differences`. Ranks must
-/// share the layout too, except for the few keys that concern only a rank's own machine.
-std::vector<std::string> differences_between_ranks(const Setting& resolved, Setting rank_zero);
+/// Reads the section `continuation`, and applies it to the method, the backbone and the optimiser
+/// of `training`.
+void read_continuation(Options& root, const Setting& given, Clock clock,
+                       TrainingSettings& training);
 
 }  // namespace passl

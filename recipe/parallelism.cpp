@@ -66,9 +66,9 @@ void read_servers(Options& parallel, const std::string& method, Parallelism& res
   result.damps_staleness = parallel.flag("damp_staleness", {true});
 
   // In an asynchronous run, each trainer has its own teacher and queue. That matters little to
-  // these methods, whose targets are labels, or come from a slow teacher and are contrasted with a
+  // these methods, whose targets are fixed, or come from a slow teacher and are contrasted with a
   // queue. The others avoid collapse only if all trainers share the newest weights and statistics.
-  const std::vector<std::string> served{"moco_v1", "moco_v2", "densecl", "supervised"};
+  const std::vector<std::string> served{"moco_v1", "moco_v2", "densecl", "supervised", "distill"};
   if (std::ranges::count(served, method) == 0) {
     parallel.refuse("asynchronous", fmt::format("{} cannot be trusted with stale gradients and a "
                                                 "state for each trainer. Use false, or one of: {}",

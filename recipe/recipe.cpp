@@ -13,6 +13,7 @@
 #include "data/augment/transforms.h"
 #include "data/dataset.h"
 #include "recipe/composition.h"
+#include "recipe/continuation.h"
 #include "train/optimizer/schedule.h"
 
 // Keys are saved in config.yaml, and decisions are announced, in the order in which they are read.
@@ -31,10 +32,26 @@ std::string read_path(Options& options, std::string_view key) {
   });
 }
 
-/// Reads where starting weights are: a path, or the name of a model on the hub.
-std::string read_model_path(Options& options, std::string_view key) {
-  const std::string given = options.is_list(key) ? "" : options.text(key);
-  return given.starts_with("hf:") ? given : read_path(options, key);
+/// Reads the names of the starting weights. `pretrained: auto` stands for ImageNet's weights of the
+/// backbone, unless a whole model is loaded.
+StartSettings read_start(Options& root, const Backbone& backbone) {
+  const std::string load = read_model_name(root, "load");
+  if (!root.is_auto("pretrained")) return {read_model_name(root, "pretrained"), load};
+  std::string usual = load.empty() ? backbone.architecture().public_weights() : "";
+  if (load.empty() && usual.empty())
+    root.refuse("pretrained", "no public weights are known for this backbone. Name some, or null");
+  return {root.text("pretrained", [&](const std::string& /*given*/) { return usual; }), load};
+}
+
+/// A teacher that was trained on images of over 8 bits must see their values on the same scale.
+void check_teacher_range(Options& root, const Method& method, const PixelFormat& pixels) {
+  if (method.frozen_teacher() == nullptr || !pixels.range) return;
+  const std::vector<double>& own = method.frozen_teacher()->model().pixel_range;
+  if (own.empty() || own == std::vector{pixels.range->low, pixels.range->high}) return;
+  root.section("method").refuse(
+      "teacher",
+      fmt::format("it was trained on another range of values. Add -o 'data.range=[{}, {}]'", own[0],
+                  own[1]));
 }
 
 void check_backbone_can_learn(Options& root, const Backbone& backbone) {
@@ -69,8 +86,10 @@ Default<int64_t> default_batch_size(int64_t images) {
           fmt::format("a power of two within a quarter of the {} images, or up to 8", images)};
 }
 
-int64_t read_batch_size(Options& root, int64_t images) {
-  const int64_t size = root.integer("batch_size", {2, 1 << 24}, default_batch_size(images));
+int64_t read_batch_size(Options& root, int64_t images, bool continues) {
+  const int64_t size =
+      root.integer("batch_size", {2, 1 << 24},
+                   continues ? continuation_batch_size(images) : default_batch_size(images));
   if (size > images) {
     root.refuse("batch_size", fmt::format("the dataset has only {} images. Lower it, as in -o "
                                           "batch_size={}, or add images",
@@ -81,14 +100,17 @@ int64_t read_batch_size(Options& root, int64_t images) {
 
 /// Reads the length of the run and its batch size. Returns the facts to which the method fits its
 /// own `auto` values.
-RunFacts read_length(Options& root, const Circumstances& circumstances, Recipe& recipe) {
+RunFacts read_length(Options& root, const Circumstances& circumstances, bool continues,
+                     Recipe& recipe) {
   // A command that takes no steps is checked against the defaults, which suit every recipe.
   const int64_t images = circumstances.takes_steps ? circumstances.images : Circumstances{}.images;
   const int64_t classes =
       circumstances.takes_steps ? circumstances.classes : Circumstances{}.classes;
-  const int64_t epochs = root.integer("epochs", kCount, {200});
+  const int64_t batch_size = read_batch_size(root, images, continues);
+  const int64_t epochs =
+      root.integer("epochs", kCount,
+                   continues ? continuation_epochs(images / batch_size) : Default<int64_t>{200});
   const auto max_steps = root.optional_integer(root.layout_key("max_steps"), kNonNegative);
-  const int64_t batch_size = read_batch_size(root, images);
   recipe.clock = {epochs, images / batch_size};
   const int64_t total_steps = recipe.clock.total_steps();
   recipe.end_step = std::min(max_steps.value_or(total_steps), total_steps);
@@ -97,7 +119,9 @@ RunFacts read_length(Options& root, const Circumstances& circumstances, Recipe& 
           .total_steps = total_steps,
           .features = recipe.training.backbone.feature_count(),
           .steps_per_epoch = recipe.clock.steps_per_epoch,
-          .classes = classes};
+          .classes = classes,
+          .input = recipe.training.backbone.input(),
+          .open_teacher = circumstances.takes_steps ? circumstances.open_teacher : nullptr};
 }
 
 /// Only a classifier can be trained on a backbone that is wholly frozen.
@@ -163,15 +187,16 @@ Groups read_groups(Options& root, int64_t batch, const Method& method, const Bac
 void read_training(Options& root, const Setting& given, const ViewFormat& format,
                    const Circumstances& circumstances, Recipe& recipe) {
   TrainingSettings& training = recipe.training;
-  const RunFacts facts = read_length(root, circumstances, recipe);
+  const RunFacts facts = read_length(root, circumstances, is_continuation(given), recipe);
   training.method = read_method(root.section("method"), facts);
   check_backbone_is_trained(root, training);
-  recipe.start.pretrained = read_model_path(root, "pretrained");
-  recipe.start.load = read_model_path(root, "load");
+  check_teacher_range(root, *training.method, format.pixels);
+  recipe.start = read_start(root, training.backbone);
   read_views(root.section("data"), format, circumstances, recipe);
   training.batch = read_groups(root, facts.batch_size, *training.method, training.backbone);
   training.optimizer = read_optimizer(root.section("optimizer"), facts.batch_size, recipe.clock);
   training.rate = read_schedule(root.section("schedule"), training.optimizer.rate, recipe.clock);
+  read_continuation(root, given, recipe.clock, training);
   recipe.seed = root.integer("seed", kNonNegative, {0});
   recipe.device = read_device(root, given, circumstances.fast_bf16, circumstances.find_gpus);
   training.precision = recipe.device.precision;
@@ -291,8 +316,11 @@ void keep_resolution(Resolution resolution, Recipe& recipe) {
 
 }  // namespace
 
-Recipe read_recipe(const Setting& given, const Circumstances& circumstances) {
+Recipe read_recipe(const Setting& composed, const Circumstances& circumstances) {
   Resolution resolution;
+  const Setting given = is_continuation(composed)
+                            ? with_continuation_defaults(composed, resolution.decisions)
+                            : composed;
   Options root(given, resolution);
   // Asking for these sections first puts them at the top of config.yaml, in this order.
   for (const char* key : {"method", "backbone", "data", "optimizer", "schedule"}) root.section(key);

@@ -28,6 +28,7 @@ struct Circumstances {
   /// False for a command that does not train, so the batch and the method need not suit the data.
   bool takes_steps = true;
   int64_t classes = 2;  // 0 if the images have no labels
+  TeacherOpener open_teacher{};
 };
 
 /// The weight files that a new run starts from. A path is empty if the recipe gives none.
@@ -77,8 +78,8 @@ struct Recipe {
   std::set<std::string> layout_keys{};
 };
 
-/// Reads every key of `given`, and refuses bad values and unknown keys. `given` must already hold
+/// Reads every key of `composed`, and refuses bad values and unknown keys. It must already hold
 /// its defaults and overrides: see `complete` in recipe/composition.h.
-Recipe read_recipe(const Setting& given, const Circumstances& circumstances);
+Recipe read_recipe(const Setting& composed, const Circumstances& circumstances);
 
 }  // namespace passl

@@ -47,7 +47,7 @@ def cifar(args: argparse.Namespace, scratch: Path) -> None:
     training = ours(args, "train", *SHORT_RUN, "--data", train, "-o", f"epochs={args.epochs}")
     # Both start from the rival's weights, whose scale sets how fast a short run learns.
     timed([*common, *best, "--max-steps=0"])
-    training += ["--pretrained", str(weights)]
+    training += ["continuation.enabled=false", "--pretrained", str(weights)]
     seconds = {"ours": timed([*training, "--output", str(scratch / "ours")])[0]}
     print(f"ours took {seconds['ours']:.0f} s", flush=True)
     seconds["lightly"] = timed(common + best)[0]
@@ -108,14 +108,38 @@ def embed(args: argparse.Namespace, scratch: Path) -> None:
         print(f"{precision}: {own:.3g} images/s, PyTorch {theirs:.3g}: {own / theirs:.2f}x")
 
 
+def distill(args: argparse.Namespace, scratch: Path) -> None:
+    """Our time runs from the command to the checkpoint. PyTorch's covers only its steps."""
+
+    def seconds(*words: object) -> float:
+        command = rival("timed_distill", args.data, "--size", args.image_size, *words)
+        return float(json.loads(timed(command)[1])["seconds"])
+
+    def trial(*setup: str) -> tuple[float, tuple[str, ...]]:
+        taken = seconds(*setup, "--steps=8")
+        print(f"PyTorch with {' '.join(setup)}: 8 steps take {taken:.1f} s", flush=True)
+        return taken, setup
+
+    best = min(trial(f"--precision={p}", f"--workers={n}") for p in PRECISIONS for n in (0, 1))
+    if not args.eager:
+        best = min(best, trial(*best[1], "--compile"))
+    training = ours(args, "train", "-c", "distill.yaml", "--data", args.data, "--json", "-o")
+    training += [f"data.image_size={args.image_size}", f"epochs={args.epochs}", "batch_size=32"]
+    timed([*training, "--dry-run"])  # downloads the models
+    own, output = timed([*training, "device=cpu", "--output", str(scratch / "run")])
+    steps = json.loads(output)["steps"]
+    theirs = seconds(*best[1], f"--steps={steps}")
+    print(f"{steps} steps: ours {own:.0f} s, PyTorch {theirs:.0f} s: {theirs / own:.2f}x")
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (cifar, start, embed)}
+    parts = {part.__name__: part for part in (cifar, start, embed, distill)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=list(parts))
     parser.add_argument(
         "data",
         type=lambda path: Path(path).resolve(),
-        help="photographs for embed, and otherwise CIFAR-10, with the folders train and test",
+        help="any images for embed and distill, or else CIFAR-10's folders train and test",
     )
     parser.add_argument("--bin", type=Path, default=TOOLS.parent / "build" / "bin")
     parser.add_argument("--epochs", type=int, default=10)
@@ -124,8 +148,8 @@ def main() -> None:
         default="hf:facebook/dinov2-small",
         help=f"for embed: any MODEL, or {UNTRAINED_RESNET} for an untrained one",
     )
-    parser.add_argument("--image-size", type=int, default=224, help="for embed")
-    parser.add_argument("--eager", action="store_true", help="for embed: do not try torch.compile")
+    parser.add_argument("--image-size", type=int, default=224, help="for embed and distill")
+    parser.add_argument("--eager", action="store_true", help="do not try torch.compile")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         parts[args.part](args, Path(scratch))

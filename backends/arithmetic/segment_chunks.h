@@ -24,9 +24,10 @@ struct SegmentChunks {
   SegmentChunks(const std::vector<op::Segment>& segments, int64_t length) {
     int64_t begin = 0;
     for (int64_t index = 0; index < std::ssize(segments); ++index) {
-      const auto& [end, is_adapted, rate, decay] = segments[index];
+      const auto& [end, is_adapted, rate, decay, waits] = segments[index];
       const arithmetic::SegmentRule rule{.index = index,
                                          .is_adapted = is_adapted,
+                                         .waits = waits,
                                          .rate_factor = static_cast<float>(rate.factor),
                                          .rate_offset = static_cast<float>(rate.offset),
                                          .decay_factor = static_cast<float>(decay.factor),
@@ -56,7 +57,8 @@ inline arithmetic::UpdateRule rule_of(const op::SegmentUpdate& op, const Argumen
                      .decay = args.in<float>(Slot::decay),
                      .products = args.in<float>(Slot::products),
                      .first_correction = args.in<float>(Slot::first_correction),
-                     .second_correction = args.in<float>(Slot::second_correction)}};
+                     .second_correction = args.in<float>(Slot::second_correction),
+                     .waiting_share = args.in<float>(Slot::waiting_share)}};
 }
 
 }  // namespace passl

@@ -31,6 +31,7 @@ struct StepInputs {
   const float* products;  // [segments, 3]
   const float* first_correction;
   const float* second_correction;
+  const float* waiting_share;
 };
 
 /// The settings of an op::SegmentUpdate that all segments share, in a form that a kernel can take.
@@ -49,13 +50,15 @@ struct UpdateRule {
 struct SegmentRule {
   int64_t index;
   bool is_adapted;
+  bool waits;
   float rate_factor;
   float rate_offset;
   float decay_factor;
   float decay_offset;
 
   PASSL_HOST_DEVICE float rate(const UpdateRule& shared) const {
-    return rate_factor * *shared.inputs.rate + rate_offset;
+    const float whole = rate_factor * *shared.inputs.rate + rate_offset;
+    return waits ? whole * *shared.inputs.waiting_share : whole;
   }
   PASSL_HOST_DEVICE float decay(const UpdateRule& shared) const {
     return decay_factor * *shared.inputs.decay + decay_offset;

@@ -44,7 +44,7 @@ class NormBackward {
         [&](const Chunk& chunk) { sum_chunk(args, chunk); },
         [&](int64_t group, int64_t first, int64_t end) { combine(args, group, first, end); },
         [&](const Chunk& chunk) {
-          if (mode_ == Slot::complete) apply(args, chunk);
+          if (mode_ != Slot::measure) apply(args, chunk);
         });
     add_groups(args, kSum, args.out<float>(Slot::dshift));
     add_groups(args, kProducts, args.out<float>(Slot::dscale));
@@ -121,7 +121,11 @@ class NormBackward {
     for (int64_t c = first; c < end; ++c) {
       const double inverse = arithmetic::inverse_deviation(variance[c]);
       const double dscale = products[c - first] * inverse;
-      set_averages(args, group, c, sums[c - first] / count, dscale / count);
+      if (mode_ == Slot::frozen) {
+        set_averages(args, group, c, 0, 0);
+      } else {
+        set_averages(args, group, c, sums[c - first] / count, dscale / count);
+      }
       partials_.at(args, first_chunk, kSum)[c] = static_cast<float>(sums[c - first]);
       partials_.at(args, first_chunk, kProducts)[c] = static_cast<float>(dscale);
     }

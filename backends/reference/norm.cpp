@@ -121,6 +121,7 @@ void run(const op::BatchNormGrad& op, const Call& call) {
       dshift[c] += mean * p.count;
       dscale[c] += along_x_hat * p.count;
     }
+    if (op.mode == Slot::frozen) mean = along_x_hat = 0;
     if (op.mode == Slot::measure) {
       dx[p.mean_index] = mean;
       dx[p.variance_index] = along_x_hat;

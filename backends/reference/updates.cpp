@@ -63,7 +63,8 @@ void run(const op::SegmentUpdate& op, const Call& call) {
   int64_t i = 0;
   for (size_t index = 0; index < op.segments.size(); ++index) {
     const op::Segment& segment = op.segments[index];
-    const double rate = segment.rate.factor * call.in(Slot::rate)[0] + segment.rate.offset;
+    const double rate = (segment.rate.factor * call.in(Slot::rate)[0] + segment.rate.offset) *
+                        (segment.waits ? call.in(Slot::waiting_share)[0] : 1);
     const double decay = segment.decay.factor * call.in(Slot::decay)[0] + segment.decay.offset;
     const bool is_adapted =
         segment.is_adapted && (op.rule == Slot::lars || op.rule == Slot::original_lars);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "core/layer_ops.h"
 #include "core/operations/visit.h"
 #include "core/ops.h"
 #include "core/support/error.h"
@@ -91,7 +92,8 @@ class Backward {
     add_term_from(x, op::ConvInputGrad{conv}, {dy, weight});
   }
 
-  void rule(const op::BatchNorm& norm, const Node& node) {
+  /// Serves both kinds of batch-norm, whose first four inputs are the same.
+  void add_norm_terms(const op::BatchNormGrad& gradient, const Node& node, Tensor moments) {
     using Forward = op::BatchNorm;
     const Tensor x = node.inputs[Forward::x];
     const Tensor scale = node.inputs[Forward::scale];
@@ -100,12 +102,22 @@ class Backward {
     const Tensor y = node.outputs[Forward::y];
     std::vector<Tensor> dy = merged_terms(y, 2);
     dy.resize(2);
-    const auto results = graph_.add(
-        op::BatchNormGrad{norm},
-        {x, scale, shift, node.outputs[Forward::moments], residual ? y : Tensor{}, dy[0], dy[1]},
-        {x.type(), scale.type(), shift.type(), residual.type()});
+    const auto results =
+        graph_.add(gradient, {x, scale, shift, moments, residual ? y : Tensor{}, dy[0], dy[1]},
+                   {x.type(), scale.type(), shift.type(), residual.type()});
     for (size_t i = 0; i < results.size(); ++i)
       add_term(node.inputs[i], [&] { return results[i]; });
+  }
+
+  void rule(const op::BatchNorm& norm, const Node& node) {
+    add_norm_terms({norm}, node, node.outputs[op::BatchNorm::moments]);
+  }
+
+  void rule(const op::FrozenNorm& norm, const Node& node) {
+    const Tensor variance = node.inputs[op::FrozenNorm::variance];
+    const Tensor moments = join_tokens(reshape(variance, {1, 1, variance.type().columns()}),
+                                       node.inputs[op::FrozenNorm::mean], {});  // [1, 2, C]
+    add_norm_terms({.norm = {.relu = norm.relu}, .mode = op::BatchNormGrad::frozen}, node, moments);
   }
 
   void rule(const op::MaxPool& pool, const Node& node) {

@@ -13,14 +13,14 @@ namespace {
 bool holds_layers(Region region) {
   return region == Region::parameters || region == Region::teacher ||
          region == Region::statistics || region == Region::teacher_statistics ||
-         region == Region::fixed;
+         region == Region::fixed || region == Region::frozen_teacher;
 }
 
 }  // namespace
 
 bool is_state(Region region) {
   return region != Region::gradients && region != Region::batch_statistics &&
-         region < Region::exchange;
+         region < Region::frozen_teacher;
 }
 
 const Variable& Variables::declare(const std::string& name, const TensorType& type, Region region,

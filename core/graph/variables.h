@@ -29,6 +29,7 @@ enum class Region : uint8_t {
   teacher_statistics,  // the moving average of `statistics`, laid out like it
   fixed,               // the weights and statistics of frozen layers
   loss_scale,          // the state of fp16's loss scaling (train/optimizer/loss_scale.h)
+  frozen_teacher,      // a model that is distilled; its own files keep it, and no checkpoint
   exchange,            // inputs and results, passed between the host and programs
   // No Store holds the last three. A pipeline stage has several buffers of each, one for each
   // micro-batch in flight, and binds a program to the one that it is to use.

@@ -45,6 +45,9 @@ struct BatchNormGrad {
     measure,
     /// The second half. It takes the merged `averages`, has no residual, and gives only dx.
     apply,
+    /// The gradient of a FrozenNorm. Its `moments` do not depend on x, so it is like `complete`
+    /// with averages of 0.
+    frozen,
   };
   BatchNorm norm;
   Mode mode = complete;

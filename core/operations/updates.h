@@ -23,6 +23,7 @@ struct Segment {
   bool is_adapted;  // whether LARS applies its trust ratio
   Scaling rate{};
   Scaling decay{};
+  bool waits = false;  // whether its rate is also multiplied by SegmentUpdate's `waiting_share`
 };
 
 /// gradient, weights -> products[segments, 3]. Gives each segment's dot products g.g, g.w and w.w,
@@ -72,6 +73,7 @@ struct SegmentUpdate {
     products,           // LARS only: the result of SegmentProducts
     first_correction,   // AdamW only: 1 / (1 - momentum^steps)
     second_correction,  // AdamW only: 1 / (1 - second_momentum^steps)
+    waiting_share,      // absent if no segment waits
   };
   enum Output : uint8_t { weights, velocity, second_moment /* AdamW only */ };
   enum Rule : uint8_t {

@@ -14,14 +14,20 @@ Store::Store(Backend& backend, const Variables& variables)
 }
 
 void Store::initialize(uint64_t seed) {
-  for (const Variable& variable : variables_.all()) {
-    if (!is_state(variable.region)) continue;
-    if (variable.init.kind == Init::copy) {  // the source comes earlier, so it is filled
-      std::vector<std::byte> bytes(variable.type.bytes());
-      read_bytes(*variable.init.source, bytes);
-      write_bytes(variable, bytes);
+  // A copy lies in a later region than its source, so the source is filled first.
+  for (size_t i = 0; i < kRegionCount; ++i) {
+    if (const auto region = static_cast<Region>(i); is_state(region)) initialize(seed, region);
+  }
+}
+
+void Store::initialize(uint64_t seed, Region region) {
+  for (const Variable* variable : variables_.in(region)) {
+    if (variable->init.kind == Init::copy) {
+      std::vector<std::byte> bytes(variable->type.bytes());
+      read_bytes(*variable->init.source, bytes);
+      write_bytes(*variable, bytes);
     } else {
-      write(variable, initial_values(variable, seed));
+      write(*variable, initial_values(*variable, seed));
     }
   }
 }

@@ -20,6 +20,8 @@ class Store {
 
   /// Gives every variable of the training state its starting value.
   void initialize(uint64_t seed);
+  /// Does the same for the variables of one region, which need not be part of the state.
+  void initialize(uint64_t seed, Region region);
 
   /// These two copy raw bytes. `bytes` may be shorter than the variable, and then covers its start.
   void write_bytes(const Variable& variable, std::span<const std::byte> bytes);

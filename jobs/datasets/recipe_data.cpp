@@ -9,6 +9,7 @@
 #include "data/sources/cache.h"
 #include "data/sources/subset.h"
 #include "jobs/output/console.h"
+#include "jobs/training/setup/teacher_model.h"
 
 namespace passl {
 
@@ -51,7 +52,8 @@ Circumstances circumstances_of(const Dataset& dataset, const Survey& seen, int r
                        return measure_channels(dataset, format);
                      }},
           .host_memory = make_reference_backend()->memory_limit() / ranks_on_node,
-          .classes = labels.empty() ? 0 : std::ranges::max(labels) + 1};
+          .classes = labels.empty() ? 0 : std::ranges::max(labels) + 1,
+          .open_teacher = teacher_opener()};
 }
 
 std::vector<int32_t> training_labels(const Dataset& dataset) {

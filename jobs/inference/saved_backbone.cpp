@@ -160,6 +160,16 @@ SavedBackbone SavedBackbone::fitted_to(const Dataset& dataset) const {
   return fitted;
 }
 
+SavedBackbone SavedBackbone::framed_like(const ModelCard& other) const {
+  Setting settings = card_.to_settings();
+  Setting framing = other.to_settings();
+  for (const char* key : {"image_size", "preprocess"})
+    settings.ensure("data").ensure(key) = framing.ensure("data").ensure(key);
+  SavedBackbone framed = *this;
+  framed.card_ = ModelCard::from_settings(settings);
+  return framed;
+}
+
 std::string SavedBackbone::name() const {
   return checkpoint_ ? checkpoint_->path().string() : request_.checkpoint;
 }
@@ -193,12 +203,14 @@ bool SavedBackbone::is_pretrained_start() const {
   return request_.untrained && checkpoint_ && checkpoint_->has("start");
 }
 
+std::string SavedBackbone::checksum() const {
+  return checkpoint_ ? checkpoint_->metadata("checksum") : public_model_->digest();
+}
+
 std::string SavedBackbone::fingerprint() const {
   const ModelCardJson card = to_json(card_);
   const size_t hash_of_card = std::hash<std::string>()(card.architecture + card.preprocessing);
-  return fmt::format("{}-{:016x}{}",
-                     checkpoint_ ? checkpoint_->metadata("checksum") : public_model_->digest(),
-                     hash_of_card, is_random() ? "-untrained" : "");
+  return fmt::format("{}-{:016x}{}", checksum(), hash_of_card, is_random() ? "-untrained" : "");
 }
 
 void SavedBackbone::load_into(Store& store) const {

@@ -31,6 +31,9 @@ class SavedBackbone {
   /// only if the images are neither grey nor RGB and the request has no `channels`.
   SavedBackbone fitted_to(const Dataset& dataset) const;
 
+  /// Returns the model with the image size of `other`, and with its resizing and cropping.
+  SavedBackbone framed_like(const ModelCard& other) const;
+
   const BackboneRequest& request() const { return request_; }
   /// The name for messages: the file of a checkpoint, or a public model as the user named it.
   std::string name() const;
@@ -49,6 +52,8 @@ class SavedBackbone {
   Decoding decoding() const;
   /// Whether these are a run's starting weights, and were pretrained rather than random.
   bool is_pretrained_start() const;
+  /// Returns a hash of the weights' files, which is the same in every release.
+  std::string checksum() const;
   /// Returns a short text that is equal for two models only if their weights and their cards are.
   /// It does not depend on where the files lie, nor on the request's precision and device.
   std::string fingerprint() const;

@@ -13,4 +13,12 @@ void add_scores(Json& json, const ProbeScores& scores) {
   json["majority_top1"] = scores.linear.majority();
 }
 
+Json interval_json(const Score& score) { return Json::array({score.low, score.high}); }
+
+Json difference_json(const Score& difference) {
+  return {{"difference", difference.value},
+          {"interval", interval_json(difference)},
+          {"verdict", verdict_of(difference)}};
+}
+
 }  // namespace passl

@@ -13,4 +13,9 @@ void add_counts(Json& json, const DataCounts& counts);
 /// Adds `linear_top1`, `linear_top5`, `knn_top1` and `majority_top1`.
 void add_scores(Json& json, const ProbeScores& scores);
 
+/// Returns [low, high].
+Json interval_json(const Score& score);
+/// Returns the `difference` between two scores, with its `interval` and its `verdict`.
+Json difference_json(const Score& difference);
+
 }  // namespace passl

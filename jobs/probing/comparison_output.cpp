@@ -29,13 +29,10 @@ std::vector<int64_t> images_in_each_class(const ProbeScores& scores) {
 
 /// Adds a measure's interval and its comparison with the first checkpoint, for the field `key`.
 void add_uncertainty(Json& json, const std::string& key, const Measure& measure) {
-  json[key + "_interval"] = Json::array({measure.score.low, measure.score.high});
+  json[key + "_interval"] = interval_json(measure.score);
   if (!measure.versus_first) return;
-  const Score& difference = *measure.versus_first;
-  json[key == "linear_top1" ? "versus_first" : key + "_versus_first"] = {
-      {"difference", difference.value},
-      {"interval", Json::array({difference.low, difference.high})},
-      {"verdict", verdict_of(difference)}};
+  json[key == "linear_top1" ? "versus_first" : key + "_versus_first"] =
+      difference_json(*measure.versus_first);
 }
 
 void add_few_label_scores(Json& json, const CheckpointScores& row) {

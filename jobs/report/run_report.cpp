@@ -170,7 +170,7 @@ void RunReport::write(const std::string& state) {
     if (is_there(path) && !html::is_our_page(read_file(path)))
       fail("{} is someone else's, and is left alone", path.string());
     const Recipe& recipe = setup_.recipe;
-    std::string body = summary();
+    std::string body = fmt::format("{}{}{}", kVerdictBegins, kVerdictEnds, summary());
     body += html::section("Curves", "A falling loss does not show that the features are good.",
                           curves({{"knn_top1", "kNN top-1 on data.val, %"},
                                   {"top1", "Top-1 on data.val, %"},

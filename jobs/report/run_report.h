@@ -11,6 +11,10 @@
 /// Keeps a run's report.html and its TensorBoard events up to date.
 namespace passl {
 
+/// The verdict comes after the run has ended, and goes between these two marks of its page.
+constexpr std::string_view kVerdictBegins = "<!-- verdict -->";
+constexpr std::string_view kVerdictEnds = "<!-- end of verdict -->";
+
 /// A failure to write either is only a warning, since the report must not cost the run.
 class RunReport {
  public:

@@ -6,8 +6,8 @@
 #include "core/support/files.h"
 #include "core/support/text.h"
 #include "jobs/training/setup/run_folder.h"
-#include "recipe/continuation.h"
 #include "recipe/migration.h"
+#include "recipe/resuming.h"
 #include "recipe/yaml.h"
 #include "weights/hub/hub.h"
 

@@ -15,6 +15,7 @@
 #include "jobs/training/setup/run_data.h"
 #include "jobs/training/setup/starting_state.h"
 #include "jobs/training/validation.h"
+#include "recipe/continuation.h"
 #include "recipe/migration.h"
 #include "train/plan/step_plan.h"
 
@@ -51,6 +52,9 @@ class TrialChecker {
         weights_.try_emplace({first.start.pretrained, first.start.load});
     if (is_unread) weights->second = settings_of_weights(first);
     inherit_settings(weights->second, data.circumstances.pixels.channels, given);
+    // A trial's file lists the bundled defaults as if the user had set them.
+    if (std::vector<Decision> ignored; is_continuation(given))
+      given = with_continuation_defaults(given, ignored);
     const RunSetup setup{.recipe = read_recipe(given, data.circumstances), .dataset = data.images};
     const Recipe& recipe = setup.recipe;
     if (!recipe.data.val.empty() && is_new({recipe.data.train, recipe.data.val}))
@@ -96,9 +100,9 @@ class TrialChecker {
 /// Copies the resolved paths into `given` and removes its output folder, so that the recipe can be
 /// run from any working directory.
 Setting with_absolute_paths(Setting given, const Recipe& recipe) {
-  for (const char* key : {"data.train", "data.val", "pretrained", "load"}) {
-    const Setting& path = *recipe.resolved.find(key);
-    if (path.kind != Setting::null) apply({key, path}, given);
+  for (const char* key : {"data.train", "data.val", "pretrained", "load", "method.teacher"}) {
+    const Setting* path = recipe.resolved.find(key);
+    if (path != nullptr && path->kind != Setting::null) apply({key, *path}, given);
   }
   given.children.remove_if([](const Setting& item) { return item.key == "output_dir"; });
   return given;

@@ -7,13 +7,13 @@
 #include "data/inspect/survey.h"
 #include "jobs/launch/failures.h"
 #include "jobs/output/console.h"
-#include "jobs/probing/probe.h"
 #include "jobs/training/layout/deployment.h"
 #include "jobs/training/layout/memory_fit.h"
 #include "jobs/training/run.h"
 #include "jobs/training/setup/announcement.h"
 #include "jobs/training/setup/engine_record.h"
 #include "jobs/training/setup/rank_agreement.h"
+#include "jobs/training/verdict/judging.h"
 
 namespace passl {
 namespace {
@@ -187,21 +187,6 @@ TrainSummary deploy_and_run(const TrainJob& job, ProcessGroup& world) {
                                                       : plan_and_run(job, deployment);
 }
 
-/// Probes the saved backbone. The run is saved by now, so a fault in the data costs only the
-/// scores.
-std::optional<ProbeScores> closing_probe(const RunSetup& setup, const ProbeData& data) try {
-  const Separation separation = separation_for(setup.recipe);
-  ProbeScores scores = probe({.checkpoint = setup.folder->backbone().string(),
-                              .device = setup.recipe.device.name,
-                              .unreadable_share = separation.unreadable_share},
-                             separate_sides(data, separation));
-  console::say(to_string(scores));
-  return scores;
-} catch (const InputError& error) {
-  console::warn(fmt::format("there are no closing scores, because {}", error.what()));
-  return std::nullopt;
-}
-
 }  // namespace
 
 TrainSummary train(const TrainRequest& request) {
@@ -225,9 +210,9 @@ TrainSummary train(const TrainRequest& request, ProcessGroup& process_group) {
   });
   // The trainer and its device memory are gone by now, so the probes have the device to themselves.
   const bool probes = request.mode.trains() && request.mode.ends_with_probes &&
-                      !summary.interrupted && !job.setup.classifies();
+                      !summary.interrupted && is_backbone_judged(job.setup.recipe);
   if (probes && job.validation_data && process_group.is_rank_zero())
-    summary.scores.closing = closing_probe(job.setup, *job.validation_data);
+    judge_run(job.setup, *job.validation_data, summary.scores);
   return summary;
 }
 

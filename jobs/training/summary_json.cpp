@@ -1,6 +1,7 @@
 #include "jobs/training/summary_json.h"
 
 #include "jobs/output/result_fields.h"
+#include "jobs/training/verdict/verdict_output.h"
 
 namespace passl {
 namespace {
@@ -37,6 +38,7 @@ Json json_of(const TrainSummary& summary) {
             {"collapsed", summary.has_collapsed}};
   add_counts(json, summary.counts);
   add_train_scores(json, summary.scores);
+  if (summary.scores.verdict) add_verdict(json, *summary.scores.verdict);
   add_stages(json, summary.layout);
   if (summary.staleness) {
     json["dropped_gradients"] = summary.staleness->dropped_gradients;

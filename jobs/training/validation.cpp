@@ -2,13 +2,16 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
 
 #include "core/support/error.h"
 #include "core/support/even_split.h"
 #include "core/support/text.h"
+#include "data/index/labels.h"
 #include "data/inspect/identity.h"
 #include "data/sources/subset.h"
+#include "eval/probes/ridge.h"
 #include "eval/probes/scores.h"
 #include "jobs/inference/feature_extractor.h"
 #include "jobs/launch/device.h"
@@ -21,22 +24,52 @@ namespace {
 constexpr int64_t kMostNeighbours = 20'000;
 constexpr int64_t kMostQueries = 10'000;
 constexpr int64_t kMostVotes = 20;
+constexpr int64_t kMostForMerit = 5'000;
 // A classifier's validation images are compared with every training image. With more training
 // images than this, the comparison waits until the first validation.
 constexpr int64_t kMostToCompareAtStart = 50'000;
+
+void copy_weights(const Store& trained, Encoder& encoder) {
+  for (const Variable& variable : encoder.store().variables().all()) {
+    if (is_state(variable.region))
+      encoder.store().write(variable, trained.read(*trained.variables().find(variable.name)));
+  }
+}
+
+}  // namespace
 
 LabelledData at_most(int64_t most, const LabelledData& data) {
   return data.images ? data.select(spread_indices(data.images->size(), most)) : data;
 }
 
-}  // namespace
+bool is_backbone_judged(const Recipe& recipe) {
+  const bool is_pretrained = !recipe.start.pretrained.empty() || !recipe.start.load.empty();
+  return recipe.training.method->classes() == 0 ||
+         (is_pretrained && recipe.training.backbone.has_trainable_weights());
+}
+
+LabelledData half_of(const LabelledData& val, ValidationHalf half) {
+  // The images of each class go to the two halves in turn.
+  std::map<int32_t, int> seen;
+  std::vector<int64_t> indices;
+  for (int64_t i = 0; i < std::ssize(val.labels); ++i) {
+    if ((seen[val.labels[i]]++ % 2 == 0) == (half == ValidationHalf::judging)) indices.push_back(i);
+  }
+  return val.select(std::move(indices));
+}
 
 ProbeData open_validation_data(std::shared_ptr<const Dataset> train, const Recipe& recipe) {
-  if (train->labels().classes.size() >= 2)
-    return open_labelled(std::move(train), recipe.data.train, recipe.data.val,
-                         recipe.data.decoding);
-  return open_labelled(open_dataset(recipe.data.val, recipe.data.decoding), recipe.data.val, "",
-                       recipe.data.decoding);
+  const DataSettings& data = recipe.data;
+  std::shared_ptr<const Dataset> val = open_dataset(data.val, data.decoding);
+  const std::vector<std::string> classes = train->labels().classes;
+  const std::vector<std::string> wanted = val->labels().classes;
+  // Unlabelled images often lie in folders too, by date or by patient. Those are no classes.
+  const bool has_same_labels =
+      recipe.training.method->classes() > 0 || wanted.empty() ||
+      std::ranges::find_first_of(wanted, classes, {}, class_key, class_key) != wanted.end();
+  if (classes.size() >= 2 && has_same_labels)
+    return open_labelled(std::move(train), data.train, data.val, data.decoding);
+  return open_labelled(std::move(val), data.val, "", data.decoding);
 }
 
 Separation separation_for(const Recipe& recipe) {
@@ -57,7 +90,11 @@ Validator::Validator(const Recipe& recipe, const ProbeData& data, Backend& backe
                recipe.training.method->classes()),
       bad_([](const std::string& name, const std::string& reason) {
         console::warn(fmt::format("validation leaves out {}: {}", name, reason));
-      }) {}
+      }) {
+  if (!classifies() || !is_backbone_judged(recipe)) return;
+  backbone_encoder_.emplace(recipe.training.backbone, recipe.training.precision,
+                            encoder_.batch_size(), backend);
+}
 
 void Validator::check_images() {
   if (!classifies() || data_.train.images->size() <= kMostToCompareAtStart) choose_images();
@@ -68,9 +105,12 @@ void Validator::choose_images() {
   if (classifies()) {
     chosen_ = keep_unseen(data, separation_for(recipe_), process_group_);
   } else {
+    // One set is divided before it is cut down, so that its sides are those of the verdict.
+    const bool is_one_set = !data.val.images;
+    if (is_one_set) data = separate_sides(data, separation_for(recipe_), process_group_);
     data.train = at_most(kMostNeighbours, data.train);
     data.val = at_most(kMostQueries, data.val);
-    chosen_ = separate_sides(data, separation_for(recipe_), process_group_);
+    chosen_ = is_one_set ? data : separate_sides(data, separation_for(recipe_), process_group_);
   }
   if (overlap() == 0) return;
   console::warn(fmt::format("data.train and data.val share {}, which validation {}",
@@ -86,17 +126,32 @@ Metrics Validator::score(const Store& trained) {
     console::warn(fmt::format("there is no validation, because {}", error.what()));
   }
   if (!chosen_) return {};
-  for (const Variable& variable : encoder_.store().variables().all()) {
-    if (is_state(variable.region))
-      encoder_.store().write(variable, trained.read(*trained.variables().find(variable.name)));
+  const ProbeData& data = *chosen_;
+  copy_weights(trained, encoder_);
+  if (!classifies()) return score_by_knn(data);
+  if (backbone_encoder_) {
+    copy_weights(trained, *backbone_encoder_);
+    const LabelledData half = at_most(kMostForMerit, half_of(data.val, ValidationHalf::choosing));
+    find_merit(joined(process_group_, encode(*backbone_encoder_, half)));
   }
-  return classifies() ? score_by_classifier(chosen_->val) : score_by_knn(*chosen_);
+  return score_by_classifier(data.val);
+}
+
+void Validator::find_merit(const LabelledFeatures& features) {
+  if (!process_group_.is_rank_zero()) return;
+  LabelledFeatures some{{features.features.columns}, {}};
+  for (const int64_t row : spread_indices(std::ssize(features.labels), kMostForMerit)) {
+    some.features.append(features.features.row(row));
+    some.labels.push_back(features.labels[row]);
+  }
+  merit_ = leave_one_out_accuracy(some);
 }
 
 Metrics Validator::score_by_knn(const ProbeData& data) {
   // Each rank classifies its own share of the queries, against the neighbours of all ranks.
-  const LabelledFeatures queries = encode(data.val);
-  const LabelledFeatures known = joined(process_group_, encode(data.train));
+  const LabelledFeatures queries = encode(encoder_, data.val);
+  const LabelledFeatures known = joined(process_group_, encode(encoder_, data.train));
+  find_merit(known);
   const std::vector<int32_t>& labels = queries.labels;
   int64_t right = 0;
   if (!labels.empty() && !known.labels.empty()) {
@@ -109,7 +164,7 @@ Metrics Validator::score_by_knn(const ProbeData& data) {
 }
 
 Metrics Validator::score_by_classifier(const LabelledData& val) {
-  const LabelledFeatures logits = encode(val);
+  const LabelledFeatures logits = encode(encoder_, val);
   const std::vector<int32_t>& labels = logits.labels;
   std::vector<int64_t> ranks(labels.size());
   for (int64_t i = 0; i < std::ssize(labels); ++i)
@@ -121,21 +176,21 @@ Metrics Validator::score_by_classifier(const LabelledData& val) {
   return {{"top1", within(1)}, {"top5", within(5)}};
 }
 
-LabelledFeatures Validator::encode(const LabelledData& data) {
+LabelledFeatures Validator::encode(Encoder& encoder, const LabelledData& data) {
   const EvenSplit shares{data.images->size(), process_group_.size()};
   std::vector<int64_t> indices;
   for (int64_t i = shares.begin(process_group_.rank()); i < shares.begin(process_group_.rank() + 1);
        ++i)
     indices.push_back(i);
-  LabelledFeatures result{{encoder_.feature_count()}, {}};
+  LabelledFeatures result{{encoder.feature_count()}, {}};
   if (indices.empty()) return result;
   const Subset own(data.images, indices);
   const LoaderPlan plan =
-      evaluation_batches(own, recipe_.data.preprocess, encoder_.batch_size(), bad_);
+      evaluation_batches(own, recipe_.data.preprocess, encoder.batch_size(), bad_);
   Loader loader(plan, recipe_.data.loader_threads);
   std::vector<float> finite;
   for (int64_t batch = 0; batch < plan.end_batch; ++batch) {
-    encoder_.embed(loader.next(), [&](int64_t sample, std::span<const float> row) {
+    encoder.embed(loader.next(), [&](int64_t sample, std::span<const float> row) {
       finite.assign(row.begin(), row.end());
       std::ranges::replace_if(finite, [](float x) { return !std::isfinite(x); }, 0.0F);
       result.features.append(finite);

@@ -60,6 +60,10 @@ class ResNet final : public Architecture {
 
   std::string_view freezing_key() const override { return "frozen_stages"; }
 
+  std::string public_weights() const override {
+    return fmt::format("hf:timm/{}.a1_in1k", variant_.name());
+  }
+
   TimmModel timm_model() const override {
     if (config_.is_standard()) return {.classifier = "fc", .first_conv = "conv1"};
     return {.obstacle =

@@ -9,6 +9,7 @@ namespace passl {
 std::unique_ptr<const Method> make_barlow_twins(Options& options, const RunFacts& facts);
 std::unique_ptr<const Method> make_byol(Options& options, const RunFacts& facts);
 std::unique_ptr<const Method> make_densecl(Options& options, const RunFacts& facts);
+std::unique_ptr<const Method> make_distill(Options& options, const RunFacts& facts);
 std::unique_ptr<const Method> make_dino(Options& options, const RunFacts& facts);
 std::unique_ptr<const Method> make_moco(Options& options, const RunFacts& facts);
 std::unique_ptr<const Method> make_moco_byol(Options& options, const RunFacts& facts);

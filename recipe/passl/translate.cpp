@@ -21,14 +21,12 @@ constexpr int64_t kUsualRanks = 8;
 /// `epochs`, counts as PASSL's and is translated. The exceptions are `output_dir` when a flag sets
 /// it, and `optimizer`, which is ours unless it has PASSL's own keys or capitalised class names.
 bool is_ours(const Override& change) {
-  constexpr auto kOurs =
-      std::to_array<std::string_view>({"method",         "backbone",         "data",
-                                       "schedule",       "max_steps",        "batch_size",
-                                       "bn_group_size",  "precision",        "tf32",
-                                       "cuda",           "micro_batch_size", "memory_limit_gb",
-                                       "parallel",       "log_every",        "checkpoint_every",
-                                       "validate_every", "pretrained",       "load",
-                                       "recompute",      "keep_checkpoints", "report"});
+  constexpr auto kOurs = std::to_array<std::string_view>(
+      {"method",           "backbone",        "data",      "schedule",  "max_steps",
+       "batch_size",       "bn_group_size",   "precision", "tf32",      "cuda",
+       "micro_batch_size", "memory_limit_gb", "parallel",  "log_every", "checkpoint_every",
+       "validate_every",   "pretrained",      "load",      "recompute", "keep_checkpoints",
+       "report",           "continuation"});
   constexpr auto kTheirOptimizers = std::to_array<std::string_view>(
       {"optimizer.use_nesterov", "optimizer.grad_clip", "optimizer.lars_coeff",
        "optimizer.lars_weight_decay", "optimizer.exclude_from_weight_decay"});
@@ -245,6 +243,7 @@ GivenRecipe translate(Setting file, const std::string& name,
   translate_data(root, out);
   translate_optimization(root, out);
   translate_hardware(root, out);
+  out.set("continuation.enabled", "false");  // PASSL trains pretrained weights like any others
   reject_unknown_keys(file, resolution.settings);
 
   // Keys that have no effect for the same reason are reported in one sentence.

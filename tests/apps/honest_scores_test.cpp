@@ -128,7 +128,8 @@ TEST_F(HonestScores, ARunFromPretrainedWeightsIsComparedWithThose) {
       "optimizer={lr: 1, weight_decay: 1, momentum: 0, clip_grad_norm: 1e-30}";
   const Exit done =
       run(on({"train"}, "more") + Words{"pretrained=run", "data.val=val", "validate_every=0.5",
-                                        kErasingWeights, "schedule.warmup_epochs=0", "seed=5"});
+                                        kErasingWeights, "continuation.enabled=false",
+                                        "schedule.warmup_epochs=0", "seed=5"});
   ASSERT_EQ(done.status, 0) << done.err;
   EXPECT_EQ(embeddings("more/start.safetensors", "val"), embeddings("run", "val"));
   write_noise("a", 0, 45);

@@ -128,8 +128,9 @@ TEST_F(Supervised, LearnsLabelsAndIsScoredAgainFromItsFile) {
 TEST_F(Supervised, FrozenStagesKeepThePretrainedWeightsAndStatistics) {
   ASSERT_EQ(run(with("moco", "start") + Words{"max_steps=3"}).status, 0);
   const Words tuning =
-      with("supervised", "tuned") + Words{"backbone.frozen_stages=2", "--resume", "--pretrained",
-                                          "start/backbone.safetensors", "-o"};
+      with("supervised", "tuned") +
+      Words{"backbone.frozen_stages=2",   "--resume", "--pretrained",
+            "start/backbone.safetensors", "-o",       "continuation.enabled=false"};
   ASSERT_EQ(run(tuning + Words{"max_steps=2"}).status, 0);
   const SafetensorsFile start(scratch / "start/backbone.safetensors");
   std::filesystem::remove_all(scratch / "start");

@@ -394,6 +394,9 @@ void add_layout_operations(Examples& all) {
       s.graph.add(Grad{{2, true}, Grad::apply},
                   {x, scale, shift, moments, {}, images(), images(), averages},
                   {x.type(), {}, {}, {}});
+      s.graph.add(Grad{{2, true}, Grad::frozen},
+                  {x, scale, shift, moments, images(), images(), images()},
+                  {x.type(), vector, vector, x.type()});
     });
   }
   using Update = op::SegmentUpdate;
@@ -402,7 +405,7 @@ void add_layout_operations(Examples& all) {
       const std::vector<op::Segment> segments{{0, true},
                                               {8, true},
                                               {20, false, {0, 0.1}, {0, 0}},
-                                              {10'020, true, {0.5, 0}, {0, 0.2}},
+                                              {10'020, true, {0.5, 0}, {0, 0.2}, true},
                                               {10'020, false},
                                               {30'024, true}};
       const TensorType flat{s.master, {30'024}};
@@ -417,7 +420,7 @@ void add_layout_operations(Examples& all) {
       const auto rule = static_cast<Update::Rule>(variant < 8 ? variant % 4 : 2 * variant - 15);
       s.graph.update(Update{rule, 0.9, variant >= 4, 0.5, 0.99, 0.01, segments},
                      {scalar(variant < 8 ? 1 : 0), gradient, scalar(0.5), scalar(0.25), scalar(0.1),
-                      products, scalar(3), scalar(20)},
+                      products, scalar(3), scalar(20), scalar(0.75)},
                      {weights, s.given(flat, s.normal(flat.elements())),
                       s.given(flat, s.normal(flat.elements(), 1, 0.1))});
     });

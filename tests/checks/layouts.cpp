@@ -13,6 +13,9 @@ namespace {
 const std::map<std::string, std::vector<std::string>>& variants() {
   static const std::map<std::string, std::vector<std::string>> all{
       {"moco_v2_running", {"method=moco_v2", "method.key_norm=running"}},
+      {"moco_v2_continued",
+       {"method=moco_v2", "pretrained=any",
+        "continuation={wait_epochs: 1, fixed_statistics: true, anchor: 3}"}},
       {"simclr_consistency",
        {"method=simclr", "method.consistency_weight=3", "optimizer=original_lars"}},
       {"byol_probe", {"method=byol", "method.online_probe=true", "method.teacher_start=random"}},
@@ -66,7 +69,7 @@ Trajectory::Trajectory(const TrainingSettings& settings, const ParallelConfig& p
       settings.precision == Precision::fp64 ? make_reference_backend() : make_cpu_backend();
   const ParallelConfig* current = &parallel_config;
   auto trainer = std::make_unique<Trainer>(settings, *backend, parallel_config);
-  trainer->store().initialize(0);
+  initialize(*trainer);
   for (int64_t step = 0; step < 3; ++step) {
     const Outcome outcome(*trainer, settings, step, *current);
     losses.push_back(outcome.loss);
@@ -75,6 +78,7 @@ Trajectory::Trajectory(const TrainingSettings& settings, const ParallelConfig& p
     save_state(file, trainer->snapshot(true)->store(), 1, {});
     current = later;
     trainer = std::make_unique<Trainer>(settings, *backend, *later);
+    trainer->store().initialize(0, Region::frozen_teacher);
     Checkpoint(file).restore(trainer->store());
   }
   state = whole_state(*trainer);

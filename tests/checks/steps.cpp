@@ -110,6 +110,11 @@ TrainingSettings settings_from(const std::string& yaml, int64_t image_size, Grou
           .scales_loss = precision == Precision::fp16};
 }
 
+void initialize(Trainer& trainer) {
+  trainer.store().initialize(0);
+  trainer.store().initialize(0, Region::frozen_teacher);
+}
+
 std::vector<uint8_t> as_loaded(const Values& values) {
   const std::vector<std::byte> bytes = encode(values, DType::f32);
   const auto* first = reinterpret_cast<const uint8_t*>(bytes.data());
@@ -201,7 +206,7 @@ std::vector<StepComparison> follow_reference(const TrainingSettings& settings, B
   Trainer reference(in_fp64, *reference_backend);
   Trainer cpu(settings, *cpu_backend);
   Trainer tested(settings, backend, parallel_config);
-  tested.store().initialize(0);
+  for (Trainer* trainer : {&reference, &cpu, &tested}) initialize(*trainer);
 
   std::vector<StepComparison> comparisons;
   for (int64_t step = 0; step < steps; ++step) {
@@ -217,7 +222,7 @@ std::vector<StepComparison> follow_reference(const TrainingSettings& settings, B
 Values run_through_loop(const TrainingSettings& settings, Backend& backend, int64_t steps,
                         bool runs_ahead) {
   Trainer trainer(settings, backend);
-  trainer.store().initialize(0);
+  initialize(trainer);
   RandomBatches batches(settings, trainer.view_count());
   Values seen;
   const auto observe = [&](const StepReport& report) {

@@ -14,6 +14,9 @@ namespace passl::test {
 TrainingSettings settings_from(const std::string& yaml, int64_t image_size, Groups batch,
                                Precision precision);
 
+/// Draws the trainer's state from the seed 0, and the weights of a frozen teacher too.
+void initialize(Trainer& trainer);
+
 /// Encodes boxes or labels as a batch holds them.
 std::vector<uint8_t> as_loaded(const Values& values);
 

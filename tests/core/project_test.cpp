@@ -68,7 +68,7 @@ TEST(Project, TheManualsLinksLeadSomewhere) {
 
 TEST(Project, EveryRecipeKeyIsInTheManual) {
   const std::string page = read_file(PASSL_SOURCE_DIR "/docs/recipes.md");
-  const Recipe recipe = moco_with({});
+  const Recipe recipe = moco_with({"pretrained=any"});
   for (const Setting& item : recipe.resolved.children) {
     if (item.key == "method") continue;
     if (item.kind != Setting::map) {

@@ -10,6 +10,7 @@
 #include "eval/numerics/linear_algebra.h"
 #include "eval/probes/knn.h"
 #include "eval/probes/linear_probe.h"
+#include "eval/probes/ridge.h"
 #include "eval/probes/sgd_probe.h"
 #include "eval/probes/softmax_regression.h"
 #include "tests/support/files.h"
@@ -41,6 +42,54 @@ double accuracy(const LabelledFeatures& train, const LabelledFeatures& val, int 
   const auto backend = make_cpu_backend();
   const std::vector<int64_t> ranks = LinearProbe(*backend, train, classes).predict(val).ranks;
   return static_cast<double>(std::ranges::count(ranks, 0)) / static_cast<double>(ranks.size());
+}
+
+/// Fits ridge regression with an intercept to all rows but one, by gradient descent, and returns
+/// whether it classifies that row rightly.
+bool is_right_without(int64_t left_out, const LabelledFeatures& data, int classes) {
+  const int64_t columns = data.features.columns;
+  std::vector<double> scores;
+  for (int label = 0; label < classes; ++label) {
+    std::vector<double> weights(columns + 1);
+    const auto predict = [&](int64_t i) {
+      return std::inner_product(weights.begin() + 1, weights.end(), data.features.row(i).begin(),
+                                weights[0]);
+    };
+    for (int step = 0; step < 400; ++step) {
+      std::vector<double> gradient(columns + 1);
+      for (int64_t i = 0; i < data.features.rows(); ++i) {
+        const double error = i == left_out ? 0 : predict(i) - (data.labels[i] == label ? 1 : 0);
+        gradient[0] += error;
+        for (int64_t c = 0; c < columns; ++c) gradient[c + 1] += error * data.features.row(i)[c];
+      }
+      for (int64_t c = 1; c <= columns; ++c)
+        gradient[c] += static_cast<double>(columns) * weights[c];
+      add_scaled(weights, -0.008, gradient);
+    }
+    scores.push_back(predict(left_out));
+  }
+  return std::ranges::max_element(scores) - scores.begin() == data.labels[left_out];
+}
+
+TEST(Ridge, LeaveOneOutEqualsFittingOnceForEachImage) {
+  constexpr int64_t kRows = 40;
+  for (uint64_t seed = 0; seed < 4; ++seed) {
+    const LabelledFeatures raw = clusters(kRows, 3, 12, 1, seed);
+    LabelledFeatures data = raw;
+    for (int64_t c = 0; c < data.features.columns; ++c) {
+      double sum = 0;
+      double squares = 0;
+      for (int64_t i = 0; i < kRows; ++i) {
+        sum += raw.features.row(i)[c];
+        squares += raw.features.row(i)[c] * raw.features.row(i)[c];
+      }
+      const double deviation = std::sqrt(squares / kRows - sum * sum / (kRows * kRows));
+      for (int64_t i = 0; i < kRows; ++i) data.features.row(i)[c] /= static_cast<float>(deviation);
+    }
+    double right = 0;
+    for (int64_t i = 0; i < kRows; ++i) right += is_right_without(i, data, 3) ? 1 : 0;
+    EXPECT_DOUBLE_EQ(leave_one_out_accuracy(raw), 100 * right / kRows) << seed;
+  }
 }
 
 TEST(LinearProbe, ReachesTheBayesRateWhateverTheScale) {

@@ -171,9 +171,14 @@ bool check_methods(const Site& site) {
   constexpr int kSteps = 4;
   const Job job(site);
   bool passed = true;
+  // The machine may have no network, so an untrained backbone of ours serves as the teacher.
+  const fs::path teacher = site.work / "teacher";
+  job.run(job.training("moco.yaml", "teacher") + Words{"max_steps=0", "report=false"});
+  const Words offline{"method.teacher=" + teacher.string(), "pretrained=null"};
   for (const std::string& method : method_names()) {
     try {
       const Metrics result = job.run(job.training(method + ".yaml", method) +
+                                     (method == "distill" ? offline : Words{}) +
                                      Words{fmt::format("max_steps={}", kSteps), "report=false"});
       const double skipped = result.at("skipped_steps");
       // fp16 may lose a step or two while it finds its loss scale.
@@ -185,6 +190,7 @@ bool check_methods(const Site& site) {
     }
     fs::remove_all(site.work / method);
   }
+  fs::remove_all(teacher);
   return passed;
 }
 

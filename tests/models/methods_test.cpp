@@ -69,8 +69,9 @@ TEST_P(AgainstLightlyAndPapers, LossGradientsAndStateAgree) {
            variable.region != Region::loss_scale;
   };
   for (const Variable& variable : trainer.variables().all()) {
-    const bool is_statistic = variable.kind == VariableKind::statistic;
-    if (is_compared(variable) && !is_statistic)
+    const bool keeps_start =
+        variable.kind == VariableKind::statistic && !method.ends_with("_continued");
+    if ((is_compared(variable) && !keeps_start) || variable.region == Region::frozen_teacher)
       trainer.store().write(variable, starting_value(variable));
   }
 

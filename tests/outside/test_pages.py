@@ -61,6 +61,7 @@ def test_a_runs_page_stands_alone(browser, images, tmp_path):
     open_page(browser, shutil.copy(folder / "report.html", tmp_path / "alone.html"))
     assert texts(browser, "h1") == [str(folder)]
     assert texts(browser, "h2") == [
+        "Verdict",
         "Curves",
         "Feature health",
         "Where the time went",

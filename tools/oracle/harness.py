@@ -49,6 +49,7 @@ class Step:
         self.positions: dict[str, int] = {}
         self.index = 0
         self.seen: dict[Tensor, list[Tensor]] = {}  # by running statistic
+        self.unsaved: set[str] = set()  # tensors of the networks that are no part of the state
 
     def view(self, view: int) -> Tensor:
         size = SIZE if view < 2 else LOCAL_SIZE
@@ -133,7 +134,9 @@ class Case:
         recipe["optimizer"] = optimizer
         recipe["method"] = {}
         merged: dict[str, Any] = dict(recipe)
-        return merged | {key: merged[key] | value for key, value in self.recipe.items()}
+        for key, value in self.recipe.items():
+            merged[key] = merged[key] | value if key in merged else value
+        return merged
 
 
 def digest(name: str, tensor: Tensor) -> float:
@@ -165,5 +168,6 @@ def record(case: Case) -> tuple[Tensor, Tensor, Tensor]:
             case.after(step)
 
     state = step.state | step.student.state_dict() | step.teacher.state_dict(prefix="teacher.")
-    ending = [digest(name, state[name]) for name in sorted(state) if "num_batches" not in name]
+    names = [name for name in sorted(state.keys() - step.unsaved) if "num_batches" not in name]
+    ending = [digest(name, state[name]) for name in names]
     return torch.stack(losses), torch.tensor(gradients), torch.tensor(ending)

@@ -1,10 +1,11 @@
 """Writes tests/fixtures: what PyTorch and torchvision compute, so that the tests need neither.
 
-Run `python -m oracle.make_fixtures` in tools/.
+Run `python -m oracle.make_fixtures` in tools/. With `--methods`, it writes only their fixture.
 """
 
 from __future__ import annotations
 
+import argparse
 import json
 from pathlib import Path
 
@@ -30,8 +31,7 @@ TWO_VIEW_RUNS = {
 }
 
 
-def main() -> None:
-    versions = {"torch": str(torch.__version__), "torchvision": torchvision.__version__}
+def write_others(versions: dict[str, str]) -> None:
     for name, run in RUNS.items():
         metadata = versions | {"recipe": json.dumps(run.recipe())}
         save_file(moco.record(run), FOLDER / f"{name}.safetensors", metadata)
@@ -42,6 +42,8 @@ def main() -> None:
     save_file(files.record(), FOLDER / "files.safetensors", versions)
     torch_files.write(FOLDER / "weights")
 
+
+def write_methods(versions: dict[str, str]) -> None:
     torch.set_default_dtype(torch.float64)  # lightly makes tensors of its own
     results, metadata = {}, versions | {"lightly": lightly.__version__}
     for name, case in methods.CASES.items():
@@ -49,6 +51,15 @@ def main() -> None:
         for part, values in zip(("loss", "gradients", "state"), harness.record(case), strict=True):
             results[f"{name}.{part}"] = values
     save_file(results, FOLDER / "methods.safetensors", metadata)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--methods", action="store_true")
+    versions = {"torch": str(torch.__version__), "torchvision": torchvision.__version__}
+    if not parser.parse_args().methods:
+        write_others(versions)
+    write_methods(versions)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from lightly.models.utils import select_most_similar
 from torch import Tensor, nn
 from torch.nn import functional as nnf
 
-from oracle import optimizers
+from oracle import optimizers, pretrained
 from oracle.harness import (
     BATCH,
     CLASSES,
@@ -69,6 +69,11 @@ def moco(s: Step) -> Tensor:
 def moco_on_running_statistics(s: Step) -> Tensor:
     s.teacher.eval()
     return moco(s)
+
+
+def moco_continued(s: Step) -> Tensor:
+    pretrained.fix_statistics(s)
+    return moco(s) + pretrained.drift_from_start(s)
 
 
 def average_statistics(s: Step) -> None:
@@ -273,6 +278,15 @@ CASES = {
         False,
         after=average_statistics,
     ),
+    "moco_v2_continued": Case(
+        method("moco_v2", **QUEUED)
+        | {"pretrained": "any", "continuation": pretrained.CONTINUATION},
+        lambda: projector("LRL"),
+        moco_continued,
+        TEACHER,
+        False,
+        optimizer=pretrained.waiting_sgd,
+    ),
     "moco_v3": Case(
         method("moco_v3", momentum=MOMENTUM, temperature={"start": 0.5, "end": T, "epochs": 2}),
         lambda: projector("lNRln", "lNRl"),
@@ -357,6 +371,7 @@ CASES = {
         lambda: projector("lNRlNRlN", "lNRL"),
         nnclr,
     ),
+    "distill": Case(pretrained.DISTILL, pretrained.distillation_heads, pretrained.distill),
     "supervised": Case(
         SUPERVISED | optimizers.ADAMW, classifier, supervised, optimizer=optimizers.adamw
     ),

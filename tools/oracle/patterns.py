@@ -20,6 +20,6 @@ def starting_value(name: str, shape: tuple[int, ...]) -> NDArray[np.float64]:
         return values * 0.3 + (1 if name.endswith(("weight", "running_var")) else 0)
     rows = values.reshape(shape[0], -1)
     rows = rows / np.linalg.norm(rows, axis=1, keepdims=True)
-    if len(shape) == 2:
-        return rows
+    if len(shape) < 4:
+        return rows.reshape(shape)
     return rows.reshape(shape[0], shape[2], shape[3], shape[1]).transpose(0, 3, 1, 2)

@@ -22,6 +22,8 @@ struct Optimizer {
   double epsilon = 0;
   Schedule decay_schedule{};  // if this is set, it replaces `weight_decay`
   ParameterGroups groups{};
+  /// The share of their rate that pretrained parameters get. It is 0 while they wait for the heads.
+  Schedule waiting_share{};
 };
 
 /// Reads a recipe's `optimizer` section. The default learning rate is proportional to `batch_size`.

@@ -62,10 +62,13 @@ std::vector<op::Segment> ParameterGroups::segments(const Variables& variables,
         .is_adapted = !is_selected_by(exempt)};
     if (!segment.is_adapted) segment.decay = {.factor = 0};
     const auto group = std::ranges::find_if(groups, is_selected_by, &Group::patterns);
+    const auto pretrained = pretrained_scales.find(parameter->name);
+    segment.waits = pretrained != pretrained_scales.end();
+    if (segment.waits) segment.rate.factor = pretrained->second;
     if (group != groups.end()) {
-      segment.rate = {.factor = group->rate_scale};
+      if (group->rate_scale != 1) segment.rate.factor = group->rate_scale;
       if (group->has_constant_rate)
-        segment.rate = {.factor = 0, .offset = group->rate_scale * peak_rate};
+        segment.rate = {.factor = 0, .offset = segment.rate.factor * peak_rate};
       if (const std::optional<double> decay = group->weight_decay)
         segment.decay = {.factor = 0, .offset = *decay};
     }

@@ -1,6 +1,7 @@
 // Learning rates, weight decays and exemptions that apply to only some of the parameters.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -29,6 +30,9 @@ struct ParameterGroups {
   std::vector<std::string> exempt{};
   /// A parameter belongs to the first group that selects it.
   std::vector<Group> groups{};
+  /// The factor on the rate of each pretrained parameter, by its name. A group's `rate_scale`
+  /// replaces it, unless that is 1. These parameters also follow Optimizer::waiting_share.
+  std::map<std::string, double> pretrained_scales{};
 
   /// Describes each parameter's part of `slice`, a range of the flat parameter buffer. A parameter
   /// outside the slice gets an empty segment, so that the segments of all slices line up for a

@@ -26,7 +26,8 @@ op::SegmentUpdate::Rule kernel_rule(OptimizerRule rule) {
 /// Whether all parameters take the same plain SGD step, so that op::SgdUpdate is enough.
 bool is_plain(const Optimizer& optimizer) {
   return optimizer.rule == OptimizerRule::sgd && !optimizer.nesterov && !optimizer.decay_schedule &&
-         optimizer.groups.exempt.empty() && optimizer.groups.groups.empty();
+         optimizer.groups.exempt.empty() && optimizer.groups.groups.empty() &&
+         optimizer.groups.pretrained_scales.empty();
 }
 
 }  // namespace
@@ -93,6 +94,9 @@ void OptimizerUpdate::append(Tensor rate, Tensor commit, const Scheduler& schedu
     if (optimizer_.rule != OptimizerRule::adamw) return Tensor{};
     return scheduled(name, [=](int64_t step) { return 1 / (1 - std::pow(momentum, step + 1)); });
   };
+  const Tensor waiting_share = optimizer_.groups.pretrained_scales.empty()
+                                   ? Tensor{}
+                                   : scheduled("waiting_share", optimizer_.waiting_share);
   graph.update(op::SegmentUpdate{.rule = kernel_rule(optimizer_.rule),
                                  .momentum = optimizer_.momentum,
                                  .nesterov = optimizer_.nesterov,
@@ -102,7 +106,7 @@ void OptimizerUpdate::append(Tensor rate, Tensor commit, const Scheduler& schedu
                                  .segments = segments_},
                {commit, gradient, scale, rate, decay, products_,
                 correction("first_correction", optimizer_.momentum),
-                correction("second_correction", optimizer_.second_momentum)},
+                correction("second_correction", optimizer_.second_momentum), waiting_share},
                {slice_.weights, slice_.velocity, slice_.second_moment});
 }
 

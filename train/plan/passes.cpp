@@ -254,7 +254,8 @@ class PassBuilder {
               .variance_weight = weight};
     }
     if (const auto* gradient = op.as<op::BatchNormGrad>();
-        gradient != nullptr && task.kind == Task::per_group) {
+        gradient != nullptr && task.kind == Task::per_group &&
+        gradient->mode != op::BatchNormGrad::frozen) {
       op::BatchNormGrad local = *gradient;
       local.norm.groups = groups;
       return {graph_->add(local, inputs, types)};

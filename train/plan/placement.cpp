@@ -234,7 +234,7 @@ class Placer {
 
   /// The outputs are dx, dscale, dshift and dresidual.
   Distributions norm_gradient_rule(const op::BatchNormGrad& gradient, Task& task) const {
-    task.kind = kind_of_norm(gradient.norm);
+    if (gradient.mode != op::BatchNormGrad::frozen) task.kind = kind_of_norm(gradient.norm);
     return {sharded, partial, partial, sharded};
   }
 

@@ -16,10 +16,15 @@ namespace {
 
 constexpr int64_t kRgbChannels = 3;
 
+std::string name_in_start(const std::string& name) {
+  return fmt::format("{}.{}", kStartScope, name);
+}
+
 bool belongs_to_student(const Variable& variable) {
   return (variable.region == Region::parameters || variable.region == Region::statistics ||
           variable.region == Region::fixed) &&
-         !variable.name.starts_with(kTeacherPrefix);
+         !variable.name.starts_with(kTeacherPrefix) &&
+         !variable.name.starts_with(name_in_start(""));
 }
 
 /// Paddle stores a linear layer's weight as [in, out], and everybody else as [out, in].
@@ -176,6 +181,8 @@ void StartingWeights::write_to(Store& store) const {
     const Variable* teacher = store.variables().find(std::string(kTeacherPrefix) + variable->name);
     if (teacher != nullptr && std::ranges::count(matches_, teacher, &Match::variable) == 0)
       store.write(*teacher, values);
+    if (const Variable* anchor = store.variables().find(name_in_start(variable->name)))
+      store.write(*anchor, values);
   }
 }
 

@@ -28,7 +28,8 @@ class StartingWeights {
   const WeightFile& file() const { return file_; }
 
   /// Overwrites the matched variables of a store that is initialised already. If the file has no
-  /// teacher, the teacher becomes a copy of the student.
+  /// teacher, the teacher becomes a copy of the student. So does the start of
+  /// models/pretrained/anchor.h.
   void write_to(Store& store) const;
 
  private:

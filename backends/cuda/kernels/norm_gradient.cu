@@ -64,10 +64,11 @@ __global__ void __launch_bounds__(kThreads, 2)
 }
 
 /// Merges the chunks' sums. Each block takes one channel, and each warp one group at a time.
-/// `averages` is [groups, 2, channels], and gets the means of dz and of dz times the normalised x.
+/// `averages` is [groups, 2, channels], and gets the means of dz and of dz times the normalised x,
+/// or zeros if the statistics are frozen.
 __global__ void __launch_bounds__(kThreads)
     merge_gradient_sums_kernel(Tiling tiling, const float* partials, const float* variance,
-                               float* averages, float* dscale, float* dshift) {
+                               bool is_frozen, float* averages, float* dscale, float* dshift) {
   const int64_t channel = blockIdx.x;
   float sums = 0;
   float products = 0;
@@ -81,8 +82,8 @@ __global__ void __launch_bounds__(kThreads)
     const float product = total(kProducts) * arithmetic::inverse_deviation(variance[place]);
     if (thread_index() % kWarp == 0) {
       const auto count = static_cast<float>(tiling.rows(group));
-      averages[place] = sum / count;
-      averages[place + tiling.channels] = product / count;
+      averages[place] = is_frozen ? 0 : sum / count;
+      averages[place + tiling.channels] = is_frozen ? 0 : product / count;
     }
     sums += sum;
     products += product;
@@ -140,10 +141,10 @@ Kernel batch_norm_gradient(const op::BatchNormGrad& op, const TensorType& x, con
             launch(chunk_gradient_sums_kernel<P>, device, {tiling.blocks(), Tile<P>::kSharedFloats},
                    tiling, inputs, sources, dresidual, args.scratch<float>());
             launch(merge_gradient_sums_kernel, device, {tiling.channels, kWarps}, tiling,
-                   args.scratch<float>(), inputs.variance, averages, args.out<float>(Slot::dscale),
-                   args.out<float>(Slot::dshift));
+                   args.scratch<float>(), inputs.variance, op.mode == Slot::frozen, averages,
+                   args.out<float>(Slot::dscale), args.out<float>(Slot::dshift));
             if (dresidual != nullptr) sources = {sources.x, nullptr, dresidual, nullptr, -INFINITY};
-            if (op.mode == Slot::complete) apply(averages);
+            if (op.mode != Slot::measure) apply(averages);
           },
           averages_at + 2 * op.norm.groups * tiling.channels * sizeof(float)};
 }

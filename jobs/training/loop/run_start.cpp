@@ -25,11 +25,20 @@ void save_starting_backbone(const RunContext& context) {
                 /*step=*/0, model_metadata(context.recipe(), context.setup.range_misfits));
 }
 
-/// A run that branches off another has the same start, so it takes a copy of that run's file.
-void copy_starting_backbone(const ResumePoint& resume, const RunFolder& folder) {
+/// A run that branches off another has the same start, so it takes a copy of that run's file. The
+/// same goes for the best backbone, if it dates from before the branch.
+void copy_earlier_backbones(const RunSetup& setup, const ResumePoint& resume) {
   const RunFolder origin(resume.run_folder());
-  if (!is_there(folder.start()) && is_there(origin.start()))
+  const RunFolder& folder = *setup.folder;
+  if (setup.began_pretrained() && !is_there(folder.start()) && is_there(origin.start()))
     write_atomically(folder.start(), read_file(origin.start()));
+  if (is_there(folder.best()) || !is_there(origin.best())) return;
+  try {
+    if (Checkpoint(origin.best()).step() <= resume.checkpoint.step())
+      write_atomically(folder.best(), read_file(origin.best()));
+  } catch (const InputError& error) {
+    console::warn(fmt::format("the best backbone is chosen afresh, because {}", error.what()));
+  }
 }
 
 }  // namespace
@@ -46,8 +55,8 @@ void start_run(const RunContext& context, const StartingState& start, const std:
   });
   if (start.is_pretrained_start()) {
     save_starting_backbone(context);
-  } else if (context.is_writer() && setup.resume && setup.began_pretrained()) {
-    copy_starting_backbone(*setup.resume, context.folder());
+  } else if (context.is_writer() && setup.resume) {
+    copy_earlier_backbones(setup, *setup.resume);
   }
 }
 

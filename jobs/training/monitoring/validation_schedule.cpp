@@ -10,7 +10,9 @@ ValidationSchedule::ValidationSchedule(const RunContext& context, Validator* val
     : context_(context),
       validator_(validator),
       log_(log),
-      scores_{.start = log.earlier_start_scores()} {}
+      scores_{.start = log.earlier_start_scores()} {
+  if (validator != nullptr && context.is_writer()) best_.emplace(context.setup, validator->data());
+}
 
 int64_t ValidationSchedule::interval() const {
   return validator_ != nullptr ? context_.recipe().output.validate_every : 0;
@@ -18,7 +20,7 @@ int64_t ValidationSchedule::interval() const {
 
 bool ValidationSchedule::is_due(int64_t step) const {
   const Recipe& recipe = context_.recipe();
-  if (interval() > 0 && (step % interval() == 0 || step == recipe.clock.total_steps())) return true;
+  if (validator_ != nullptr && is_regular_validation(recipe, step)) return true;
   return validator_ != nullptr && context_.setup.classifies() && step == recipe.end_step;
 }
 
@@ -41,7 +43,11 @@ Metrics ValidationSchedule::score(int64_t step) {
   // Every rank encodes a share of the images, so each stage of a pipeline needs the whole model.
   const auto gathered =
       context_.is_pipeline() ? context_.trainer.snapshot(/*is_wanted=*/true) : nullptr;
-  Metrics scores = validator_->score(gathered ? gathered->store() : context_.trainer.store());
+  const Store& store = gathered ? gathered->store() : context_.trainer.store();
+  Metrics scores = validator_->score(store);
+  const std::optional<double> merit = validator_->merit();
+  if (merit && best_ && is_regular_validation(context_.recipe(), step))
+    best_->offer(store, step, *merit);
   log_.add_time("validation_seconds", watch);
   if (scores.empty()) return scores;
   console::say(fmt::format("validation at step {}: {}", step, validator_->describe(scores)));
@@ -65,10 +71,8 @@ void ValidationSchedule::warn_if_below_start(int64_t step) {
       "at step {}, {} has fallen below that of the weights that the run began with: {:.1f}% "
       "against {:.1f}%.{}",
       step, key, latest, start,
-      began_pretrained
-          ? " Try a lower rate for pretrained weights, as in -o 'optimizer.groups=[{match: "
-            "backbone.*, lr_scale: 0.1}]', or more schedule.warmup_epochs."
-          : ""));
+      began_pretrained ? " If the verdict at the end agrees, try a lower continuation.lr_scale."
+                       : ""));
 }
 
 }  // namespace passl

@@ -4,8 +4,10 @@
 #include "jobs/training/monitoring/run_log.h"
 #include "jobs/training/run_context.h"
 #include "jobs/training/validation.h"
+#include "jobs/training/verdict/best_backbone.h"
 
-/// Decides at which steps a run is validated, and compares each result with the run's start.
+/// Decides at which steps a run is validated, compares each result with the run's start, and
+/// keeps the best backbone.
 namespace passl {
 
 class ValidationSchedule {
@@ -14,7 +16,7 @@ class ValidationSchedule {
   ValidationSchedule(const RunContext& context, Validator* validator, RunLog& log);
 
   /// Validation is due every `validate_every` steps and at the end of the last epoch. A classifier
-  /// is also scored wherever its run ends, since no closing probes follow it.
+  /// is also scored wherever its run ends.
   bool is_due(int64_t step) const;
 
   /// Scores and logs the starting weights, if the recipe validates during the run. All ranks must
@@ -38,6 +40,7 @@ class ValidationSchedule {
   Validator* validator_;
   RunLog& log_;
   TrainScores scores_;
+  std::optional<BestBackbone> best_;  // only the writer keeps one
   bool has_warned_ = false;
 };
 

@@ -60,6 +60,10 @@ void announce_model(const Recipe& recipe, const Variables& variables) {
       "model:  {} on {} at {} px, {:.2f} million parameters",
       recipe.resolved.find("method.name")->value, recipe.training.backbone.name(),
       to_string(*recipe.resolved.find("data.image_size")), static_cast<double>(parameters) / 1e6));
+  if (const FrozenTeacher* teacher = recipe.training.method->frozen_teacher()) {
+    console::say(fmt::format("        the teacher is {}, a {} at {} px", teacher->name(),
+                             teacher->model().backbone.name(), teacher->image_size()));
+  }
 }
 
 void announce_batch(const Recipe& recipe) {

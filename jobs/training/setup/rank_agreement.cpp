@@ -4,7 +4,7 @@
 #include "core/support/text.h"
 #include "jobs/launch/failures.h"
 #include "jobs/training/setup/run_data.h"
-#include "recipe/continuation.h"
+#include "recipe/resuming.h"
 #include "recipe/yaml.h"
 
 namespace passl {

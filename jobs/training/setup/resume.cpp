@@ -6,7 +6,7 @@
 #include "core/support/files.h"
 #include "core/support/text.h"
 #include "jobs/output/console.h"
-#include "recipe/continuation.h"
+#include "recipe/resuming.h"
 #include "recipe/yaml.h"
 
 namespace passl {

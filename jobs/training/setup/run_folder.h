@@ -25,6 +25,8 @@ class RunFolder {
   std::filesystem::path backbone() const { return path_ / "backbone.safetensors"; }
   /// This file holds the backbone before the first step. A run from random weights has none.
   std::filesystem::path start() const { return path_ / "start.safetensors"; }
+  /// This file holds the backbone that validation found best. A run without validation has none.
+  std::filesystem::path best() const { return path_ / "best.safetensors"; }
   std::filesystem::path report() const { return path_ / "report.html"; }
   std::filesystem::path trace() const { return path_ / "trace.json"; }
   std::filesystem::path engines() const { return path_ / "cudnn-engines.json"; }

@@ -9,12 +9,18 @@
 #include "jobs/training/setup/requested_recipe.h"
 #include "jobs/training/setup/run_data.h"
 #include "recipe/composition.h"
-#include "recipe/continuation.h"
 #include "recipe/migration.h"
+#include "recipe/resuming.h"
 #include "recipe/yaml.h"
 
 namespace passl {
 namespace {
+
+void refuse_to_overwrite(const std::filesystem::path& file) {
+  if (is_there(file))
+    reject("the run would overwrite {}. Rename that file, or choose another --output.",
+           file.string());
+}
 
 /// Decides what to do about the content of the output folder. If the folder holds a run that is to
 /// be continued, this sets `setup.resume` where there is a checkpoint. Returns the resolved recipe
@@ -25,10 +31,8 @@ std::optional<Setting> find_earlier_run(const TrainRequest& request, RunSetup& s
   const bool resumes = request.start.resume.has_value();
   const bool ignores_folder = !mode.trains() && (!resumes || (mode.evaluate_only && setup.resume));
   if (!folder.holds_run()) {
-    if (mode.trains() && setup.began_pretrained() && is_there(folder.start())) {
-      reject("the run would overwrite {}. Rename that file, or choose another --output.",
-             folder.start().string());
-    }
+    if (mode.trains() && setup.began_pretrained()) refuse_to_overwrite(folder.start());
+    if (mode.trains() && !setup.recipe.data.val.empty()) refuse_to_overwrite(folder.best());
   } else if (!ignores_folder) {
     if (!is_there(folder.state()) && folder.has_foreign_config()) {
       reject(
@@ -45,6 +49,16 @@ std::optional<Setting> find_earlier_run(const TrainRequest& request, RunSetup& s
     if (!setup.resume) setup.resume = open_newest_state(folder);
   }
   return setup.resume ? std::optional(setup.resume->recipe()) : std::nullopt;
+}
+
+/// A checkpoint's run has begun already, so whether it had starting weights is settled. The command
+/// that resumes it need not name them again.
+void keep_saved_start(const Setting& earlier, Setting& given) {
+  for (const char* key : {"pretrained", "load"}) {
+    const Setting* saved = earlier.child(key);
+    if (!is_set_by_user(earlier, key) || !is_set_by_user(given, key))
+      apply({key, saved != nullptr ? *saved : Setting{}}, given);
+  }
 }
 
 /// Returns the settings that the run's starting weights bring. A run that is continued has them in
@@ -96,6 +110,7 @@ RunSetup set_up_run(const TrainRequest& request, const ProcessGroup::Place& plac
     keep_first_reader(given);
     setup.recipe = read_recipe(given, {.find_gpus = find_gpus});
   }
+  if (setup.resume && earlier) keep_saved_start(*earlier, given);
   const Setting inheritable = settings_to_inherit(setup, earlier);
 
   setup.dataset = open_training_data(setup.recipe);

@@ -39,6 +39,8 @@ void StartingState::add_weights(const std::string& path, StartingWeights::Extent
 }
 
 void StartingState::fill(Store& store) const {
+  if (const FrozenTeacher* teacher = setup_.recipe.training.method->frozen_teacher())
+    teacher->model().load(store);
   if (const std::optional<ResumePoint>& resume = setup_.resume)
     return resume->checkpoint.restore(store);
   store.initialize(setup_.recipe.seed);

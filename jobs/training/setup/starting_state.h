@@ -7,6 +7,7 @@
 
 /// The state with which a process begins. A resumed run takes it from its checkpoint. Any other run
 /// draws it from the seed, and then overwrites it with the recipe's `pretrained` and `load` files.
+/// A frozen teacher comes from its own files in either case.
 namespace passl {
 
 class StartingState {

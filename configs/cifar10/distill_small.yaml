@@ -1,0 +1,3 @@
+base: small.yaml
+method: {name: distill}
+output_dir: runs/cifar10_distill_small
