@@ -19,6 +19,9 @@ dependencies:
   - libzip
   - libarchive
   - giflib
+  - charls
+  - gdcm
+  - openjpeg
   - libutf8proc
   - libwebp
   - xxhash

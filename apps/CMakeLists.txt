@@ -18,9 +18,10 @@ add_dependencies(passl_shared passl_loopback)
 
 # A command's target is app_NAME, because passl_train is also the name of a module's.
 add_custom_target(apps)
-foreach(name train probe embed export sweep data)
+foreach(name train probe embed predict export sweep data)
   add_executable(app_${name} passl_${name}.cpp)
   target_link_libraries(app_${name} PRIVATE passl_shared)
   set_target_properties(app_${name} PROPERTIES OUTPUT_NAME passl_${name})
   add_dependencies(apps app_${name})
 endforeach()
+target_sources(app_data PRIVATE data_outcomes.cpp)

@@ -3,8 +3,17 @@
 #include "apps/command.h"
 #include "jobs/inference/backbone_request.h"
 
-/// The flags that passl_probe, passl_embed and passl_export share.
+/// The flags that several commands share.
 namespace passl {
+
+/// Adds the flags that settle what a dataset leaves open.
+inline void add_hint_flags(Command& command, DataHints& hints) {
+  command.option("root", "DIR", hints.root, "the folder that holds the images of a list");
+  command.option("label-column", "NAME", hints.label_column,
+                 "a list's column of labels: its heading, or its number from 1");
+  command.option("label-pattern", "REGEX", hints.label_pattern,
+                 R"(finds the class in a file's name, as '^(\w+)\.' does in cat.12.jpg)");
+}
 
 /// Adds the flags that change which function the model computes.
 inline void add_model_flags(Command& command, BackboneRequest& backbone) {
@@ -25,6 +34,7 @@ inline void add_backbone_flags(Command& command, BackboneRequest& backbone) {
                 "the share of the images that may be unreadable; by default a twentieth");
   command.flag("with-masks", backbone.takes_masks,
                "take files that are named like masks as images");
+  add_hint_flags(command, backbone.hints);
 }
 
 }  // namespace passl

@@ -1,6 +1,6 @@
 // passl_embed: writes a backbone's features for a dataset (docs/evaluation.md).
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include "apps/backbone_flags.h"
 #include "jobs/embed.h"
@@ -20,16 +20,19 @@ int main(int argc, char** argv) {
                    "a run, a timm or transformers folder, a file of weights, or hf:OWNER/NAME");
   command.required_paths("data", request.data, "the images, in any form that passl_train takes");
   command.required("output", "X.npy", request.output, "the fp32 array; X.txt gets each row's path");
+  command.flag("dense", request.is_dense,
+               "write the last map, or the patch tokens: [images, height, width, channels]");
   add_backbone_flags(command, request.backbone);
 
   return command.run(argc, argv, [&] {
     const EmbedSummary summary = embed(request);
     Outcome outcome{.json = {{"images", summary.images},
                              {"features", summary.features},
+                             {"shape", summary.shape},
                              {"output", summary.array_path},
                              {"paths", summary.names_path}},
-                    .text = fmt::format("{} x {} features in {}, and their paths in {}{}\n",
-                                        summary.images, summary.features, summary.array_path,
+                    .text = fmt::format("{} features in {}, and their paths in {}{}\n",
+                                        fmt::join(summary.shape, " x "), summary.array_path,
                                         summary.names_path, summary.counts.words())};
     add_counts(outcome.json, summary.counts);
     return outcome;

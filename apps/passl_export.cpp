@@ -8,7 +8,8 @@
 
 int main(int argc, char** argv) {
   using namespace passl;
-  Command command("passl_export", R"(Writes a backbone for other software.
+  Command command("passl_export",
+                  R"(Writes a backbone, with its classifier if it has one, for other software.
 
   passl_export --checkpoint runs/photos --format safetensors --output for_timm/model.safetensors
   passl_export --checkpoint runs/photos --format onnx --output backbone.onnx --preprocess
@@ -27,6 +28,8 @@ int main(int argc, char** argv) {
                    "safetensors also gets a config.json beside it");
   command.flag("preprocess", request.with_preprocessing,
                "for ONNX: take decoded images, and resize, crop and normalise them");
+  command.flag("stages", request.with_stages,
+               "for ONNX: also put out each stage's map, for detection and segmentation");
   BackboneRequest model;
   add_model_flags(command, model);
 

@@ -13,6 +13,7 @@ int main(int argc, char** argv) {
 
   passl_probe --checkpoint runs/photos --train labelled/train --val labelled/val
   passl_probe --checkpoint hf:facebook/dinov2-small runs/photos --train labelled --report scores.html
+  passl_probe --checkpoint runs/photos --train labelled --save classifier.safetensors
   passl_probe --checkpoint runs/photos --train scans.csv --group-column patient
   passl_probe --checkpoint runs/* --train labelled --fractions 0.01 0.1 --with-untrained
   passl_probe --checkpoint runs/photos --train imagenet/train --val imagenet/val --sgd --nproc 8
@@ -60,6 +61,8 @@ int main(int argc, char** argv) {
   command.option("predictions", "FILE", request.files.predictions, "write each image's, as CSV");
   command.option("report", "FILE", request.files.report,
                  "write a page with the scores and the errors");
+  command.option("save", "X.safetensors", request.files.classifier,
+                 "write the backbone with its linear probe, for passl_predict");
   add_backbone_flags(command, backbone);
   command.option("memory-gb", memory, "for a rank's features; the rest go to TMPDIR");
   command.option("cache-gb", cache, "for the features kept between commands; by default 4");

@@ -1,4 +1,5 @@
 // The command line of passl_train. The work is in jobs/training/.
+#include "apps/backbone_flags.h"
 #include "apps/ranks.h"
 #include "jobs/training/job.h"
 #include "jobs/training/summary_json.h"
@@ -20,7 +21,7 @@ Exit status: 0 done; 1 the run failed; 2 wrong input, and nothing was changed;
   command.option("config,config-file,c", "FILE", request.config,
                  "a recipe file, ours or PASSL's, or a bundled one such as moco.yaml");
   command.paths("data", request.data,
-                "folders of images, lists, tar shards, a pack, IDX or CIFAR files, or synthetic");
+                "folders of images, lists, archives, a pack, IDX or CIFAR files, or synthetic");
   command.option("output", "DIR", request.output, "the run's folder");
   command.option("override,o", "KEY=VALUE", request.overrides,
                  "set a recipe key, as in -o optimizer.lr=0.1; may be repeated");
@@ -38,6 +39,7 @@ Exit status: 0 done; 1 the run failed; 2 wrong input, and nothing was changed;
                "print the resolved recipe, batch layout and memory; train nothing");
   command.flag("profile", request.mode.profiles,
                "time each operation, and write trace.json for Perfetto; use with -o max_steps=5");
+  add_hint_flags(command, request.hints);
   Ranks ranks(command, OnSignal::save_and_stop);
   return ranks.run(argc, argv, [&](ProcessGroup& process_group) {
     const TrainSummary summary = train(request, process_group);

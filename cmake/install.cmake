@@ -1,7 +1,7 @@
 # Four components: `commands` and `library`; for a tarball, `bundled`; and for tools/gpu-check, `check`.
 include(CMakePackageConfigHelpers)
 
-set(commands train probe embed export sweep data)
+set(commands train probe embed predict export sweep data)
 list(TRANSFORM commands PREPEND app_ OUTPUT_VARIABLE programs)
 # Beside themselves first, and then wherever a library outside the system's folders was found. As
 # RPATH and not RUNPATH, that also holds for the libraries' own libraries.

@@ -2,7 +2,8 @@
 # All other headers are internal (docs/installing.md).
 file(GLOB losses RELATIVE ${PROJECT_SOURCE_DIR} losses/*.h)
 set(pending
-  jobs/train.h jobs/comparison.h jobs/embed.h jobs/export.h jobs/data_tools.h core/support/error.h
+  jobs/train.h jobs/comparison.h jobs/embed.h jobs/predict.h jobs/export.h jobs/data_tools.h
+  jobs/explore.h core/support/error.h
   core/ops.h core/operations/matrices.h models/head.h models/fitted_settings.h ${losses})
 set(installed "")
 while(pending)

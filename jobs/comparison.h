@@ -20,6 +20,7 @@ struct ComparisonFiles {
   std::string confusion{};    // `--confusion`: the linear probe's confusion matrices
   std::string predictions{};  // `--predictions`: a row for each validation image
   std::string report{};       // `--report`: an HTML page
+  std::string classifier{};   // `--save`: the one checkpoint's backbone with its linear probe
 };
 
 struct ComparisonRequest {

@@ -12,16 +12,18 @@ namespace passl {
 
 struct EmbedRequest {
   BackboneRequest backbone{};
-  std::string data{};    // one or more paths, separated by newlines
-  std::string output{};  // X.npy; the images' paths go to X.txt, one for each row
+  std::string data{};     // one or more paths, separated by newlines
+  std::string output{};   // X.npy; the images' paths go to X.txt, one for each row
+  bool is_dense = false;  // each row is the last map, [height, width, channels]
 };
 
 struct EmbedSummary {
   int64_t images = 0;    // the rows of the array
-  int64_t features = 0;  // its columns
+  int64_t features = 0;  // the length of its last axis
   std::string array_path{};
   std::string names_path{};
   DataCounts counts{};
+  Shape shape{};  // of the whole array
 };
 
 /// Throws InputError (core/support/error.h) if the request or the data is refused. The files appear

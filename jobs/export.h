@@ -1,4 +1,4 @@
-// Converts a model's backbone into another program's format, as passl_export does
+// Converts a model into another program's format, as passl_export does
 // (docs/exports.md).
 #pragma once
 
@@ -16,6 +16,8 @@ struct ExportRequest {
   // These two are as in BackboneRequest, where 0 keeps what the model has.
   int64_t image_size = 0;
   int64_t channels = 0;
+  /// Whether the model also puts out the map of each stage. That too is only for ONNX.
+  bool with_stages = false;
 };
 
 struct ExportSummary {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/settings/setting.h"
+#include "data/hints.h"
 #include "jobs/datasets/data_counts.h"
 #include "jobs/output/metrics.h"
 #include "jobs/probing/probe_scores.h"
@@ -63,6 +64,7 @@ struct TrainRequest {
   TrainMode mode{};
   PasslFlags passl_flags{};
   TrainHooks hooks{};
+  DataHints hints{};  // each one that is given replaces the recipe's
 };
 
 /// One stage of a pipeline, and the memory of its first rank.
@@ -104,12 +106,29 @@ struct Verdict {
   JudgedBackbone best{};
 };
 
+/// How well a classifier finds one class. The scores are in percent, and NaN if undefined.
+struct ClassScores {
+  std::string name{};
+  int64_t images = 0;
+  double precision = 0;
+  double recall = 0;
+};
+
+/// A run's classifier, scored on images that it was not trained on.
+struct ClassifierScores {
+  std::string file{};  // which holds it with calibrated confidences; empty if it was not saved
+  int64_t images = 0;
+  Score top1{};
+  std::vector<ClassScores> classes{};
+};
+
 /// A run's scores on data.val. All are empty if the recipe has none.
 struct TrainScores {
   Metrics start{};                       // the validation at step 0
   Metrics latest{};                      // the last validation
   std::optional<ProbeScores> closing{};  // the probes that end the run
   std::optional<Verdict> verdict{};
+  std::optional<ClassifierScores> classifier{};  // of a method that trains one
 };
 
 /// With an asynchronous parameter server, a gradient's staleness is the number of updates that the

@@ -36,6 +36,10 @@ class Blocks {
     if (!is_undivided_) graph_->enter({});
   }
 
+  /// Marks a map [images, height, width, features] as one that detection and segmentation build on.
+  void add_stage(Tensor map) { stages_.push_back(map); }
+  const std::vector<Tensor>& stages() const { return stages_; }
+
   /// The names of the blocks so far, indexed by Section::block.
   const std::vector<std::string>& names() const { return names_; }
 
@@ -43,6 +47,7 @@ class Blocks {
   Graph* graph_;
   bool is_undivided_;
   std::vector<std::string> names_;
+  std::vector<Tensor> stages_;
 };
 
 /// What timm's config.json must say for timm to build the same backbone.

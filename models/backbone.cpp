@@ -68,6 +68,13 @@ Features Backbone::features(const Scope& network, Tensor images) const {
   return result;
 }
 
+std::pair<Tensor, std::vector<Tensor>> Backbone::features_and_stages(const Scope& network,
+                                                                     Tensor images) const {
+  Blocks blocks(network.trace().graph);
+  const Tensor pooled = forward(network, blocks, images).pooled;
+  return {pooled, blocks.stages()};
+}
+
 Features Backbone::undivided_features(const Scope& network, Tensor images) const {
   Graph& graph = network.trace().graph;
   Blocks blocks(graph, /*is_undivided=*/true);

@@ -49,6 +49,9 @@ class Backbone {
     return features(network, images).pooled;
   }
 
+  /// Returns the pooled features, and the maps of all stages from the first to the last.
+  std::pair<Tensor, std::vector<Tensor>> features_and_stages(const Scope& network,
+                                                             Tensor images) const;
   /// Acts like `features`, for a backbone that is not the student's: see Blocks.
   Features undivided_features(const Scope& network, Tensor images) const;
 

@@ -8,6 +8,7 @@
 #include "core/support/files.h"
 #include "data/loading/batches.h"
 #include "data/sources/sources.h"
+#include "jobs/inference/classifier.h"
 #include "jobs/inference/feature_extractor.h"
 #include "jobs/output/console.h"
 #include "python/bindings.h"
@@ -23,7 +24,7 @@ using FeatureArray = nb::ndarray<nb::numpy, float, nb::ndim<2>>;
 class ListedImages final : public Dataset {
  public:
   ListedImages(const std::vector<nb::object>& items, Decoding decoding, int channels)
-      : decoding_(decoding) {
+      : decoding_(std::move(decoding)) {
     for (const nb::object& item : items) {
       if (nb::isinstance<nb::bytes>(item)) {
         items_.push_back({expand_home(text_of(nb::borrow<nb::bytes>(item))), {}});
@@ -135,6 +136,16 @@ class Embedder {
     return nb::make_tuple(as_array(std::move(rows)), name_list);
   }
 
+  /// Returns the classifier's weights [classes, features], its biases and its classes' names.
+  nb::tuple classifier() const {
+    const Classifier own = required_classifier(extractor_->saved());
+    nb::list names;
+    for (const std::string& name : own.class_names)
+      names.append(nb::bytes(name.data(), name.size()));
+    return nb::make_tuple(as_array(std::make_unique<std::vector<float>>(own.head.weights.values)),
+                          own.head.biases, names);
+  }
+
  private:
   /// Hands the rows over to a NumPy array without copying them.
   FeatureArray as_array(std::unique_ptr<std::vector<float>> rows) const {
@@ -161,6 +172,7 @@ void bind_encoder(nb::module_& module) {
            nb::arg())
       .def("feature_count", &Embedder::feature_count)
       .def("channels", &Embedder::channels)
+      .def("classifier", &Embedder::classifier)
       .def("embed", &Embedder::embed)
       .def("embed_dataset", &Embedder::embed_dataset);
 }

@@ -40,7 +40,7 @@ std::string run_probe(const nb::bytes& checkpoint, const nb::bytes& train, const
                       bool untrained, const std::string& device,
                       const std::vector<double>& fractions, const std::string& range,
                       std::optional<double> unreadable_share, bool takes_masks, int64_t image_size,
-                      const std::string& group_column, bool caches) {
+                      const std::string& group_column, bool caches, const nb::bytes& save) {
   const ComparisonRequest request{
       .checkpoints = {text_of(checkpoint)},
       .backbone = {.untrained = untrained,
@@ -52,6 +52,7 @@ std::string run_probe(const nb::bytes& checkpoint, const nb::bytes& train, const
       .train = text_of(train),
       .val = text_of(val),
       .settings = {.fractions = fractions, .cache_bytes = caches ? kUsualCacheBytes : 0},
+      .files = {.classifier = text_of(save)},
       .group_column = group_column};
   const WithoutGil released;
   return json_line(json_of(compare_checkpoints(request)));
@@ -63,7 +64,7 @@ void bind_jobs(nb::module_& module) {
   module.def("train", run_training, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
              nb::arg(), nb::arg().none());
   module.def("probe", run_probe, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
-             nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg());
+             nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg());
 }
 
 }  // namespace passl::python

@@ -9,6 +9,16 @@
 /// that read images without a recipe.
 namespace passl {
 
+/// How a method with a classifier uses the labelled images.
+struct LabelSettings {
+  double holdout = 0;          // the share of each class that is kept from training, to be scored
+  std::string group_column{};  // of the lists; a group is held out as a whole
+  double share = 1;            // of the other images of each class, the share that is trained on
+  bool are_balanced = false;   // whether each class is drawn equally often
+
+  auto operator<=>(const LabelSettings&) const = default;
+};
+
 struct DataSettings {
   std::string train{};  // one path on each line, as open_dataset takes them
   std::string val{};    // empty if there is no validation set
@@ -21,6 +31,9 @@ struct DataSettings {
   bool limits_unreadable = false;
   size_t cache_bytes = 0;  // this rank's budget for decoded images; 0 turns the cache off
   int loader_threads = 1;
+  LabelSettings labels{};
+
+  bool has_validation() const { return !val.empty() || labels.holdout > 0; }
 };
 
 /// Returns one thread for each core, but at most 16.

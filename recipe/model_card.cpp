@@ -110,6 +110,7 @@ ModelCard read_card(Options& root, Options& data, const ViewFormat& format,
                                                            .takes_floats = format.pixels.is_deep});
   card.decoding.reduce_to =
       static_cast<int>(data.optional_integer("reduce_to", {1, 65535}).value_or(0));
+  card.decoding.applies_windows = format.pixels.expects_unit_floats();
   card.preprocess = TransformList(data, "preprocess", preprocess, format);
   card.backbone_settings = without_unused_keys(*root.resolved().child("backbone"));
   card.preprocess_settings = without_unused_keys(*data.resolved().child("preprocess"));
@@ -211,6 +212,7 @@ void ModelCard::set_range(Interval range) {
   ViewFormat format = view_format();
   format.pixels.range = range;
   format.pixels.float_range.reset();
+  decoding.applies_windows = format.pixels.expects_unit_floats();
   Resolution resolution;
   Options no_keys({Setting::map}, resolution);
   preprocess = TransformList(no_keys, "preprocess", {preprocess_settings}, format);

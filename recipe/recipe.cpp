@@ -76,6 +76,9 @@ ViewFormat read_inputs(Options& root, const Circumstances& circumstances, Recipe
   decoding = card.decoding;
   decoding.version = card.preprocess.pixels().reader_version;
   decoding.takes_masks = data.flag("masks", {decoding.version == 1});
+  decoding.hints = {.root = read_path(data, "root"),
+                    .label_column = data.text("label_column"),
+                    .label_pattern = data.text("label_pattern")};
   return card.view_format();
 }
 
@@ -131,6 +134,27 @@ void check_backbone_is_trained(Options& root, const TrainingSettings& training) 
       .refuse(training.backbone.architecture().freezing_key(),
               "that leaves this method no part of the backbone to train. Lower it, or use "
               "method: supervised");
+}
+
+LabelSettings read_labels(Options data, const Recipe& recipe) {
+  if (recipe.training.method->classes() == 0 || names_synthetic_data(recipe.data.train)) {
+    for (const char* key : {"holdout", "group_column", "label_share", "balance_classes"})
+      data.unused(key, "no labels are trained on");
+    return {};
+  }
+  Default<double> holdout{0.2, "there is no data.val to score the classifier on"};
+  if (!recipe.data.val.empty()) holdout = {0, "there is a data.val"};
+  if (recipe.data.decoding.version == 1) holdout = {0, "as when the run began"};
+  const LabelSettings labels{.holdout = data.number("holdout", {0, 0.9}, holdout),
+                             .group_column = data.text("group_column"),
+                             .share = data.number("label_share", {0, 1, true}, {1}),
+                             .are_balanced = data.flag("balance_classes", {false})};
+  if (labels.holdout > 0 && !recipe.data.val.empty())
+    data.remark("holdout", "data.val is scored instead, so those images are not used at all");
+  if (labels.holdout == 0 && !labels.group_column.empty())
+    data.remark("group_column",
+                "it applies only to data.holdout. Keep the groups of data.val apart yourself");
+  return labels;
 }
 
 LocalCrops read_local_crops(Options options, Size full, bool are_allowed) {
@@ -192,6 +216,7 @@ void read_training(Options& root, const Setting& given, const ViewFormat& format
   check_backbone_is_trained(root, training);
   check_teacher_range(root, *training.method, format.pixels);
   recipe.start = read_start(root, training.backbone);
+  recipe.data.labels = read_labels(root.section("data"), recipe);
   read_views(root.section("data"), format, circumstances, recipe);
   training.batch = read_groups(root, facts.batch_size, *training.method, training.backbone);
   training.optimizer = read_optimizer(root.section("optimizer"), facts.batch_size, recipe.clock);
@@ -275,7 +300,7 @@ LayoutSettings read_layout(Options& root, const Backbone& backbone, const std::s
 /// Reads `validate_every`, which counts epochs, and returns the interval in steps.
 int64_t read_validation_steps(Options& root, const Recipe& recipe) {
   const std::string_view key = root.layout_key("validate_every");
-  if (recipe.data.val.empty()) {
+  if (!recipe.data.has_validation()) {
     root.unused(key, "there is no data.val");
     return 0;
   }

@@ -35,6 +35,8 @@ struct Circumstances {
 struct StartSettings {
   std::string pretrained{};  // supplies the backbone
   std::string load{};        // supplies the whole model
+
+  bool has_weights() const { return !pretrained.empty() || !load.empty(); }
 };
 
 /// How the work of a step is divided. These settings change only time and memory.

@@ -17,7 +17,7 @@ void remove_keys(Setting& map, const std::set<std::string>& paths, const std::st
 
 /// Files may move, and `base_lr` acts only through `lr`, which is compared.
 bool may_differ(std::string_view path) {
-  return path == "data.train" || path == "pretrained" || path == "load" ||
+  return path == "data.train" || path == "data.root" || path == "pretrained" || path == "load" ||
          path == "method.teacher" || path == "optimizer.base_lr";
 }
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 DOWNLOAD, TEACHER = "hf:timm/resnet18.a1_in1k", "hf:facebook/dinov2-small"
-SIZE, FEW_LABELS = 112, 10
+SIZE, FEW_LABELS, DRAWS = 112, 10, 40
 
 
 def call(args: argparse.Namespace, name: str, *words: object) -> dict[str, Any]:
@@ -59,6 +59,7 @@ def main() -> None:
     images = [path for path in (args.set / "train").rglob("*") if path.is_file()]
     fraction = FEW_LABELS * len({path.parent for path in images}) / len(images)
     sides = ["--train", args.set / "train", "--val", args.set / "val", "--fractions", fraction]
+    sides += ["--repeats", DRAWS]
     probed = call(args, "probe", "--checkpoint", *models, *sides, "--image-size", SIZE)
     for name, scores in zip(["download", *args.runs], probed["checkpoints"], strict=True):
         print(f"{args.set.name} {name}: {described(scores)}")

@@ -7,7 +7,7 @@ _passl() {
     [[ $program == *passl_data && $COMP_CWORD -gt 1 ]] && command+=("${COMP_WORDS[1]}")
     words=$("${command[@]}" --help 2>/dev/null | sed -n '/^Options/,$p' | grep -oE -- '--[a-z][a-z-]*')
   elif [[ $program == *passl_data && $COMP_CWORD == 1 ]]; then
-    words="check preview pack bench"
+    words="check preview explore tile pack bench"
   else
     case $before in
       --format) words="safetensors onnx detectron2 paddle" ;;
@@ -24,4 +24,5 @@ _passl() {
   COMPREPLY=($(compgen -W "$words" -- "$word"))
 }
 
-complete -o default -F _passl passl_train passl_probe passl_embed passl_export passl_sweep passl_data
+complete -o default -F _passl passl_train passl_probe passl_embed passl_predict \
+  passl_export passl_sweep passl_data

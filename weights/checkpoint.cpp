@@ -69,9 +69,10 @@ std::vector<TensorToWrite> backbone_tensors(const Store& store, int64_t step) {
 }
 
 void save_backbone(const std::filesystem::path& path, const Store& store, int64_t step,
-                   Metadata metadata) {
-  write_safetensors(path, backbone_tensors(store, step),
-                    stamped(std::move(metadata), kBackboneContent, step));
+                   Metadata metadata, const std::vector<TensorToWrite>& classifier) {
+  std::vector<TensorToWrite> tensors = backbone_tensors(store, step);
+  tensors.insert(tensors.end(), classifier.begin(), classifier.end());
+  write_safetensors(path, std::move(tensors), stamped(std::move(metadata), kBackboneContent, step));
 }
 
 Checkpoint::Checkpoint(const std::filesystem::path& path) : Checkpoint(SafetensorsFile(path)) {}
@@ -107,6 +108,11 @@ int64_t Checkpoint::counter(const std::string& key) const {
   std::from_chars(text.data(), text.data() + text.size(), value);
   if (value < 0) file_.damaged(fmt::format("its {} is '{}'", key, text));
   return value;
+}
+
+std::vector<double> Checkpoint::values(const std::string& name) const {
+  if (!has_tensor(name)) file_.damaged("it lacks the tensor " + name);
+  return decode(file_.read(name), file_.type(name).dtype);
 }
 
 void Checkpoint::restore(Store& store) const {

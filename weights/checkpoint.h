@@ -18,9 +18,9 @@ void save_state(const std::filesystem::path& path, const Store& store, int64_t s
 /// Returns the student's backbone as a PyTorch state dict in fp32. `store` must outlive the
 /// tensors.
 std::vector<TensorToWrite> backbone_tensors(const Store& store, int64_t step);
-/// Saves the tensors that backbone_tensors returns.
+/// Saves the tensors that backbone_tensors returns, and those of a classifier if there is one.
 void save_backbone(const std::filesystem::path& path, const Store& store, int64_t step,
-                   Metadata metadata);
+                   Metadata metadata, const std::vector<TensorToWrite>& classifier = {});
 
 /// Thrown for a checkpoint that is undamaged, but was written by a later release.
 class NewerFormat : public InputError {
@@ -47,6 +47,10 @@ class Checkpoint {
   /// Fills all of the store's state, converting precision as needed. Any missing tensor is an
   /// error.
   void restore(Store& store) const;
+
+  bool has_tensor(const std::string& name) const { return file_.type(name).present(); }
+  /// Returns a tensor's values, and refuses the file as damaged if it lacks the tensor.
+  std::vector<double> values(const std::string& name) const;
 
  private:
   SafetensorsFile file_;

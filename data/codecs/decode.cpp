@@ -5,6 +5,8 @@
 #include <fmt/core.h>
 
 #include "data/codecs/codecs.h"
+#include "data/codecs/dicom/dicom.h"
+#include "data/codecs/npy.h"
 
 namespace passl {
 namespace {
@@ -14,14 +16,17 @@ using namespace std::string_view_literals;
 Decoded decode_as_stored(std::string_view file, const Decoding& decoding, const Demand& demand,
                          Image& buffer) {
   if (file.empty()) throw BadImage("the file is empty");
+  // This comes first, because a DICOM file's preamble may be that of a TIFF file.
+  if (is_dicom(file) && decoding.version > 1) return decode_dicom(file, decoding, buffer);
   if (file.starts_with("\xFF\xD8")) return decode_jpeg(file, decoding, demand, buffer);
   if (file.starts_with("\x89PNG")) return decode_png(file, decoding, buffer);
   if (file.starts_with("GIF8") && decoding.version > 1) return decode_gif(file, buffer);
   if (file.starts_with("RIFF") && file.size() > 12 && file.substr(8, 4) == "WEBP")
     return decode_webp(file, decoding, buffer);
-  for (const std::string_view start : {"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv}) {
-    if (file.starts_with(start)) return decode_tiff(file, decoding, buffer);
-  }
+  if (is_tiff(file)) return decode_tiff(file, decoding, buffer);
+  if (is_jpeg2000(file) && decoding.version > 1) return decode_jpeg2000(file, buffer);
+  if (file.starts_with(kNpyMagic) && decoding.version > 1)
+    return {Picture(NpyHeader(file).decode_image(file, buffer))};
   return decode_with_opencv(file, buffer);
 }
 
@@ -36,11 +41,21 @@ Size checked_size(int64_t height, int64_t width, PixelType type) {
   if (height > kMostPixels / width ||
       height * width > kMostDecodedBytes / static_cast<int64_t>(type.bytes())) {
     throw BadImage(
-        fmt::format("it is {} x {} pixels, and the limit is {} million, or 2 GB once decoded; cut "
-                    "it into tiles",
+        fmt::format("it is {} x {} pixels, and the limit is {} million, or 2 GB once decoded; "
+                    "passl_data tile cuts it up",
                     width, height, kMostPixels / 1'000'000));
   }
   return {static_cast<int>(height), static_cast<int>(width)};
+}
+
+Size checked_sides(int64_t height, int64_t width) {
+  if (std::min(height, width) < 1 || std::max(height, width) > kMostPixels)
+    return checked_size(height, width, {});  // which refuses it
+  return {static_cast<int>(height), static_cast<int>(width)};
+}
+
+void refuse_without_library(std::string_view format, std::string_view library) {
+  throw BadImage(fmt::format("it is {}, and this program was built without {}", format, library));
 }
 
 int64_t number_at(std::string_view text, size_t offset, size_t bytes, std::endian order) {

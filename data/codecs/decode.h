@@ -3,6 +3,7 @@
 #include <functional>
 #include <string_view>
 
+#include "data/hints.h"
 #include "data/image.h"
 
 /// Turns the bytes of an image file into pixels.
@@ -27,6 +28,10 @@ struct Decoding {
   /// Whether files that are named like segmentation masks count as images.
   bool takes_masks = false;
   int version = kReaderVersion;
+  /// Whether a DICOM image is mapped to [0, 1] by its own window. Otherwise it keeps its rescaled
+  /// values, such as Hounsfield units.
+  bool applies_windows = true;
+  DataHints hints{};
 
   auto operator<=>(const Decoding&) const = default;
 };

@@ -5,9 +5,11 @@
 #include <memory>
 
 #include <fmt/core.h>
-#include <gif_lib.h>
 
 #include "data/codecs/codecs.h"
+
+#ifdef PASSL_HAS_GIFLIB
+#include <gif_lib.h>
 
 namespace passl {
 namespace {
@@ -110,3 +112,8 @@ Decoded decode_gif(std::string_view file, Image& buffer) {
 }
 
 }  // namespace passl
+#else
+passl::Decoded passl::decode_gif(std::string_view /*file*/, Image& /*buffer*/) {
+  refuse_without_library("a GIF file", "giflib");
+}
+#endif

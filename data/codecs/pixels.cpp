@@ -154,6 +154,23 @@ void copy_image(ImageView image, Image& output) {
     std::ranges::copy(image.row(y), output.row(y).begin());
 }
 
+void ycbcr_to_rgb(Image& image) {
+  const auto to_byte = [](double value) {
+    return static_cast<uint8_t>(std::clamp(value + 0.5, 0.0, 255.0));
+  };
+  for (int y = 0; y < image.view().size.height; ++y) {
+    const std::span<uint8_t> row = image.row(y);
+    for (size_t i = 0; i < row.size(); i += 3) {
+      const double luma = row[i];
+      const double blue = 1.772 * (row[i + 1] - 128);
+      const double red = 1.402 * (row[i + 2] - 128);
+      row[i] = to_byte(luma + red);
+      row[i + 1] = to_byte(luma - (0.299 * red + 0.114 * blue) / 0.587);
+      row[i + 2] = to_byte(luma + blue);
+    }
+  }
+}
+
 void orient(ImageView image, Orientation orientation, Image& output) {
   using enum Orientation;
   const auto is_any = [&](auto... these) { return ((orientation == these) || ...); };

@@ -21,6 +21,11 @@ struct PixelFormat {
   int reader_version = kReaderVersion;
 
   PixelType type() const { return {channels, is_deep ? Depth::f32 : Depth::u8}; }
+  /// Whether floats are expected between 0 and 1, and not in units of their own.
+  bool expects_unit_floats() const {
+    const std::optional<Interval>& own = float_range ? float_range : range;
+    return !own || (own->low >= 0 && own->high <= 1);
+  }
 };
 
 /// Returns the stored values that map to 0 and 1 in this image, which must be whole. If the format
@@ -38,6 +43,9 @@ inline ImageView conform(ImageView image, const PixelFormat& format, Image& buff
 }
 
 void copy_image(ImageView image, Image& output);
+
+/// Converts three channels of bytes from full-range YCbCr, as JPEG defines it, in place.
+void ycbcr_to_rgb(Image& image);
 
 /// EXIF's numbers for how a stored image must be turned to stand upright.
 enum class Orientation : uint8_t {

@@ -63,7 +63,15 @@ struct Segment {
   bool is_absent;  // GDAL's SPARSE_OK leaves out a segment that holds no data
 };
 
-std::vector<Segment> segments_of(const TiffFile& file, const TiffPage& page) {
+Box intersection(Box a, Box b) {
+  const int top = std::max(a.top, b.top);
+  const int left = std::max(a.left, b.left);
+  return {
+      top, left, {std::min(a.bottom(), b.bottom()) - top, std::min(a.right(), b.right()) - left}};
+}
+
+/// Returns the segments that hold some of `part`.
+std::vector<Segment> segments_of(const TiffFile& file, const TiffPage& page, Box part) {
   TIFF* tiff = file.get();
   const bool is_tiled = TIFFIsTiled(tiff) != 0;
   const Size size =
@@ -74,8 +82,8 @@ std::vector<Segment> segments_of(const TiffFile& file, const TiffPage& page) {
                          page.width, {page.samples});
   std::vector<Segment> segments;
   for (int plane = 0; plane < (file.is_planar() ? page.samples : 1); ++plane) {
-    for (int top = 0; top < page.height; top += size.height) {
-      for (int left = 0; left < page.width; left += size.width) {
+    for (int top = part.top - part.top % size.height; top < part.bottom(); top += size.height) {
+      for (int left = part.left - part.left % size.width; left < part.right(); left += size.width) {
         const uint32_t index = is_tiled ? TIFFComputeTile(tiff, left, top, 0, plane)
                                         : TIFFComputeStrip(tiff, top, plane);
         // Every segment has its offset stored in the file, so there cannot be more segments than
@@ -114,12 +122,12 @@ class PlainReader {
     return static_cast<int32_t>(is_inverted_ ? inverted(*marker_) : *marker_);
   }
 
-  /// Reads the file's current page into the channels of `output` from `first` on.
-  void read_page(int first, Image& output) const {
+  /// Reads `part` of the file's current page into the channels of `output` from `first` on.
+  void read_page(Box part, int first, Image& output) const {
     TIFF* tiff = file_.get();
     const bool is_tiled = TIFFIsTiled(tiff) != 0;
     const int interleaved_samples = file_.is_planar() ? 1 : page_.samples;
-    const std::vector<Segment> segments = segments_of(file_, page_);
+    const std::vector<Segment> segments = segments_of(file_, page_, part);
     const size_t row_bytes = is_tiled ? TIFFTileRowSize(tiff) : TIFFScanlineSize(tiff);
     const auto read = is_tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip;
     thread_local std::vector<uint8_t> bytes;
@@ -129,8 +137,12 @@ class PlainReader {
       bytes.resize(std::max<size_t>(bytes.size(), wanted));
       if (!segment.is_absent && read(tiff, segment.index, bytes.data(), wanted) != wanted)
         TiffFile::refuse();
-      copy({segment.is_absent ? nullptr : bytes.data(), row_bytes, interleaved_samples},
-           segment.box, first + segment.plane, output);
+      const Box wanted_box = intersection(segment.box, part);
+      copy(
+          {segment.is_absent ? nullptr : &bytes[(wanted_box.top - segment.box.top) * row_bytes],
+           row_bytes, interleaved_samples, static_cast<size_t>(wanted_box.left - segment.box.left)},
+          {wanted_box.top - part.top, wanted_box.left - part.left, wanted_box.size},
+          first + segment.plane, output);
     }
   }
 
@@ -158,6 +170,7 @@ class PlainReader {
     const uint8_t* bytes;  // null if the file leaves it out
     size_t row_bytes;
     int samples;
+    size_t skipped_pixels = 0;  // at the start of each row
   };
 
   float inverted(float value) const {
@@ -176,12 +189,16 @@ class PlainReader {
     for (int y = box.top; y < box.bottom(); ++y) {
       const size_t start = (y - box.top) * block.row_bytes;
       if (is_verbatim) {
-        std::memcpy(&output.row(y)[box.left * type.bytes()], block.bytes + start,
+        std::memcpy(&output.row(y)[box.left * type.bytes()],
+                    block.bytes + start + block.skipped_pixels * type.bytes(),
                     box.size.width * type.bytes());
         continue;
       }
       for (size_t i = 0; i < static_cast<size_t>(box.size.width) * block.samples; ++i) {
-        const float stored = block.bytes != nullptr ? value_at_(block.bytes + start, i) : fill;
+        const float stored =
+            block.bytes != nullptr
+                ? value_at_(block.bytes + start, block.skipped_pixels * block.samples + i)
+                : fill;
         const size_t at =
             (box.left + i / block.samples) * type.channels + channel + i % block.samples;
         const bool is_alpha = type.has_alpha && std::cmp_equal(at % type.channels, type.colors());
@@ -202,8 +219,8 @@ class PlainReader {
 };
 
 /// Reads a page that libtiff must convert to RGB, such as one with a palette, YCbCr or CMYK.
-void read_as_rgb(const TiffFile& file, const TiffPage& page, Image& output) {
-  const Size size = checked_size(page.height, page.width, {4});
+void read_as_rgb(const TiffFile& file, const TiffPage& page, Box part, Image& output) {
+  const Size size = checked_size(part.size.height, part.size.width, {4});
   TIFFRGBAImage reader{};
   std::array<char, 1024> message{};
   if (TIFFRGBAImageBegin(&reader, file.get(), 1, message.data()) == 0)
@@ -212,7 +229,7 @@ void read_as_rgb(const TiffFile& file, const TiffPage& page, Image& output) {
   reader.req_orientation = reader.orientation;  // keeps the rows as they are stored
   output.reshape(size);
   std::vector<uint32_t> pixels;
-  for (const auto& [box, plane, index, is_absent] : segments_of(file, page)) {
+  for (const auto& [box, plane, index, is_absent] : segments_of(file, page, part)) {
     if (plane > 0) break;  // libtiff reads all the planes with the first
     pixels.assign(static_cast<size_t>(box.size.height) * box.size.width, 0);
     reader.row_offset = box.top;
@@ -220,9 +237,11 @@ void read_as_rgb(const TiffFile& file, const TiffPage& page, Image& output) {
     if (!is_absent &&
         TIFFRGBAImageGet(&reader, pixels.data(), box.size.width, box.size.height) == 0)
       TiffFile::refuse();
-    for (int y = 0; y < box.size.height; ++y) {
-      uint8_t* out = &output.row(box.top + y)[3 * box.left];
-      for (const uint32_t pixel : std::span(pixels).subspan(y * box.size.width, box.size.width)) {
+    const Box wanted = intersection(box, part);
+    for (int y = wanted.top; y < wanted.bottom(); ++y) {
+      uint8_t* out = &output.row(y - part.top)[3 * (wanted.left - part.left)];
+      const size_t first = (y - box.top) * box.size.width + wanted.left - box.left;
+      for (const uint32_t pixel : std::span(pixels).subspan(first, wanted.size.width)) {
         for (const uint32_t value : {TIFFGetR(pixel), TIFFGetG(pixel), TIFFGetB(pixel)})
           *out++ = value;
       }
@@ -237,7 +256,7 @@ bool ends_in_alpha(const TiffFile& file, const TiffPage& page) {
   return count == 1 && kinds[0] != EXTRASAMPLE_UNSPECIFIED && page.samples > 1;
 }
 
-void read_stack(const TiffFile& file, const TiffStack& stack, const Decoding& decoding,
+void read_stack(const TiffFile& file, const TiffStack& stack, const Decoding& decoding, Box part,
                 Image& output) {
   const TiffPage& page = stack.page;
   const PlainReader reader(file, page, decoding);
@@ -246,7 +265,7 @@ void read_stack(const TiffFile& file, const TiffStack& stack, const Decoding& de
                            in_rows ? page.width : stack.planes * page.samples, INT_MAX)),
                        page.depth(), ends_in_alpha(file, page), reader.integer_marker()};
   output.reshape(in_rows ? checked_size(stack.planes, page.height, type)
-                         : checked_size(page.height, page.width, type),
+                         : checked_size(part.size.height, part.size.width, type),
                  type);
   Image row;
   for (int plane = 0; plane < stack.planes; ++plane) {
@@ -256,25 +275,61 @@ void read_stack(const TiffFile& file, const TiffStack& stack, const Decoding& de
     }
     file.go_to_page(stack.offsets[plane]);
     if (in_rows) row.reshape({static_cast<int>(page.height), type.channels}, {1, type.depth});
-    reader.read_page(in_rows ? 0 : plane, in_rows ? row : output);
+    reader.read_page(part, in_rows ? 0 : plane, in_rows ? row : output);
     if (in_rows) std::copy_n(row.view().pixels, row.view().bytes(), output.row(plane).data());
   }
 }
 
+/// Moves to the file's first page of pixels, and returns the stack that begins there.
+TiffStack open_stack(const TiffFile& file, const Decoding& decoding) {
+  TiffStack stack = find_stack(file, decoding);
+  file.go_to_page(stack.offsets.at(0));
+  return stack;
+}
+
+Box whole_of(const TiffPage& page) { return {0, 0, checked_sides(page.height, page.width)}; }
+
+Orientation orientation_of(const TiffFile& file, const Decoding& decoding) {
+  uint16_t tag = ORIENTATION_TOPLEFT;
+  return TIFFGetField(file.get(), TIFFTAG_ORIENTATION, &tag) != 0
+             ? orientation_numbered(tag)
+             : orientation_in({.xmp = file.text(TIFFTAG_XMLPACKET)}, decoding);
+}
+
+ImageView read_part(const TiffFile& file, const TiffStack& stack, const Decoding& decoding,
+                    Box part, Image& output) {
+  stack.page.is_plain() ? read_stack(file, stack, decoding, part, output)
+                        : read_as_rgb(file, stack.page, part, output);
+  return output.view();
+}
+
 }  // namespace
+
+bool is_tiff(std::string_view file) {
+  using namespace std::string_view_literals;
+  return std::ranges::any_of(std::array{"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv},
+                             [&](std::string_view start) { return file.starts_with(start); });
+}
 
 Decoded decode_tiff(std::string_view bytes, const Decoding& decoding, Image& buffer) {
   const TiffFile file(bytes);
-  const TiffStack stack = find_stack(file, decoding);
-  file.go_to_page(stack.offsets.at(0));
-  uint16_t tag = ORIENTATION_TOPLEFT;
-  const Orientation orientation =
-      TIFFGetField(file.get(), TIFFTAG_ORIENTATION, &tag) != 0
-          ? orientation_numbered(tag)
-          : orientation_in({.xmp = file.text(TIFFTAG_XMLPACKET)}, decoding);
-  stack.page.is_plain() ? read_stack(file, stack, decoding, buffer)
-                        : read_as_rgb(file, stack.page, buffer);
-  return {Picture(buffer.view()), orientation};
+  const TiffStack stack = open_stack(file, decoding);
+  const Orientation orientation = orientation_of(file, decoding);
+  return {Picture(read_part(file, stack, decoding, whole_of(stack.page), buffer)), orientation};
+}
+
+TiffOutline outline_of_tiff(std::string_view bytes) {
+  const TiffFile file(bytes);
+  const TiffStack stack = open_stack(file, {});
+  return {.size = whole_of(stack.page).size,
+          .is_divisible =
+              stack.layout == TiffStack::bands && orientation_of(file, {}) == Orientation::upright,
+          .is_in_strips = TIFFIsTiled(file.get()) == 0};
+}
+
+ImageView decode_tiff_part(std::string_view bytes, Box part, Image& buffer) {
+  const TiffFile file(bytes);
+  return read_part(file, open_stack(file, {}), {}, part, buffer);
 }
 
 }  // namespace passl

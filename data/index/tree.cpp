@@ -8,6 +8,7 @@
 #include <strings.h>
 
 #include "core/support/text.h"
+#include "data/codecs/dicom/dicom.h"
 #include "data/index/path_words.h"
 #include "data/sources/sources.h"
 
@@ -29,36 +30,78 @@ bool is_in_meta_folder(std::string_view path) {
   return false;
 }
 
-/// Describes a file that is not an image. Returns nothing for the notes, tables and scripts that
-/// usually lie beside images, which need no warning.
-std::optional<Omission> omission_for(std::string_view path) {
+/// Returns the file's ending with its dot, in lower case.
+std::string ending_of(std::string_view path) {
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  return lowercase(name.substr(std::min(name.size(), name.rfind('.'))));
+}
+
+/// Whether the file is one of the notes, tables and scripts that usually lie beside images.
+bool is_note(std::string_view path) {
   static const std::set<std::string, std::less<>> notes{
       ".bib",  ".cfg",   ".cls", ".csv", ".db",   ".doc", ".docx", ".html", ".ini", ".ipynb",
       ".json", ".jsonl", ".log", ".md",  ".md5",  ".prj", ".py",   ".rst",  ".sh",  ".tfw",
       ".toml", ".tsv",   ".txt", ".xls", ".xlsx", ".xml", ".xmp",  ".yaml", ".yml"};
   const std::string name = lowercase(path.substr(path.rfind('/') + 1));
-  const std::string ending = name.substr(std::min(name.size(), name.rfind('.')));
-  if (notes.contains(ending) || name.starts_with("readme") || name.starts_with("licen"))
-    return std::nullopt;
-  if (ending == ".tar")
-    return Omission{".tar files", "Shards that lie beside images must be named, as in *.tar.", ""};
-  const bool is_word = ending.size() > 1 && ending.size() < 8 &&
-                       std::isalpha(static_cast<unsigned char>(ending[1])) != 0;
-  return Omission{is_word ? ending + " files" : "files without a known ending",
-                  "If they are images, convert them to PNG or TIFF.", ""};
+  return notes.contains(ending_of(path)) || name.starts_with("readme") ||
+         name.starts_with("licen") || name == "dicomdir";
+}
+
+/// Describes a file that is not an image. Returns nothing for a note, which needs no warning.
+std::optional<Omission> omission_for(std::string_view path) {
+  if (is_note(path)) return std::nullopt;
+  const std::string kind =
+      has_no_ending(path) ? "files without a known ending" : ending_of(path) + " files";
+  if (is_archive(path))
+    return Omission{kind, "Archives that lie beside images must be named, as in *.tar.", ""};
+  return Omission{kind, "If they are images, convert them to PNG or TIFF.", ""};
 }
 
 }  // namespace
 
 const std::vector<std::string>& image_extensions() {
   static const std::vector<std::string> extensions{
-      ".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm", ".gif"};
+      ".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif",   ".tiff", ".ppm",
+      ".pgm", ".gif",  ".jp2",  ".j2k", ".svs", ".dcm",  ".dicom", ".ima",  ".npy"};
   return extensions;
 }
 
 bool has_image_extension(std::string_view name) {
   return std::ranges::any_of(image_extensions(),
                              [&](const std::string& ending) { return has_ending(name, ending); });
+}
+
+bool has_common_extension(std::string_view name) {
+  constexpr size_t kCommonEndings = 10;
+  return std::ranges::any_of(std::span(image_extensions()).first(kCommonEndings),
+                             [&](const std::string& ending) { return has_ending(name, ending); });
+}
+
+bool has_no_ending(std::string_view path) {
+  const std::string ending = ending_of(path);
+  return ending.size() < 2 || ending.size() > 7 ||
+         std::isalpha(static_cast<unsigned char>(ending[1])) == 0;
+}
+
+bool is_array(std::string_view path) { return has_ending(path, ".npy"); }
+
+bool is_archive(std::string_view path) {
+  return std::ranges::any_of(std::array{".tar", ".tar.gz", ".tgz", ".zip"},
+                             [&](const char* ending) { return has_ending(path, ending); });
+}
+
+void ImageKinds::observe(std::string_view path, const ReadStart& read_start) try {
+  constexpr int64_t kMostOpened = 8;
+  if (!has_image_extension(path) && has_no_ending(path) && !is_note(path) &&
+      ++without_ending_ <= kMostOpened)
+    has_bare_dicom_ |= is_dicom(read_start(kDicomSignatureEnd));
+} catch (const BadImage&) {
+  return;  // the next file may tell
+}
+
+bool ImageKinds::includes(std::string_view path, int reader_version) const {
+  if (reader_version == 1) return has_common_extension(path);
+  return has_image_extension(path) || (has_bare_dicom_ && has_no_ending(path) && !is_note(path));
 }
 
 bool is_hidden_or_system(std::string_view name) {
@@ -91,8 +134,7 @@ std::string label_in_sidecar(std::string_view path, std::string_view content) {
 
 bool Listing::add(std::string_view path, std::optional<std::string_view> label) {
   const bool is_first_version = reader_version_ == 1;
-  const bool is_image =
-      has_image_extension(path) && !(is_first_version && has_ending(path, ".gif"));
+  const bool is_image = kinds_.includes(path, reader_version_);
   if (!is_first_version && is_in_meta_folder(path)) {
     if (is_image)
       omissions_.add({"images in folders named like __meta__",

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
-#include <future>
 #include <iterator>
 #include <set>
 #include <sstream>
@@ -11,6 +9,7 @@
 #include <fmt/core.h>
 #include <xxhash.h>
 
+#include "core/support/threads.h"
 #include "data/codecs/pixels.h"
 
 namespace passl {
@@ -19,16 +18,6 @@ namespace {
 template <class T>
 uint64_t hash_of(std::span<const T> values, uint64_t seed) {
   return XXH3_64bits_withSeed(values.data(), values.size_bytes(), seed);
-}
-
-ImageId id_of(ImageView image) {
-  thread_local Image converted;
-  // The same picture may be stored as grey, as RGB, or with an alpha channel that hides nothing.
-  if (image.type.depth == Depth::u8 && (image.type.colors() == 1 || image.type.colors() == 3))
-    image = conform(image, {}, converted);
-  uint64_t hash = image.size.width;
-  for (int y = 0; y < image.size.height; ++y) hash = hash_of(image.row(y), hash);
-  return std::max<ImageId>(hash, 1);
 }
 
 uint64_t content_of(ImageView image) {
@@ -65,6 +54,16 @@ ContentDigest digest_of(const Dataset& dataset, int64_t count, const std::set<in
 
 }  // namespace
 
+ImageId id_of(ImageView image) {
+  thread_local Image converted;
+  // The same picture may be stored as grey, as RGB, or with an alpha channel that hides nothing.
+  if (image.type.depth == Depth::u8 && (image.type.colors() == 1 || image.type.colors() == 3))
+    image = conform(image, {}, converted);
+  uint64_t hash = image.size.width;
+  for (int y = 0; y < image.size.height; ++y) hash = hash_of(image.row(y), hash);
+  return std::max<ImageId>(hash, 1);
+}
+
 std::vector<ImageId> identify(const Dataset& dataset, std::span<const int64_t> indices,
                               int threads) {
   std::vector<ImageId> ids(indices.size());
@@ -75,22 +74,15 @@ std::vector<ImageId> identify(const Dataset& dataset, std::span<const int64_t> i
 std::vector<Identity> identify_exactly(const Dataset& dataset, std::span<const int64_t> indices,
                                        int threads) {
   std::vector<Identity> ids(indices.size());
-  std::atomic<size_t> next = 0;
-  const auto work = [&] {
-    Image buffer;
-    for (size_t i = next++; i < ids.size(); i = next++) {
-      try {
-        const ImageView image = dataset.fetch(indices[i], {}, buffer).pixels;
-        ids[i] = {.id = id_of(image), .content = content_of(image)};
-      } catch (const BadImage&) {
-        ids[i] = {};  // it is reported when its pixels are needed
-      }
+  run_on_threads(std::ssize(ids), threads, [&](int64_t i) {
+    thread_local Image buffer;
+    try {
+      const ImageView image = dataset.fetch(indices[i], {}, buffer).pixels;
+      ids[i] = {.id = id_of(image), .content = content_of(image)};
+    } catch (const BadImage&) {
+      ids[i] = {};  // it is reported when its pixels are needed
     }
-  };
-  std::vector<std::future<void>> workers(threads - 1);
-  for (auto& worker : workers) worker = std::async(std::launch::async, work);
-  work();
-  for (auto& worker : workers) worker.get();
+  });
   return ids;
 }
 

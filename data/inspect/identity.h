@@ -12,6 +12,8 @@ namespace passl {
 using ImageId = uint64_t;
 constexpr ImageId kUnreadableId = 0;
 
+ImageId id_of(ImageView image);
+
 /// Decodes the images at `indices`, and returns their ids in the same order.
 std::vector<ImageId> identify(const Dataset& dataset, std::span<const int64_t> indices,
                               int threads);

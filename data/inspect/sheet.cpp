@@ -9,6 +9,8 @@
 #include <zlib.h>
 
 #include "data/augment/opencv.h"
+#include "data/codecs/pixels.h"
+#include "data/inspect/levels.h"
 
 namespace passl {
 namespace {
@@ -70,14 +72,30 @@ std::string draw_sheet(const std::vector<std::vector<ImageView>>& rows) {
   return marked(encode(".png", sheet));
 }
 
-std::string draw_thumbnail(ImageView image) {
-  constexpr int kSide = 128;
+std::string draw_thumbnail(ImageView image, int longest_side) {
   cv::Mat bgr = to_bgr(image);
-  const double scale = static_cast<double>(kSide) / std::max(bgr.rows, bgr.cols);
+  const double scale = static_cast<double>(longest_side) / std::max(bgr.rows, bgr.cols);
   if (scale >= 2) return encode(".png", bgr);
   const auto scaled = [&](int side) { return std::max(1, static_cast<int>(side * scale)); };
   if (scale < 1) cv::resize(bgr, bgr, {scaled(bgr.cols), scaled(bgr.rows)}, 0, 0, cv::INTER_AREA);
   return encode(".jpg", bgr);
+}
+
+Image as_shown(ImageView image, Size frame) {
+  PixelFormat format{.channels = image.type.colors()};
+  if (image.type.depth != Depth::u8) {
+    const std::optional<Levels> levels = levels_of(image);
+    format.range = levels ? fit_range({*levels}) : Interval{0, 1};
+  }
+  Image bytes;
+  const cv::Mat bgr = to_bgr(conform(image, format, bytes));
+  const double scale = std::min({1.0, 1.0 * frame.height / bgr.rows, 1.0 * frame.width / bgr.cols});
+  const auto scaled = [&](int side) { return std::max(1, static_cast<int>(side * scale)); };
+  Image shown;
+  cv::Mat output = as_output(shown, {scaled(bgr.rows), scaled(bgr.cols)});
+  cv::resize(bgr, output, output.size(), 0, 0, cv::INTER_AREA);
+  cv::cvtColor(output, output, cv::COLOR_BGR2RGB);
+  return shown;
 }
 
 }  // namespace passl

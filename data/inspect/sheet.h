@@ -16,6 +16,11 @@ constexpr std::string_view kSheetMark{"tEXtSoftware\0passl", 18};
 std::string draw_sheet(const std::vector<std::vector<ImageView>>& rows);
 
 /// Returns a small PNG or JPEG file that shows one image, with its channels chosen as in a sheet.
-std::string draw_thumbnail(ImageView image);
+std::string draw_thumbnail(ImageView image, int longest_side = 128);
+
+/// Returns a whole image of any type as bytes of RGB, shrunk to fit within `frame`. An image of
+/// over 8 bits is scaled by its own values, and one of more than three bands is shown by its first
+/// three.
+Image as_shown(ImageView image, Size frame);
 
 }  // namespace passl

@@ -43,8 +43,8 @@ double to_four_digits(double value) { return std::stod(fmt::format("{:.4g}", val
 /// Counts the channels that hold data. GDAL and tifffile mark a fourth band, such as near infrared,
 /// as alpha unless they are told not to.
 int bands_of(ImageView image, const std::string& name) {
-  const bool is_measurement = image.type.depth != Depth::u8 || lowercase(name).ends_with(".tif") ||
-                              lowercase(name).ends_with(".tiff");
+  const std::string ending = lowercase(name.substr(name.rfind('.') + 1, 3));
+  const bool is_measurement = image.type.depth != Depth::u8 || ending == "tif" || ending == "npy";
   return image.type.has_alpha && is_measurement && use_of_alpha(image) == AlphaUse::band
              ? image.type.channels
              : image.type.colors();

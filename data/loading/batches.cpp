@@ -5,6 +5,7 @@
 
 #include "core/graph/tensor_type.h"
 #include "core/support/error.h"
+#include "data/loading/class_balance.h"
 
 namespace passl {
 namespace {
@@ -81,6 +82,8 @@ LoaderPlan training_batches(const Dataset& dataset, const TransformList& augment
   const int64_t steps_per_epoch = dataset.size() / sampling.batch_size;
   require(steps_per_epoch > 0, "the batch is larger than the dataset");
   const Random root(sampling.seed);
+  const auto balance =
+      sampling.balances_classes ? std::make_shared<const ClassBalance>(sampling.labels) : nullptr;
 
   const auto fill = [=, &dataset, &augment, &bad, order = root.at("order"),
                      view_draws = root.at("view"), replacement_draws = root.at("replacement")](
@@ -106,7 +109,7 @@ LoaderPlan training_batches(const Dataset& dataset, const TransformList& augment
     }
     constexpr int kAttempts = 100;
     Random replacements = replacement_draws.at(epoch).at(sample);
-    int64_t candidate = sample;
+    int64_t candidate = balance ? balance->image_at(epoch, sample, root.at("balance")) : sample;
     for (int attempt = 0; attempt < kAttempts; ++attempt) {
       if (make_views(dataset, candidate, augment, random, views, boxes, settings, bad))
         return labelled(candidate);

@@ -50,6 +50,8 @@ struct Sampling {
   std::span<const int32_t> labels{};
   /// Whether the device does the colour augmentations, so that batches carry their settings.
   bool defers_color_augments = false;
+  /// Whether each class of `labels` is drawn equally often (ClassBalance).
+  bool balances_classes = false;
 };
 
 /// Plans the batches of a run. Each epoch is a new permutation of the dataset, without the

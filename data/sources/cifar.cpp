@@ -7,8 +7,8 @@
 
 #include "core/support/error.h"
 #include "core/support/files.h"
+#include "data/sources/lists/table_rows.h"
 #include "data/sources/sources.h"
-#include "data/sources/table_rows.h"
 
 namespace passl {
 namespace {

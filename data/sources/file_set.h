@@ -12,7 +12,7 @@ namespace passl {
 class FileSet : public Dataset {
  public:
   FileSet(const std::filesystem::path& root, Decoding decoding)
-      : root_((root / "").string()), decoding_(decoding) {}
+      : root_((root / "").string()), decoding_(std::move(decoding)) {}
 
   virtual const NameTable& paths() const = 0;
 
@@ -60,7 +60,7 @@ class NamedFiles final : public FileSet {
   }
 
   NamedFiles(const std::filesystem::path& root, Content content, Decoding decoding)
-      : FileSet(root, decoding), content_(std::move(content)) {}
+      : FileSet(root, std::move(decoding)), content_(std::move(content)) {}
 
   const NameTable& paths() const override { return content_.paths; }
   Labels labels() const override { return content_.labels; }

@@ -42,10 +42,20 @@ std::string list_files(const fs::path& root, IndexCache& cache) {
   return index;
 }
 
+ImageKinds kinds_in_folder(const fs::path& root, std::string_view index) {
+  ImageKinds kinds;
+  while (!index.empty()) {
+    const std::string_view path = take_field(index);
+    kinds.observe(path, [&](int64_t bytes) { return read_encoded(root / path, 0, bytes); });
+  }
+  return kinds;
+}
+
 class Folder final : public FileSet {
  public:
   Folder(const fs::path& root, std::string_view index, const Decoding& decoding)
-      : FileSet(root, decoding), listing_((root / "").string(), decoding.version) {
+      : FileSet(root, decoding),
+        listing_((root / "").string(), decoding.version, kinds_in_folder(root, index)) {
     while (!index.empty()) listing_.add(take_field(index));
   }
 

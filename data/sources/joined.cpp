@@ -1,5 +1,5 @@
-// Joins the parts of a dataset into one: it leaves out masks, orders shards, and matches the
-// classes of the parts by name.
+// Joins the parts of a dataset into one: it leaves out masks and stray arrays, orders shards, and
+// matches the classes of the parts by name.
 
 #include <algorithm>
 #include <mutex>
@@ -25,6 +25,7 @@ class Joined final : public Dataset {
       for (const Omission& omission : own.kinds()) omissions_.add(omission);
     }
     if (!decoding.takes_masks) leave_out_masks();
+    leave_out_stray_arrays();
     if (reader_version_ > 1) sort_shards();
   }
 
@@ -81,16 +82,33 @@ class Joined final : public Dataset {
     std::iota(order_.begin(), order_.end(), 0);
   }
 
+  /// The arrays in folders and shards are images only if they are over four fifths of them all.
+  /// Otherwise they are features, or targets that belong to the images.
+  void leave_out_stray_arrays() {
+    std::vector<int64_t> arrays;
+    int64_t files = 0;
+    for (int64_t i = 0; i < size(); ++i) {
+      if (locate(i).first->listing == nullptr) continue;
+      if (is_array(path(i))) arrays.push_back(i);
+      ++files;
+    }
+    if (5 * std::ssize(arrays) <= 4 * files)
+      leave_out(arrays, ".npy files", "If they are images too, name them, as in '*.npy'.");
+  }
+
+  /// `indices` must be in ascending order.
+  void leave_out(const std::vector<int64_t>& indices, const char* kind, const char* remedy) {
+    if (indices.empty()) return;
+    omissions_.add({kind, remedy, name(indices[0]), std::ssize(indices)});
+    materialize_order();
+    for (const int64_t index : indices) order_[index] = -1;
+    std::erase(order_, -1);
+  }
+
   void leave_out_masks() {
     if (!decodes()) return;
-    const std::vector<int64_t> masks =
-        find_masks(size(), [&](int64_t index) { return path(index); });
-    if (masks.empty()) return;
-    omissions_.add({"segmentation masks",
-                    "To take them as images, set data.masks to true, or pass --with-masks.",
-                    name(masks[0]), std::ssize(masks)});
-    materialize_order();
-    std::erase_if(order_, [&](int64_t index) { return std::ranges::binary_search(masks, index); });
+    leave_out(find_masks(size(), [&](int64_t index) { return path(index); }), "segmentation masks",
+              "To take them as images, set data.masks to true, or pass --with-masks.");
   }
 
   /// If all the parts are shards and all their images lie in folders, sorts the images by path.

@@ -7,13 +7,11 @@
 #include <cstring>
 #include <utility>
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <unistd.h>
 #include <zlib.h>
 
 #include "core/graph/tensor_type.h"
 #include "core/support/error.h"
+#include "core/support/mapped_file.h"
 #include "core/support/random.h"
 #include "data/index/index_cache.h"
 
@@ -60,13 +58,10 @@ uint32_t checksum_of_fields(const Header& header) {
   return checksum(&header.length, sizeof header - offsetof(Header, length));
 }
 
-std::shared_ptr<const char> map_file(const std::filesystem::path& path, size_t length) {
-  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  void* start = file < 0 ? MAP_FAILED : mmap(nullptr, length, PROT_READ, MAP_SHARED, file, 0);
-  const std::string problem = last_system_error();
-  close(file);
-  if (start == MAP_FAILED) reject("cannot read {}: {}", path.string(), problem);
-  return {static_cast<char*>(start), [length](char* mapped) { munmap(mapped, length); }};
+std::shared_ptr<const char> map_file(const std::filesystem::path& path) {
+  const auto file = std::make_shared<const MappedFile>(path);
+  if (!file->problem().empty()) reject("cannot read {}: {}", path.string(), file->problem());
+  return {file, std::to_address(file->bytes().begin())};
 }
 
 class Pack final : public Dataset {
@@ -74,7 +69,7 @@ class Pack final : public Dataset {
   Pack(const std::filesystem::path& path, const Decoding& decoding) : path_(path.string()) {
     const size_t length = std::filesystem::file_size(path);
     if (length < sizeof header_) damaged("it is cut short");
-    file_ = map_file(path, length);
+    file_ = map_file(path);
     std::memcpy(&header_, file_.get(), sizeof header_);
     if (header_.version > kPackVersion) {
       reject("{} has format version {}, and this program reads up to {}. Use a newer release.",
@@ -179,11 +174,11 @@ std::unique_ptr<const Dataset> open_pack(const std::filesystem::path& path,
   return std::make_unique<Pack>(path, decoding);
 }
 
-PackWriter::PackWriter(const std::filesystem::path& path, const Dataset& source,
-                       const Decoding& decoding, int size_cap)
+PackWriter::PackWriter(const std::filesystem::path& path, const Dataset& source, Decoding decoding,
+                       int size_cap)
     : file_(path, FileLock::give_up),
       source_(source),
-      decoding_(decoding),
+      decoding_(std::move(decoding)),
       size_cap_(size_cap),
       labels_(source.labels()) {
   write(std::array<std::byte, sizeof(Header)>{});

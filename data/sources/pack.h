@@ -24,7 +24,7 @@ class PackWriter {
  public:
   /// `size_cap` is the limit that the caller applies to each image's shorter side, or 0 for none.
   /// `source` must outlive the writer.
-  PackWriter(const std::filesystem::path& path, const Dataset& source, const Decoding& decoding,
+  PackWriter(const std::filesystem::path& path, const Dataset& source, Decoding decoding,
              int size_cap);
 
   /// Call one of these two for each image of the source, in order. An unreadable image keeps its

@@ -29,7 +29,7 @@ std::string_view read_encoded(const std::string& path, int64_t offset, int64_t s
   }
   const std::string problem = got < 0 ? last_system_error() : "";
   close(file);
-  if (size > kMostDecodedBytes) throw BadImage("the file is over 2 GB");
+  if (size > kMostDecodedBytes) throw BadImage("the file is over 2 GB; passl_data tile cuts it up");
   if (got < 0) throw BadImage("it cannot be read: " + problem);
   return {bytes.data(), static_cast<size_t>(filled)};
 }

@@ -21,6 +21,7 @@ struct SourcePart {
   /// The listing of a folder or a shard, which `images` owns. It is null for other sources.
   const Listing* listing = nullptr;
   Kind kind = labelled_by_itself;
+  size_t index_bytes = 0;  // of memory, for reading a compressed stream in any order
 };
 
 /// Opens every image below `root`, in the byte order of their paths.
@@ -35,8 +36,14 @@ std::vector<std::pair<std::string, std::string>> read_list_column(const std::fil
                                                                   const std::string& heading,
                                                                   const Decoding& decoding);
 
-/// Opens every image in an uncompressed tar file.
+/// These three open every image in an archive.
 SourcePart open_tar(const std::filesystem::path& path, const Decoding& decoding);
+
+SourcePart open_gzipped_tar(const std::filesystem::path& path, const Decoding& decoding);
+SourcePart open_zip(const std::filesystem::path& path, const Decoding& decoding);
+
+/// Opens a .npy file that holds many images. Returns null if it holds one.
+Source open_npy_stack(const std::filesystem::path& path);
 
 /// Opens an images file in MNIST's format, gzipped or not. Its labels are in a file beside it.
 Source open_idx(const std::filesystem::path& path);
@@ -50,6 +57,10 @@ Source make_synthetic(int64_t count);
 /// Concatenates the parts, leaves out segmentation masks, and matches classes by name. All the
 /// shards count as one tree, and so do all the folders.
 Source join_parts(std::vector<SourcePart> parts, const Decoding& decoding);
+
+/// Replaces the labels with what `pattern` finds in the name of each image's file: its first group,
+/// or else all that it matches. Throws InputError if it is no regular expression.
+Source with_labels_from_names(Source images, const std::string& pattern);
 
 /// Reads `size` bytes of a file from `offset`, or by default the whole file. The bytes stay valid
 /// until this thread's next call. Throws BadImage.

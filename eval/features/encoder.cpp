@@ -1,21 +1,22 @@
 #include "eval/features/encoder.h"
 
+#include "core/ops.h"
 #include "models/layers.h"
 
 namespace passl {
 
 Encoder::Encoder(const Backbone& backbone, Precision precision, int64_t batch_size,
-                 Backend& backend, int64_t classes)
+                 Backend& backend, EncoderOutput output)
     : trace_(precision),
       input_(&trace_.variables.declare("images", backbone.input_type(batch_size, trace_.master),
-                                       Region::exchange)),
-      output_(&trace_.variables.declare(
-          "features",
-          {trace_.master, {batch_size, classes > 0 ? classes : backbone.feature_count()}},
-          Region::exchange)) {
+                                       Region::exchange)) {
   const Scope network(trace_, Role::inference);
-  const Tensor features = backbone(network, trace_.graph.read(*input_));
-  trace_.graph.emit(*output_, classes > 0 ? classifier(network, features, classes) : features);
+  const Features features = backbone.features(network, trace_.graph.read(*input_));
+  Tensor result = output.is_dense ? cast(features.map, trace_.master) : features.pooled;
+  if (output.classes > 0) result = classifier(network, result, output.classes);
+  output_ =
+      &trace_.variables.declare("features", {trace_.master, result.shape()}, Region::exchange);
+  trace_.graph.emit(*output_, result);
   store_ = std::make_unique<Store>(backend, trace_.variables);
   program_ = std::make_unique<Program>(backend, trace_.graph);
   program_->bind(*store_);

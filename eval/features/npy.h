@@ -4,16 +4,17 @@
 #include <optional>
 #include <span>
 
+#include "core/graph/tensor_type.h"
 #include "core/support/files.h"
 
 /// Writes features in NumPy's .npy format.
 namespace passl {
 
-/// Streams rows into a float32 array [rows, columns]. The file appears only when it is committed.
-/// The constructor refuses a file that another process is writing.
+/// Streams rows into a float32 array whose first axis counts them. The file appears only when it is
+/// committed. The constructor refuses a file that another process is writing.
 class NpyWriter {
  public:
-  NpyWriter(const std::filesystem::path& path, int64_t columns);
+  NpyWriter(const std::filesystem::path& path, Shape row_shape);
 
   void append(std::span<const float> row);
   void commit();
@@ -21,7 +22,7 @@ class NpyWriter {
 
  private:
   AtomicFile file_;
-  int64_t columns_;
+  Shape row_shape_;
   int64_t rows_ = 0;
 };
 

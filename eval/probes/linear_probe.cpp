@@ -124,6 +124,20 @@ Examples LinearProbe::standardized(const Examples& data) const {
   return Examples(data.columns, data.labels, read).with_ones();
 }
 
+LinearHead LinearProbe::head() const {
+  LinearHead head{.weights = {weights_.columns - 1}};
+  for (int64_t label = 0; label < weights_.rows(); ++label) {
+    double bias = weights_.row(label).back();
+    for (size_t c = 0; c < mean_.size(); ++c) {
+      const auto weight = static_cast<float>(weights_.row(label)[c] * inverse_deviation_[c]);
+      head.weights.values.push_back(weight);
+      bias -= weight * mean_[c];
+    }
+    head.biases.push_back(static_cast<float>(bias));
+  }
+  return head;
+}
+
 Predictions LinearProbe::predict(const Examples& data, Probabilities probabilities) const {
   return linear_predict(backend_, weights_, standardized(data), process_group_, probabilities);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "eval/probes/linear_head.h"
 #include "eval/probes/scores.h"
 
 /// The default linear probe, which has no settings to tune.
@@ -15,6 +16,8 @@ class LinearProbe {
               ProcessGroup& process_group = single_process());
 
   double penalty() const { return penalty_; }
+  /// Returns the same classifier for features that are not standardised.
+  LinearHead head() const;
 
   Predictions predict(const Examples& data,
                       Probabilities probabilities = Probabilities::drop) const;

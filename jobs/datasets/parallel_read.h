@@ -10,6 +10,7 @@ namespace passl {
 
 /// One image that was read, and the buffers that hold it.
 struct ReadResult {
+  int64_t index = 0;  // in the dataset
   Image buffer;       // what the dataset decodes into
   Image converted;    // free for `process` to use
   ImageView image;    // valid only if `fault` is empty

@@ -23,8 +23,13 @@ void preview_data(const DataRequest& request, int64_t count, const std::string& 
   BadImages bad(warn_of_replacing);
   const std::vector<SampleViews> samples = sample_views(*opened.dataset, opened.recipe, count, bad);
   std::vector<std::vector<ImageView>> rows;
+  std::vector<Image> originals(samples.size());
   for (const SampleViews& sample : samples) {
-    rows.emplace_back();
+    Image buffer;
+    Image& original = originals[rows.size()];
+    original = as_shown(opened.dataset->fetch(sample.index, {}, buffer).pixels,
+                        sample.images.front().view().size);
+    rows.push_back({original.view()});
     for (const Image& image : sample.images) rows.back().push_back(image.view());
     console::say(fmt::format("row {}: {}", rows.size(), sample.name));
   }

@@ -7,7 +7,7 @@
 #include "core/support/error.h"
 #include "core/support/text.h"
 #include "data/sources/cache.h"
-#include "data/sources/subset.h"
+#include "jobs/datasets/label_split.h"
 #include "jobs/output/console.h"
 #include "jobs/training/setup/teacher_model.h"
 
@@ -21,22 +21,24 @@ std::vector<Override> overrides_of(const std::vector<std::string>& texts, const 
   return overrides;
 }
 
-std::shared_ptr<const Dataset> open_training_data(const Recipe& recipe) {
+void add_overrides(const DataHints& hints, std::vector<Override>& overrides) {
+  const auto add = [&](const char* key, const std::string& value, const char* flag) {
+    if (!value.empty()) overrides.push_back(text_override(key, value, flag));
+  };
+  add("data.root", hints.root, "--root");
+  add("data.label_column", hints.label_column, "--label-column");
+  add("data.label_pattern", hints.label_pattern, "--label-pattern");
+}
+
+TrainingImages open_training_data(const Recipe& recipe) {
   std::shared_ptr<const Dataset> all = open_dataset(recipe.data.train, recipe.data.decoding);
-  if (recipe.training.method->classes() == 0 || all->is_synthetic()) return all;
+  if (recipe.training.method->classes() == 0 || all->is_synthetic()) return {all};
   const Labels labels = all->labels();
   if (labels.classes.empty()) {
     reject("this method needs labels, but {} has none: {}.", describe_paths(recipe.data.train),
            labels.obstacle);
   }
-  std::vector<int64_t> labelled;
-  for (int64_t i = 0; i < all->size(); ++i) {
-    if (labels.of_image[i] != kUnlabelled) labelled.push_back(i);
-  }
-  if (std::ssize(labelled) == all->size()) return all;
-  console::warn(fmt::format("{} of the {} images have no label, and are left out",
-                            all->size() - std::ssize(labelled), all->size()));
-  return std::make_shared<Subset>(all, std::move(labelled));
+  return split_labelled(all, labels, recipe);
 }
 
 Circumstances circumstances_of(const Dataset& dataset, const Survey& seen, int ranks_on_node) {

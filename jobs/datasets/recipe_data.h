@@ -14,8 +14,18 @@ namespace passl {
 /// Parses each `-o KEY=VALUE`, and then adds `--data` as an override if it is not empty.
 std::vector<Override> overrides_of(const std::vector<std::string>& texts, const std::string& data);
 
-/// Opens a recipe's `data.train`. A method that needs labels gets only the labelled images.
-std::shared_ptr<const Dataset> open_training_data(const Recipe& recipe);
+/// Adds an override for each of the flags that a user has given.
+void add_overrides(const DataHints& hints, std::vector<Override>& overrides);
+
+struct TrainingImages {
+  std::shared_ptr<const Dataset> trained{};
+  std::shared_ptr<const Dataset> held_out{};  // null if there are none
+  std::vector<int32_t> held_out_groups{};     // each one's, if the recipe has a column of groups
+};
+
+/// Opens a recipe's `data.train`. A method that needs labels gets only the labelled images, divided
+/// as its LabelSettings say.
+TrainingImages open_training_data(const Recipe& recipe);
 
 /// Collects the facts about the data and the machine that a recipe's `auto` values depend on.
 /// `seen` is the dataset's survey. `dataset` must outlive the result.

@@ -10,6 +10,7 @@ namespace passl {
 RequestedData open_requested_data(const DataRequest& request, DataPurpose purpose) {
   // No training step is taken, so the recipe's batch size and device must not cause a refusal.
   std::vector<Override> overrides = overrides_of(request.overrides, request.data);
+  add_overrides(request.hints, overrides);
   overrides.push_back(parse_override("device=cpu"));
   if (request.threads > 0)
     overrides.push_back(
@@ -20,6 +21,8 @@ RequestedData open_requested_data(const DataRequest& request, DataPurpose purpos
   if (purpose == DataPurpose::check && decoding.reduce_to == 0) decoding.reduce_to = kAnyReduction;
   opened.dataset = open_dataset(opened.recipe.data.train, decoding);
 
+  warn_of(opened.dataset->omissions().sentences());
+  if (purpose == DataPurpose::cut) return opened;
   try {
     Circumstances circumstances = circumstances_of(*opened.dataset, survey(*opened.dataset));
     circumstances.takes_steps = false;
@@ -28,7 +31,6 @@ RequestedData open_requested_data(const DataRequest& request, DataPurpose purpos
     if (purpose != DataPurpose::check) throw;
     console::warn(error.what());  // The list of bad files matters most when there are many.
   }
-  warn_of(opened.dataset->omissions().sentences());
   return opened;
 }
 

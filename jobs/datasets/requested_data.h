@@ -17,6 +17,7 @@ struct RequestedData {
 enum class DataPurpose : uint8_t {
   use,    // the recipe must suit the data
   check,  // a recipe that does not suit the data is only warned of
+  cut,    // the images may be too large to read, so nothing is fitted to them
 };
 
 /// Opens the dataset, and resolves the recipe's `auto` values on it as training would.

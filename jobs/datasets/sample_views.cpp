@@ -28,7 +28,7 @@ std::vector<SampleViews> sample_views(const Dataset& dataset, const Recipe& reci
   for (int64_t row = 0; row < sampling.batch_size; ++row) {
     const int64_t index = batch.samples[row];
     rows.push_back(
-        {dataset.name(index), {as_evaluation_sees(dataset, index, recipe.data.preprocess)}});
+        {index, dataset.name(index), {as_evaluation_sees(dataset, index, recipe.data.preprocess)}});
     for (int64_t view = 0; view < views; ++view) {
       Image& image = rows.back().images.emplace_back();
       image.reshape(augment.size_of(view), augment.pixels().type());

@@ -7,6 +7,7 @@
 namespace passl {
 
 struct SampleViews {
+  int64_t index;  // in the dataset
   std::string name;
   std::vector<Image> images;  // the image as evaluation sees it, and then its training views
 };

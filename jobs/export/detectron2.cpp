@@ -8,8 +8,9 @@
 
 namespace passl {
 
-void export_detectron2(const ExportSource& source, const ExportRequest& /*request*/,
+void export_detectron2(const ExportedModel& exported, const ExportRequest& /*request*/,
                        ExportSummary& summary) {
+  const ExportSource& source = exported.source;
   write_detectron2(summary.output, source.backbone(), source.tensors());
   summary.advice = detectron2_settings(source.backbone(), json_line(summary.output));
   const std::string warning = detectron2_warning(source.backbone());

@@ -7,12 +7,19 @@
 
 namespace passl {
 
-void export_safetensors(const ExportSource& source, const ExportRequest& request,
+/// What is exported: a backbone, and its classifier if it has one that the format can hold.
+struct ExportedModel {
+  const ExportSource& source;
+  std::optional<Classifier> classifier{};
+};
+
+void export_safetensors(const ExportedModel& exported, const ExportRequest& request,
                         ExportSummary& summary);
-void export_onnx(const ExportSource& source, const ExportRequest& request, ExportSummary& summary);
-void export_detectron2(const ExportSource& source, const ExportRequest& request,
+void export_onnx(const ExportedModel& exported, const ExportRequest& request,
+                 ExportSummary& summary);
+void export_detectron2(const ExportedModel& exported, const ExportRequest& request,
                        ExportSummary& summary);
-void export_paddle(const ExportSource& source, const ExportRequest& request,
+void export_paddle(const ExportedModel& exported, const ExportRequest& request,
                    ExportSummary& summary);
 
 }  // namespace passl

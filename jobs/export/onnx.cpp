@@ -8,7 +8,9 @@
 
 namespace passl {
 
-void export_onnx(const ExportSource& source, const ExportRequest& request, ExportSummary& summary) {
+void export_onnx(const ExportedModel& exported, const ExportRequest& request,
+                 ExportSummary& summary) {
+  const ExportSource& source = exported.source;
   constexpr int kFormatVersion = 1;  // of our inputs, outputs and metadata, and not of ONNX itself
   const std::optional<OnnxPreprocessing> preprocessing =
       request.with_preprocessing ? source.resize_and_crop() : std::nullopt;
@@ -20,7 +22,12 @@ void export_onnx(const ExportSource& source, const ExportRequest& request, Expor
   }
   Metadata metadata = source.metadata();
   metadata["format_version"] = std::to_string(kFormatVersion);
-  const OnnxModel model = to_onnx(source.backbone(), source.tensors(), preprocessing, metadata);
+  OnnxExtras extras{.preprocessing = preprocessing, .with_stages = request.with_stages};
+  if (exported.classifier) {
+    exported.classifier->describe_in(metadata);
+    extras.classifier = exported.classifier->tensors("classifier");
+  }
+  const OnnxModel model = to_onnx(source.backbone(), source.tensors(), extras, metadata);
   write_atomically(summary.output, model.content);
 
   const InputFormat& input = source.backbone().input();
@@ -39,6 +46,8 @@ void export_onnx(const ExportSource& source, const ExportRequest& request, Expor
   } else {
     summary.advice = "`images` is normalised float32 [batch, channels, height, width]";
   }
+  if (exported.classifier)
+    summary.advice += ". The softmax of `logits` gives the confidences of the metadata's `classes`";
 }
 
 }  // namespace passl

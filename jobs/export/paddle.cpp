@@ -7,8 +7,9 @@
 
 namespace passl {
 
-void export_paddle(const ExportSource& source, const ExportRequest& /*request*/,
+void export_paddle(const ExportedModel& exported, const ExportRequest& /*request*/,
                    ExportSummary& summary) {
+  const ExportSource& source = exported.source;
   write_paddle(summary.output, source.backbone(), source.tensors());
   const std::string warning = paddle_warning(source.backbone());
   if (!warning.empty()) console::warn(warning);

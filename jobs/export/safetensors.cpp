@@ -15,7 +15,9 @@ namespace {
 
 constexpr int kTimmConfigVersion = 1;
 
-Json timm_config(const ExportSource& source, const std::string& weights_name) {
+Json timm_config(const ExportedModel& exported, const std::string& weights_name) {
+  const ExportSource& source = exported.source;
+  const int64_t classes = exported.classifier ? exported.classifier->head.classes() : 0;
   const Backbone& backbone = source.backbone();
   const InputFormat& input = backbone.input();
   const TimmModel model = backbone.architecture().timm_model();
@@ -29,15 +31,16 @@ Json timm_config(const ExportSource& source, const std::string& weights_name) {
             {"crop_mode", how.stretches ? "squash" : "center"},
             {"mean", input.normalization.mean},
             {"std", input.normalization.deviation},
-            {"num_classes", 0},
+            {"num_classes", classes},
             {"classifier", model.classifier}};
   // Given this key, some versions of timm assume that the weights are for RGB, and adapt them to
   // the number of channels.
   if (input.channels() == kImageChannels) data["first_conv"] = model.first_conv;
+  if (exported.classifier) data["label_names"] = exported.classifier->class_names;
   Json arguments{{"in_chans", input.channels()}};
   for (const auto& [key, value] : model.arguments) arguments[key] = Json::parse(value);
   return {{"architecture", model.architecture.empty() ? backbone.name() : model.architecture},
-          {"num_classes", 0},
+          {"num_classes", classes},
           {"num_features", backbone.feature_count()},
           {"model_args", arguments},
           {"pretrained_cfg", data},
@@ -86,8 +89,9 @@ std::optional<std::string> weights_named_in(const std::filesystem::path& config)
 
 }  // namespace
 
-void export_safetensors(const ExportSource& source, const ExportRequest& /*request*/,
+void export_safetensors(const ExportedModel& exported, const ExportRequest& /*request*/,
                         ExportSummary& summary) {
+  const ExportSource& source = exported.source;
   const std::filesystem::path weights = summary.output;
   const std::filesystem::path folder = weights.parent_path();
   const std::filesystem::path config = folder / "config.json";
@@ -102,13 +106,13 @@ void export_safetensors(const ExportSource& source, const ExportRequest& /*reque
     obstacle = fmt::format("{} belongs to another model. Export into a folder of its own",
                            config.string());
 
-  save_backbone(weights, source.store(), source.step(), source.metadata());
+  source.save(weights, exported.classifier);
   if (!obstacle.empty()) {
     console::warn(fmt::format("there is no config for timm, because {}", obstacle));
     if (describes_output) std::filesystem::remove(config);  // its weights have just been replaced
     return;
   }
-  write_atomically(config, json_line(timm_config(source, weights.filename().string())) + "\n");
+  write_atomically(config, json_line(timm_config(exported, weights.filename().string())) + "\n");
   summary.config = config;
   warn_of_differences_in_timm(source);
   summary.advice = fmt::format("timm.create_model({}, pretrained=True)",

@@ -63,6 +63,17 @@ void ExportSource::resize_positions_for_timm() {
   metadata_["architecture"] = to_json(card_).architecture;
 }
 
+void ExportSource::save(const std::filesystem::path& path,
+                        const std::optional<Classifier>& classifier, const Metadata& more) const {
+  Metadata metadata = metadata_;
+  metadata.insert(more.begin(), more.end());
+  if (!classifier) return save_backbone(path, store(), step_, metadata);
+  const std::string in_timm = backbone().architecture().timm_model().classifier;
+  const std::string layer = metadata[kClassifierKey] = in_timm.empty() ? "fc" : in_timm;
+  classifier->describe_in(metadata);
+  save_backbone(path, store(), step_, metadata, classifier->tensors(layer));
+}
+
 std::optional<OnnxPreprocessing> ExportSource::resize_and_crop() const {
   const std::list<Setting>& transforms = card_.preprocess_settings.children;
   const auto is = [](const Setting& transform, const char* name) {

@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "jobs/inference/saved_backbone.h"
+#include "jobs/inference/classifier.h"
 #include "weights/export/onnx_preprocessing.h"
 
 namespace passl {
@@ -24,6 +24,10 @@ class ExportSource {
   const Store& store() const { return *weights_->store; }
   /// The backbone as a PyTorch state dict. This object must outlive the tensors.
   std::vector<TensorToWrite> tensors() const { return backbone_tensors(store(), step_); }
+
+  /// Saves the backbone as a checkpoint. A classifier gets the names that it has in timm.
+  void save(const std::filesystem::path& path, const std::optional<Classifier>& classifier,
+            const Metadata& more = {}) const;
 
   /// Returns the card's preprocessing if it is a centre crop after at most one resize or stretch,
   /// which is all that an ONNX export or timm's config can express.

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "core/graph/tensor_type.h"
+#include "data/hints.h"
 
 /// The part of a request that embedding and probing share.
 namespace passl {
@@ -23,6 +24,7 @@ struct BackboneRequest {
   /// The images' number of bands, over which a public RGB model's first layer is shared out. If it
   /// is 0, a job that reads a dataset counts them.
   int64_t channels = 0;
+  DataHints hints{};
 };
 
 }  // namespace passl

@@ -38,11 +38,12 @@ EmbedSummary embed(const EmbedRequest& request) {
   const auto names_path = std::filesystem::path(array_path).replace_extension(".txt");
   const SavedBackbone saved(request.backbone);
   const auto dataset = open_dataset(request.data, saved.decoding());
-  FeatureExtractor extractor(saved.fitted_to(*dataset));
+  FeatureExtractor extractor(saved.fitted_to(*dataset), single_process(),
+                             {.is_dense = request.is_dense});
   refuse_if_input(names_path, request.data, *dataset);
 
   // Each writer locks its file until it commits, so the two files always come from one process.
-  NpyWriter array(claim_output(request.output, OutputKind::features), extractor.feature_count());
+  NpyWriter array(claim_output(request.output, OutputKind::features), extractor.feature_shape());
   AtomicFile names(names_path, FileLock::give_up);
   check_names_are_ours(names_path, array_path);
   const DataCounts counts =
@@ -52,11 +53,14 @@ EmbedSummary embed(const EmbedRequest& request) {
       });
   array.commit();
   names.commit();
+  Shape shape = extractor.feature_shape();
+  shape.insert(shape.begin(), array.rows());
   return {.images = array.rows(),
-          .features = extractor.feature_count(),
+          .features = shape.back(),
           .array_path = array_path.string(),
           .names_path = names_path.string(),
-          .counts = counts};
+          .counts = counts,
+          .shape = shape};
 }
 
 }  // namespace passl

@@ -45,14 +45,15 @@ int64_t batch_size_for(const Backbone& backbone, const DeviceChoice& device) {
          (device.gpus.empty() ? std::min(cpu_thread_count(), kMostThreads) : kMostThreads);
 }
 
-FeatureExtractor::FeatureExtractor(SavedBackbone saved, ProcessGroup& process_group)
+FeatureExtractor::FeatureExtractor(SavedBackbone saved, ProcessGroup& process_group,
+                                   EncoderOutput output)
     : process_group_(process_group),
       saved_(std::move(saved)),
       device_(choose_device(saved_.request().device, saved_.request().precision)),
       backend_(make_backend(device_, process_group.place().rank_on_node)),
       fp32_backend_(device_.precision == Precision::fp64 ? make_cpu_backend() : nullptr),
       encoder_(card().backbone, device_.precision, batch_size_for(card().backbone, device_),
-               *backend_) {
+               *backend_, output) {
   if (!device_.gpus.empty()) console::say("device: " + backend_->description());
   warn_if_range_differs(saved_);
   saved_.load_into(encoder_.store());

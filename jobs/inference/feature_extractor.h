@@ -27,7 +27,8 @@ int64_t batch_size_for(const Backbone& backbone, const DeviceChoice& device);
 class FeatureExtractor {
  public:
   /// Each rank of a node takes its own GPU.
-  explicit FeatureExtractor(SavedBackbone saved, ProcessGroup& process_group = single_process());
+  explicit FeatureExtractor(SavedBackbone saved, ProcessGroup& process_group = single_process(),
+                            EncoderOutput output = {});
   /// Opens the requested checkpoint first.
   explicit FeatureExtractor(const BackboneRequest& request,
                             ProcessGroup& process_group = single_process())
@@ -37,6 +38,7 @@ class FeatureExtractor {
   const ModelCard& card() const { return saved_.card(); }
   Decoding decoding() const { return saved_.decoding(); }
   int64_t feature_count() const { return encoder_.feature_count(); }
+  Shape feature_shape() const { return encoder_.feature_shape(); }
   ProcessGroup& process_group() const { return process_group_; }
   /// Returns a back end for fp32 work on the features, on the same device as the backbone.
   Backend& backend() { return fp32_backend_ ? *fp32_backend_ : *backend_; }

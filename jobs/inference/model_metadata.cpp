@@ -62,14 +62,15 @@ ModelCard model_card_from_json(const ModelCardJson& json, const std::string& ori
   return ModelCard::from_settings(settings_of_card(json, origin));
 }
 
+void mark_range_misfits(Metadata& metadata) { metadata[kMisfitKey] = "true"; }
+
 Metadata model_metadata(const Recipe& recipe, bool range_misfits) {
   const ModelCardJson card = to_json(ModelCard::from_settings(recipe.resolved));
   Metadata metadata{{"architecture", card.architecture},
                     {"preprocessing", card.preprocessing},
                     {"seed", std::to_string(recipe.seed)}};
-  if (!recipe.start.pretrained.empty() || !recipe.start.load.empty())
-    metadata["start"] = "pretrained";
-  if (range_misfits) metadata[kMisfitKey] = "true";
+  if (recipe.start.has_weights()) metadata["start"] = "pretrained";
+  if (range_misfits) mark_range_misfits(metadata);
   return metadata;
 }
 
@@ -87,7 +88,7 @@ Metadata migrate_model_metadata(const Checkpoint& checkpoint) {
         parse_card_object(metadata["preprocessing"], "preprocessing", checkpoint.path().string());
     preprocessing["reader_version"] = 1;
     metadata["preprocessing"] = json_line(preprocessing);
-    metadata[kMisfitKey] = "true";
+    mark_range_misfits(metadata);
   }
   return metadata;
 }

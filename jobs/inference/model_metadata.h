@@ -26,6 +26,8 @@ ModelCard model_card_from_json(const ModelCardJson& json, const std::string& ori
 /// data that the range does not fit is then not refused.
 Metadata model_metadata(const Recipe& recipe, bool range_misfits = false);
 
+void mark_range_misfits(Metadata& metadata);
+
 /// Returns the model's part of a checkpoint's metadata, as the newest format would have it. This is
 /// the only function that knows how the earlier formats describe a model.
 Metadata migrate_model_metadata(const Checkpoint& checkpoint);

@@ -186,6 +186,7 @@ Metadata SavedBackbone::metadata() const {
   Metadata metadata = checkpoint_ ? migrate_model_metadata(*checkpoint_)
                                   : Metadata{{"seed", std::to_string(kSeedOfUntrainedPublicModel)}};
   if (checkpoint_ && request_.image_size == 0 && request_.range.empty()) return metadata;
+  if (!request_.range.empty()) mark_range_misfits(metadata);  // since it is taken as intended
   ModelCardJson card = to_json(card_);
   metadata["architecture"] = std::move(card.architecture);
   metadata["preprocessing"] = std::move(card.preprocessing);
@@ -195,6 +196,7 @@ Metadata SavedBackbone::metadata() const {
 Decoding SavedBackbone::decoding() const {
   Decoding decoding = card_.decoding;
   decoding.takes_masks = request_.takes_masks;
+  decoding.hints = request_.hints;
   if (decoding.reduce_to == 0) decoding.reduce_to = kAnyReduction;
   return decoding;
 }

@@ -12,6 +12,8 @@ namespace passl {
 
 enum class OutputKind : uint8_t {
   backbone,
+  classifier,
+  backbone_or_classifier,
   onnx,
   pickle,
   features,
@@ -21,12 +23,19 @@ enum class OutputKind : uint8_t {
   confusion,
   predictions,
   comparison_page,
+  labels,
+  findings,
+  exploration_page,
 };
 
 /// Returns the absolute path of an output, and creates its folder. Throws InputError, naming
 /// `flag`, if a file is there that must not be replaced.
 std::filesystem::path claim_output(const std::string& path, OutputKind kind,
                                    const char* flag = "--output");
+
+/// Refuses an output that is one of a model's `files`, or one of those that a run keeps.
+void refuse_if_model(const std::filesystem::path& output,
+                     const std::vector<std::filesystem::path>& files, const char* flag);
 
 /// Refuses an output that is one of the `paths` that the dataset was opened from, or one of its
 /// images.

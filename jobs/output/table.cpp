@@ -65,6 +65,20 @@ std::string to_text(const Table& table) {
   return text;
 }
 
+std::string class_counts_text(std::vector<std::pair<std::string, int64_t>> classes) {
+  constexpr int64_t kAtEachEnd = 15;
+  if (classes.empty()) return "";
+  std::ranges::stable_sort(classes, std::greater(), &std::pair<std::string, int64_t>::second);
+  Table table{{"class", "images"}};
+  for (const auto& [name, images] : classes) table.push_back({name, std::to_string(images)});
+  if (const int64_t hidden = std::ssize(classes) - 2 * kAtEachEnd; hidden > 1) {
+    const auto first = table.begin() + 1 + kAtEachEnd;
+    *first = {fmt::format("({} more)", hidden), ""};
+    table.erase(first + 1, first + hidden);
+  }
+  return to_text(table);
+}
+
 std::string two_decimals(double value) {
   return std::isnan(value) ? "" : fmt::format("{:.2f}", value);
 }

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 /// Formats tables as CSV, and as aligned text.
@@ -16,6 +18,10 @@ std::string to_csv(const Table& table);
 
 /// Formats the table in aligned columns, for a terminal.
 std::string to_text(const Table& table);
+
+/// Formats classes with their numbers of images, for a terminal. Of many, it shows the largest and
+/// the smallest.
+std::string class_counts_text(std::vector<std::pair<std::string, int64_t>> classes);
 
 /// Formats a cell for people. It is empty if the value is NaN.
 std::string two_decimals(double value);

@@ -9,8 +9,7 @@
 #include "core/support/error.h"
 #include "core/support/files.h"
 #include "core/support/text.h"
-#include "data/inspect/sheet.h"
-#include "jobs/datasets/sample_views.h"
+#include "jobs/export/source.h"
 #include "jobs/launch/failures.h"
 #include "jobs/output/console.h"
 #include "jobs/output/outputs.h"
@@ -39,6 +38,10 @@ void check_request(const ComparisonRequest& request) {
     reject("--folds is {}, but it must be from 2 to 100.", *request.folds);
   if (request.folds && (!request.val.empty() || request.holdout || request.settings.sgd))
     reject("--folds cannot be combined with --val, --holdout or --sgd. Leave one of them out.");
+  if (!request.files.classifier.empty() && request.checkpoints.size() > 1)
+    reject("--save takes one model. Compare them first, and then name the best alone.");
+  if (!request.files.classifier.empty() && !request.files.classifier.ends_with(".safetensors"))
+    reject("--save is {}, but it must end in .safetensors.", request.files.classifier);
   for (const double fraction : request.settings.fractions) {
     if (fraction > 1)
       reject("--fractions has {}, but 1 is all of the labels. Write 10% as 0.1.", fraction);
@@ -58,8 +61,8 @@ std::vector<SavedBackbone> open_backbones(const ComparisonRequest& request) {
 }
 
 ProbeData open_sides(const ComparisonRequest& request, const Decoding& decoding) {
-  return open_labelled(open_dataset(request.train, decoding), request.train, request.val, decoding,
-                       request.group_column);
+  return open_labelled({open_dataset(request.train, decoding), request.train},
+                       open_named(request.val, decoding), request.group_column, decoding);
 }
 
 Separation separation_of(const ComparisonRequest& request) {
@@ -135,7 +138,8 @@ ComparisonFiles claim_files(const ComparisonRequest& request, const ProbeData& d
   return {.scores = claim(files.scores, OutputKind::scores, "--csv"),
           .confusion = claim(files.confusion, OutputKind::confusion, "--confusion"),
           .predictions = claim(files.predictions, OutputKind::predictions, "--predictions"),
-          .report = claim(files.report, OutputKind::comparison_page, "--report")};
+          .report = claim(files.report, OutputKind::comparison_page, "--report"),
+          .classifier = claim(files.classifier, OutputKind::classifier, "--save")};
 }
 
 std::unique_ptr<FeatureExtractor> load_on_all_ranks(const SavedBackbone& backbone,
@@ -150,10 +154,11 @@ std::unique_ptr<FeatureExtractor> load_on_all_ranks(const SavedBackbone& backbon
 }
 
 /// Scores every backbone on the same images. If one cannot read some of them, those are removed
-/// from `separated` and the comparison starts again.
+/// from `separated` and the comparison starts again. If there is a `head`, it gets the first
+/// backbone's classifier.
 std::vector<CheckpointScores> score_all(const std::vector<SavedBackbone>& backbones,
                                         DataByDecoding& separated, const ProbeSettings& settings,
-                                        ProcessGroup& process_group) {
+                                        LinearHead* head, ProcessGroup& process_group) {
   std::vector<CheckpointScores> rows;
   while (rows.size() < backbones.size()) {
     const SavedBackbone& backbone = backbones[rows.size()];
@@ -172,7 +177,7 @@ std::vector<CheckpointScores> score_all(const std::vector<SavedBackbone>& backbo
       rows.clear();
       continue;
     }
-    row.scores = probing.score();
+    row.scores = probing.score(rows.empty() ? head : nullptr);
     row.measures = measures_of(row.scores, rows.empty() ? nullptr : &rows.front().scores);
     row.scores.linear.probabilities = std::vector<double>();  // Only AUROC needs so much memory.
     rows.push_back(std::move(row));
@@ -183,15 +188,8 @@ std::vector<CheckpointScores> score_all(const std::vector<SavedBackbone>& backbo
 void write_report(const Comparison& comparison, const std::vector<SavedBackbone>& backbones,
                   const DataByDecoding& separated, const std::string& path) {
   const auto picture = [&](size_t row, int64_t sample) {
-    const Dataset& images = *separated.at(backbones[row].decoding()).val.images;
-    NamedPicture result{.name = images.name(sample)};
-    try {
-      result.file = draw_thumbnail(
-          as_evaluation_sees(images, sample, backbones[row].card().preprocess).view());
-    } catch (const BadImage& bad) {
-      console::warn(fmt::format("the report has no picture of {}: {}", result.name, bad.what()));
-    }
-    return result;
+    return picture_as_seen(*separated.at(backbones[row].decoding()).val.images, sample,
+                           backbones[row].card().preprocess);
   };
   write_atomically(path, comparison_page(comparison, picture));
 }
@@ -207,6 +205,7 @@ Comparison compare_checkpoints(const ComparisonRequest& request, ProcessGroup& p
   ComparisonFiles files;
   std::vector<SavedBackbone> backbones;
   DataByDecoding separated;
+  LinearHead head;
   process_group.set_timeout(kProbeTimeoutSeconds);
   or_abandon(process_group, [&] {
     ProbeData data;
@@ -216,6 +215,8 @@ Comparison compare_checkpoints(const ComparisonRequest& request, ProcessGroup& p
       data = open_sides(request, backbones.front().decoding());
       for (SavedBackbone& backbone : backbones) backbone = backbone.fitted_to(*data.train.images);
       if (process_group.is_rank_zero()) files = claim_files(request, data);
+      if (!files.classifier.empty())
+        refuse_if_model(files.classifier, backbones.front().files(), "--save");
     });
     check_ranks_agree(data, process_group);
     warn_of(data.set_aside.omissions.sentences());
@@ -236,10 +237,16 @@ Comparison compare_checkpoints(const ComparisonRequest& request, ProcessGroup& p
                                 counted(sides.set_aside.overlap, "image")));
     }
     comparison.checkpoints =
-        score_all(backbones, separated, settings_of(request, sides), process_group);
+        score_all(backbones, separated, settings_of(request, sides),
+                  request.files.classifier.empty() ? nullptr : &head, process_group);
   });
   write_csv_files(comparison, separated.at(backbones.front().decoding()).val, files);
   if (!files.report.empty()) write_report(comparison, backbones, separated, files.report);
+  if (!files.classifier.empty()) {
+    ExportSource(backbones.front())
+        .save(files.classifier, Classifier{comparison.class_names, std::move(head)});
+    console::say("the classifier is in " + files.classifier);
+  }
   return comparison;
 }
 

@@ -9,7 +9,6 @@
 #include "core/support/random.h"
 #include "core/support/stopwatch.h"
 #include "eval/probes/knn.h"
-#include "eval/probes/linear_probe.h"
 #include "jobs/output/console.h"
 
 namespace passl {
@@ -66,7 +65,8 @@ FewLabelScores probe_fraction(Backend& backend, std::span<const ProbeRound> roun
 }  // namespace
 
 ProbeScores probe_rounds(Backend& backend, std::span<const ProbeRound> rounds, int64_t classes,
-                         const ProbeSettings& settings, ProcessGroup& process_group) {
+                         const ProbeSettings& settings, ProcessGroup& process_group,
+                         const ProbeObserver& observe) {
   ProbeScores scores{.sizes = {.classes = classes}};
   std::vector<double> neighbours;
   Stopwatch watch;
@@ -91,9 +91,10 @@ ProbeScores probe_rounds(Backend& backend, std::span<const ProbeRound> rounds, i
                                           ? Probabilities::keep
                                           : Probabilities::drop;
   std::vector<double> penalties;
-  for (const auto& [train, val] : rounds) {
-    const LinearProbe linear(backend, train, classes, process_group);
-    scores.linear.append(linear.predict(val, probabilities));
+  for (const ProbeRound& round : rounds) {
+    const LinearProbe linear(backend, round.train, classes, process_group);
+    scores.linear.append(linear.predict(round.val, probabilities));
+    if (observe) observe(linear, round);
     penalties.push_back(linear.penalty());
   }
   scores.penalty = median_of(penalties);

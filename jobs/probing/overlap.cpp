@@ -243,7 +243,7 @@ ProbeData keep_unseen(ProbeData data, const Separation& how, ProcessGroup& proce
   for (const Identity& each : identify_all(*data.train.images, process_group))
     seen.push_back(each.id);
   const OverlapSplit scored(val, std::move(seen));
-  scored.check_size(data.val, "validation");
+  if (!how.takes_any_remainder || scored.own.empty()) scored.check_size(data.val, "validation");
   data.set_aside.overlap = std::ssize(scored.shared);
   data.val = in_file_order(data.val, scored.own);
   return data;
@@ -251,8 +251,9 @@ ProbeData keep_unseen(ProbeData data, const Separation& how, ProcessGroup& proce
 
 ProbeData open_probe_data(const std::string& train_paths, const std::string& val_paths,
                           const Decoding& decoding) {
-  return separate_sides(
-      open_labelled(open_dataset(train_paths, decoding), train_paths, val_paths, decoding), {});
+  return separate_sides(open_labelled({open_dataset(train_paths, decoding), train_paths},
+                                      open_named(val_paths, decoding)),
+                        {});
 }
 
 }  // namespace passl

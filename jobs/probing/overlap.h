@@ -23,6 +23,8 @@ struct Separation {
   /// unless it is 0 or there are over `most_in_folds` distinct images.
   int64_t folds = 0;
   int64_t most_in_folds = std::numeric_limits<int64_t>::max();
+  /// Whether `keep_unseen` accepts any remainder, as it must if the user did not choose the sides.
+  bool takes_any_remainder = false;
 };
 
 /// Identifies every image of a dataset.

@@ -59,7 +59,7 @@ std::vector<int64_t> Probing::extract(const LabelledData& side, size_t budget_by
   return missing;
 }
 
-ProbeScores Probing::cross_validate() {
+ProbeScores Probing::cross_validate(const ProbeObserver& observe) {
   const SideFeatures& all = sides_.front();
   std::vector<ProbeRound> rounds;
   std::vector<int64_t> scored;
@@ -70,25 +70,40 @@ ProbeScores Probing::cross_validate() {
   }
   if (rounds.empty()) reject("the model can read too few of the images to score any. Add more.");
   ProbeScores scores = probe_rounds(extractor_.backend(), rounds, data_.classes, settings_,
-                                    extractor_.process_group());
+                                    extractor_.process_group(), observe);
   scores.val_samples = values_at(all.samples, scored);
   scores.sizes.folds = std::ssize(rounds);
   scores.dependence.is_cross_validated = true;
   return scores;
 }
 
-ProbeScores Probing::score() {
+ProbeScores Probing::score(LinearHead* head) {
+  Predictions held_out;
+  const auto keep = [&](const LinearProbe& linear, const ProbeRound& round) {
+    if (head == nullptr) return;
+    constexpr int64_t kMostForCalibration = 5000;
+    *head = linear.head();
+    held_out.append(
+        linear.predict(round.val.select(spread_indices(round.val.rows(), kMostForCalibration)),
+                       Probabilities::keep));
+  };
   ProbeScores scores;
   if (data_.is_cross_validated()) {
-    scores = cross_validate();
+    scores = cross_validate(keep);
+    if (head != nullptr)
+      *head = LinearProbe(extractor_.backend(), sides_.front().examples, data_.classes,
+                          extractor_.process_group())
+                  .head();
   } else {
     const SideFeatures& train = sides_.front();
     const SideFeatures& val = sides_.back();
-    scores = probe_features(extractor_.backend(), train.examples, val.examples, data_.classes,
-                            settings_, extractor_.process_group());
+    const ProbeRound round{.train = train.examples, .val = val.examples};
+    scores = probe_rounds(extractor_.backend(), {&round, 1}, data_.classes, settings_,
+                          extractor_.process_group(), keep);
     scores.val_samples = val.samples;
     if (sgd_) scores.sgd = sgd_->run(train.examples, train.samples, val.examples, settings_.seed);
   }
+  if (head != nullptr) head->calibrate(held_out);
   scores.counts = counts_of(data_.set_aside, problems_);
   return scores;
 }

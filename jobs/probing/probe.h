@@ -27,12 +27,14 @@ class Probing {
   /// an image's channels or values may still not suit the model.
   const ImagesBySide& unreadable() const { return unreadable_; }
 
-  ProbeScores score();
+  /// If there is a `head`, it gets the linear probe, calibrated on the scored images. After a
+  /// cross-validation, that is a probe which is fitted to all the images.
+  ProbeScores score(LinearHead* head = nullptr);
 
  private:
   /// Appends the side's features to `sides_`, and returns the images that gave none.
   std::vector<int64_t> extract(const LabelledData& side, size_t budget_bytes);
-  ProbeScores cross_validate();
+  ProbeScores cross_validate(const ProbeObserver& observe);
 
   FeatureExtractor& extractor_;
   const ProbeData& data_;

@@ -37,8 +37,8 @@ LabelledData labelled_part(const LabelledData& all, SetAside& set_aside) {
 /// Numbers the groups of both sides by their names.
 class GroupReader {
  public:
-  GroupReader(std::string column, const Decoding& decoding)
-      : column_(std::move(column)), decoding_(decoding) {}
+  GroupReader(std::string column, Decoding decoding)
+      : column_(std::move(column)), decoding_(std::move(decoding)) {}
 
   /// Returns the side with its groups, if there is a column of them.
   LabelledData grouped(LabelledData side, const std::string& paths) {
@@ -92,9 +92,14 @@ ProbeData without(ProbeData data, const ImagesBySide& unreadable) {
   return data;
 }
 
-ProbeData open_labelled(std::shared_ptr<const Dataset> train_images, const std::string& train_paths,
-                        const std::string& val_paths, const Decoding& decoding,
-                        const std::string& group_column) {
+NamedImages open_named(const std::string& paths, const Decoding& decoding) {
+  return paths.empty() ? NamedImages{} : NamedImages{open_dataset(paths, decoding), paths};
+}
+
+ProbeData open_labelled(const NamedImages& train_set, const NamedImages& val_set,
+                        const std::string& group_column, const Decoding& decoding) {
+  const auto& [train_images, train_paths] = train_set;
+  const auto& [val_images, val_paths] = val_set;
   const Labels train = labels_of(*train_images, train_paths);
   if (train.classes.size() < 2) {
     reject("{} has the single class '{}'. Name the folder that holds one subfolder for each class.",
@@ -102,11 +107,10 @@ ProbeData open_labelled(std::shared_ptr<const Dataset> train_images, const std::
   }
   ProbeData data{.classes = std::ssize(train.classes), .class_names = train.classes};
   GroupReader groups(group_column, decoding);
-  data.train = labelled_part(groups.grouped({std::move(train_images), train.of_image}, train_paths),
-                             data.set_aside);
-  if (val_paths.empty()) return data;
+  data.train =
+      labelled_part(groups.grouped({train_images, train.of_image}, train_paths), data.set_aside);
+  if (!val_images) return data;
 
-  const std::shared_ptr<const Dataset> val_images = open_dataset(val_paths, decoding);
   Labels val = labels_of(*val_images, val_paths);
   std::map<std::string, int32_t> numbers;
   for (int32_t c = 0; c < data.classes; ++c) numbers.emplace(class_key(train.classes[c]), c);

@@ -41,12 +41,20 @@ struct ProbeData {
   bool is_cross_validated() const { return !train.folds.empty(); }
 };
 
-/// Opens the labelled images of both sets, and matches their classes by name. `val_paths` may be
+/// An open dataset, and the paths that it was opened from.
+struct NamedImages {
+  std::shared_ptr<const Dataset> images{};
+  std::string paths{};
+};
+
+/// Opens `paths`, unless there are none.
+NamedImages open_named(const std::string& paths, const Decoding& decoding);
+
+/// Takes the labelled images of both sets, and matches their classes by name. `val_set` may be
 /// empty. It refuses data that cannot be probed. The sides may still share images: see
 /// jobs/probing/overlap.h. If there is a `group_column`, the paths must be lists that have it.
-ProbeData open_labelled(std::shared_ptr<const Dataset> train_images, const std::string& train_paths,
-                        const std::string& val_paths, const Decoding& decoding,
-                        const std::string& group_column = "");
+ProbeData open_labelled(const NamedImages& train_set, const NamedImages& val_set,
+                        const std::string& group_column = "", const Decoding& decoding = {});
 
 /// Some of the images of each side, by their indices in ascending order.
 struct ImagesBySide {

@@ -19,6 +19,8 @@ constexpr double kBottom = 170;
 constexpr size_t kMostDots = 24;      // a series with more points is drawn as a plain line
 constexpr size_t kLongestLabel = 40;  // characters, which all categories share
 
+constexpr double kLeastPercentSpan = 10;
+
 struct Tick {
   double value;
   std::string label;
@@ -102,6 +104,14 @@ std::string draw(const Chart& chart) {
     }
   }
   if (y.low > y.high) return "";
+  if (chart.is_percent) {
+    const double middle =
+        std::clamp((y.low + y.high) / 2, kLeastPercentSpan / 2, 100 - kLeastPercentSpan / 2);
+    y.include(middle - kLeastPercentSpan / 2);
+    y.include(middle + kLeastPercentSpan / 2);
+  } else {
+    y.include(0);
+  }
   if (!chart.categories.empty()) {
     x.include(-0.4);
     x.include(static_cast<double>(chart.categories.size()) - 0.6);
@@ -129,6 +139,10 @@ std::string draw(const Chart& chart) {
 }
 
 }  // namespace
+
+bool is_percent_score(std::string_view key) {
+  return key.ends_with("top1") || key.ends_with("top5") || key.ends_with("balanced");
+}
 
 std::string draw(const std::vector<Chart>& charts) {
   std::string figures;

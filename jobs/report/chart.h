@@ -23,7 +23,13 @@ struct Chart {
   std::vector<Series> series{};
   bool is_log_x = false;
   std::vector<std::string> categories{};  // if there are any, a point's x is an index into them
+  /// The vertical axis includes 0, so that noise does not look like a trend. For a score in percent
+  /// it spans at least ten points instead.
+  bool is_percent = false;
 };
+
+/// Whether the metric with this key is an accuracy.
+bool is_percent_score(std::string_view key);
 
 /// Returns the HTML of a grid of charts. A chart without any point is left out.
 std::string draw(const std::vector<Chart>& charts);

@@ -15,19 +15,10 @@
 namespace passl {
 namespace {
 
+using html::heading_cell;
+using html::wide_table;
+
 constexpr std::string_view kComparisonTitle = "Comparison of models";
-constexpr int64_t kMostClassesInMatrix = 40;
-constexpr size_t kMostConfusedPairs = 20;
-constexpr size_t kMostErrorsShown = 12;
-
-std::string heading_cell(std::string_view text) {
-  return fmt::format("<th>{}</th>", html::escape(text));
-}
-
-std::string wide_table(std::string_view kind, const std::string& rows) {
-  return fmt::format("<div class=\"wide\"><table class=\"{}\">{}</table></div>\n", kind, rows);
-}
-
 std::string score_cell(const Score& score) {
   return fmt::format("<td>{}<small>{}</small></td>", two_decimals(score.value),
                      interval_text(score));
@@ -93,7 +84,8 @@ std::string labels_section(const Comparison& comparison) {
 
   std::vector<html::Chart> charts;
   for (const auto& [probe, title] : {std::pair{"linear", "Linear top-1"}, {"knn", "kNN top-1"}}) {
-    charts.push_back({.title = title, .x_name = "labelled images", .is_log_x = true});
+    charts.push_back(
+        {.title = title, .x_name = "labelled images", .is_log_x = true, .is_percent = true});
     for (const CheckpointScores& row : comparison.checkpoints) {
       html::Series line{
           display_name(row), std::string(html::color(charts.back().series.size())), {}};
@@ -117,66 +109,6 @@ std::string labels_section(const Comparison& comparison) {
                   fractions.empty() ? "" : measures_table(comparison, columns_of("linear"))));
 }
 
-std::string confusion_matrix(const Predictions& answers, const std::vector<std::string>& names) {
-  std::string rows = "<tr><th></th>";
-  for (const std::string& name : names) rows += heading_cell(name);
-  rows += "</tr>\n";
-  for (int32_t label = 0; label < std::ssize(names); ++label) {
-    const std::vector<int64_t> counts = answers.confusion(label, std::ssize(names));
-    const int64_t images = std::max<int64_t>(1, std::ranges::count(answers.labels, label));
-    rows += "<tr>" + heading_cell(names[label]);
-    for (int32_t guess = 0; guess < std::ssize(names); ++guess) {
-      // The more of the class's images a cell has, the more opaque it is.
-      rows += fmt::format("<td style=\"background:{}{:02x}\">{}</td>",
-                          guess == label ? "#009e73" : "#d55e00", 160 * counts[guess] / images,
-                          counts[guess]);
-    }
-    rows += "</tr>\n";
-  }
-  return wide_table("confusion", rows);
-}
-
-/// Lists the largest cells off the diagonal, for a matrix that is too large to read.
-std::string confused_pairs(const Predictions& answers, const std::vector<std::string>& names) {
-  std::map<std::pair<int32_t, int32_t>, int64_t> counts;
-  for (size_t i = 0; i < answers.labels.size(); ++i) {
-    if (answers.predicted[i] >= 0 && answers.predicted[i] != answers.labels[i])
-      ++counts[{answers.labels[i], answers.predicted[i]}];
-  }
-  std::vector<std::pair<std::pair<int32_t, int32_t>, int64_t>> pairs(counts.begin(), counts.end());
-  std::ranges::stable_sort(pairs, {}, [](const auto& each) { return -each.second; });
-  pairs.resize(std::min(pairs.size(), kMostConfusedPairs));
-  std::string rows = "<tr><th>Class</th><th>Taken for</th><th>Images</th></tr>\n";
-  for (const auto& [classes, count] : pairs) {
-    rows += fmt::format("<tr>{}{}<td>{}</td></tr>\n", heading_cell(names[classes.first]),
-                        heading_cell(names[classes.second]), count);
-  }
-  return wide_table("confusion", rows);
-}
-
-std::string worst_errors(const Comparison& comparison, size_t row, const PictureSource& picture) {
-  const ProbeScores& scores = comparison.checkpoints[row].scores;
-  const Predictions& answers = scores.linear;
-  std::vector<size_t> errors;
-  for (size_t i = 0; i < answers.labels.size(); ++i) {
-    if (answers.predicted[i] >= 0 && answers.predicted[i] != answers.labels[i]) errors.push_back(i);
-  }
-  if (errors.empty()) return "<p>It made no errors.</p>\n";
-  std::ranges::stable_sort(errors, {}, [&](size_t i) { return -answers.confidence[i]; });
-  errors.resize(std::min(errors.size(), kMostErrorsShown));
-  std::string figures;
-  for (const size_t i : errors) {
-    const auto [name, file] = picture(row, scores.val_samples[i]);
-    figures += fmt::format(
-        "<figure>{}<figcaption>{}, taken for {} ({:.0f}%)<small>{}</small></figcaption></figure>\n",
-        file.empty() ? "" : html::image(file, name),
-        html::escape(comparison.class_names[answers.labels[i]]),
-        html::escape(comparison.class_names[answers.predicted[i]]), 100 * answers.confidence[i],
-        html::escape(name));
-  }
-  return fmt::format("<div class=\"errors\">{}</div>\n", figures);
-}
-
 }  // namespace
 
 std::string comparison_page(const Comparison& comparison, const PictureSource& picture) {
@@ -186,9 +118,10 @@ std::string comparison_page(const Comparison& comparison, const PictureSource& p
   for (size_t row = 0; row < comparison.checkpoints.size(); ++row) {
     const CheckpointScores& each = comparison.checkpoints[row];
     const std::string heading = fmt::format("<h3>{}</h3>", html::escape(display_name(each)));
-    confusions += heading + (fits_matrix ? confusion_matrix : confused_pairs)(
-                                each.scores.linear, comparison.class_names);
-    errors += heading + worst_errors(comparison, row, picture);
+    confusions += heading + confusions_table(each.scores.linear, comparison.class_names);
+    errors += heading + worst_errors(each.scores.linear, comparison.class_names, [&](size_t i) {
+                return picture(row, each.scores.val_samples[i]);
+              });
   }
   const std::string body =
       scores_section(comparison) + labels_section(comparison) +

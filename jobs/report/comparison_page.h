@@ -5,14 +5,10 @@
 #include <string_view>
 
 #include "jobs/comparison.h"
+#include "jobs/report/classification.h"
 
 /// The page that `passl_probe --report` writes.
 namespace passl {
-
-struct NamedPicture {
-  std::string name{};
-  std::string file{};  // the content of a PNG or JPEG file, or empty if there is no picture
-};
 
 /// Returns an image of the validation side as the checkpoint in `row` saw it.
 using PictureSource = std::function<NamedPicture(size_t row, int64_t sample)>;

@@ -50,6 +50,10 @@ td small { display: block; white-space: nowrap }
 .errors img { width: 128px; border-radius: 3px }
 .errors small { display: block; font-weight: 400 }
 h3 { margin: 18px 0 6px; font-size: 15px; overflow-wrap: anywhere }
+.map { display: grid; gap: 2px; aspect-ratio: 3 / 2 }
+.map img { width: 100%; aspect-ratio: 1; object-fit: cover; border-bottom: 3px solid; box-sizing: border-box; display: block }
+.gallery { display: grid; grid-template-columns: repeat(auto-fill, minmax(130px, 1fr)); gap: 12px }
+.gallery small { display: block; font-weight: 400 }
 .best { font-weight: 700; background: #009e7322 }
 )";
 
@@ -121,6 +125,23 @@ std::string headline(const std::vector<std::pair<std::string, std::string>>& fig
   for (const auto& [name, figure] : figures)
     items += fmt::format("<div><b>{}</b><small>{}</small></div>", escape(figure), escape(name));
   return fmt::format("<div class=\"headline\">{}</div>\n", items);
+}
+
+std::string heading_cell(std::string_view text) { return fmt::format("<th>{}</th>", escape(text)); }
+
+std::string wide_table(std::string_view kind, std::string_view rows) {
+  return fmt::format("<div class=\"wide\"><table class=\"{}\">{}</table></div>\n", kind, rows);
+}
+
+std::string table(const std::vector<std::vector<std::string>>& rows) {
+  std::string text;
+  for (const std::vector<std::string>& row : rows) {
+    text += "<tr>";
+    for (const std::string& cell : row)
+      text += &row == rows.data() ? heading_cell(cell) : fmt::format("<td>{}</td>", escape(cell));
+    text += "</tr>\n";
+  }
+  return wide_table("plain", text);
 }
 
 std::string image(std::string_view file, std::string_view description) {

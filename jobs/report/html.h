@@ -21,6 +21,14 @@ bool is_our_page(std::string_view text);
 std::string section(std::string_view title, std::string_view explanation, std::string_view body);
 /// Shows pairs of a name and a figure in a row, with each figure in large type above its name.
 std::string headline(const std::vector<std::pair<std::string, std::string>>& figures);
+std::string heading_cell(std::string_view text);
+
+/// Wraps rows of HTML in a table of the class `kind`, which scrolls if it is too wide.
+std::string wide_table(std::string_view kind, std::string_view rows);
+
+/// Returns a table of plain text, whose first row names the columns.
+std::string table(const std::vector<std::vector<std::string>>& rows);
+
 /// Embeds an image. `file` is the content of a PNG or JPEG file.
 std::string image(std::string_view file, std::string_view description);
 

@@ -28,6 +28,10 @@ constexpr std::array<Activity, 5> kActivities{{{"compute_seconds", "computing"},
                                                {"save_seconds", "saving"},
                                                {"report_seconds", "reporting"}}};
 
+std::string start_of_slot(std::string_view name) { return fmt::format("<!-- {} -->", name); }
+std::string end_of_slot(std::string_view name) { return fmt::format("<!-- end of {} -->", name); }
+std::string slot(std::string_view name) { return start_of_slot(name) + end_of_slot(name); }
+
 double total_seconds(const History& history) {
   double total = 0;
   for (const Activity& activity : kActivities) total += history.total(activity.key);
@@ -35,6 +39,19 @@ double total_seconds(const History& history) {
 }
 
 }  // namespace
+
+void fill_report_slot(const std::filesystem::path& report, std::string_view name,
+                      const std::string& html) try {
+  if (!is_there(report)) return;
+  std::string page = read_file(report);
+  const size_t begin = page.find(start_of_slot(name));
+  const size_t end = page.find(end_of_slot(name), begin);
+  if (end == std::string::npos) return;
+  const size_t inside = begin + start_of_slot(name).size();
+  write_atomically(report, page.replace(inside, end - inside, html));
+} catch (const std::runtime_error& error) {
+  console::warn(fmt::format("the report lacks the {}: {}", name, error.what()));
+}
 
 RunReport::RunReport(const RunSetup& setup, int64_t steps_taken)
     : setup_(setup),
@@ -136,10 +153,11 @@ std::string RunReport::curves(
   std::vector<html::Chart> charts;
   charts.reserve(titles.size());
   for (const auto& [key, title] : titles)
-    charts.push_back(
-        {.title = title,
-         .series = {
-             {.name = key, .color = std::string(html::color(0)), .points = history_.curve(key)}}});
+    charts.push_back({.title = title,
+                      .series = {{.name = key,
+                                  .color = std::string(html::color(0)),
+                                  .points = history_.curve(key)}},
+                      .is_percent = html::is_percent_score(key)});
   return html::draw(charts);
 }
 
@@ -170,10 +188,10 @@ void RunReport::write(const std::string& state) {
     if (is_there(path) && !html::is_our_page(read_file(path)))
       fail("{} is someone else's, and is left alone", path.string());
     const Recipe& recipe = setup_.recipe;
-    std::string body = fmt::format("{}{}{}", kVerdictBegins, kVerdictEnds, summary());
+    std::string body = slot(kVerdictSlot) + summary() + slot(kClassifierSlot);
     body += html::section("Curves", "A falling loss does not show that the features are good.",
                           curves({{"knn_top1", "kNN top-1 on data.val, %"},
-                                  {"top1", "Top-1 on data.val, %"},
+                                  {"top1", "Top-1 on held-out images, %"},
                                   {"loss", "Loss"},
                                   {"lr", "Learning rate"},
                                   {"grad_norm", "Gradient norm"},

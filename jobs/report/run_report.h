@@ -11,9 +11,13 @@
 /// Keeps a run's report.html and its TensorBoard events up to date.
 namespace passl {
 
-/// The verdict comes after the run has ended, and goes between these two marks of its page.
-constexpr std::string_view kVerdictBegins = "<!-- verdict -->";
-constexpr std::string_view kVerdictEnds = "<!-- end of verdict -->";
+/// These sections are known only after the run has ended, so its page has a slot for each.
+constexpr std::string_view kVerdictSlot = "verdict";
+constexpr std::string_view kClassifierSlot = "classifier";
+
+/// Fills a slot of a run's report.html, if the run wrote one. A failure to write is only a warning.
+void fill_report_slot(const std::filesystem::path& report, std::string_view name,
+                      const std::string& html);
 
 /// A failure to write either is only a warning, since the report must not cost the run.
 class RunReport {

@@ -60,6 +60,7 @@ std::string draw_keys(const SweepPlan& plan, const std::vector<Standing>& standi
   std::vector<html::Chart> charts;
   for (size_t key = 0; key < plan.keys.size(); ++key) {
     html::Chart& chart = charts.emplace_back(html::Chart{score, plan.keys[key]});
+    chart.is_percent = html::is_percent_score(score);
     const std::vector<double> xs = x_coordinates(plan, key, chart);
     for (const size_t trial : by_rank(standings)) {
       const Standing& standing = standings[trial];
@@ -78,6 +79,7 @@ std::string draw_curves(const SweepPlan& plan, const SweepFolder& folder,
   best.resize(std::min(best.size(), kMostCurves));
   std::vector<html::Chart> charts{
       {plan.judging.rank_by + " after each round"}, {"effective_rank of a batch"}, {"loss"}};
+  charts[0].is_percent = html::is_percent_score(plan.judging.rank_by);
   std::string legend;
   for (size_t i = 0; i < best.size(); ++i) {
     const std::string name = fmt::format("{} {}", trial_name(best[i]), plan.describe(best[i]));

@@ -42,10 +42,11 @@ class TrialChecker {
     };
     const Recipe first = read_recipe(given, {.find_gpus = any});
     OpenData& data = datasets_[key_for(first)];
-    if (!data.images) {
+    const std::shared_ptr<const Dataset>& trained = data.images.trained;
+    if (!trained) {
       data.images = open_training_data(first);
-      data.circumstances = circumstances_of(*data.images, survey(*data.images));
-      data.fingerprint = fingerprint_of(*data.images);
+      data.circumstances = circumstances_of(*trained, survey(*trained));
+      data.fingerprint = fingerprint_of(*trained);
       if (host_ == TrialHost::cluster) data.circumstances.find_gpus = any;
     }
     const auto [weights, is_unread] =
@@ -55,7 +56,7 @@ class TrialChecker {
     // A trial's file lists the bundled defaults as if the user had set them.
     if (std::vector<Decision> ignored; is_continuation(given))
       given = with_continuation_defaults(given, ignored);
-    const RunSetup setup{.recipe = read_recipe(given, data.circumstances), .dataset = data.images};
+    const RunSetup setup{.recipe = read_recipe(given, data.circumstances), .dataset = trained};
     const Recipe& recipe = setup.recipe;
     if (!recipe.data.val.empty() && is_new({recipe.data.train, recipe.data.val}))
       open_validation_data(data.images, recipe);
@@ -78,14 +79,17 @@ class TrialChecker {
 
  private:
   struct OpenData {
-    std::shared_ptr<const Dataset> images;
+    TrainingImages images;
     Circumstances circumstances;
     std::string fingerprint;
   };
 
-  using DataKey = std::tuple<std::string, Decoding, bool>;
+  using DataKey = std::tuple<std::string, Decoding, bool, LabelSettings>;
   static DataKey key_for(const Recipe& recipe) {
-    return {recipe.data.train, recipe.data.decoding, recipe.training.method->classes() > 0};
+    // Whether windows are applied may change once the range has been fitted.
+    Decoding decoding = recipe.data.decoding;
+    decoding.applies_windows = true;
+    return {recipe.data.train, decoding, recipe.training.method->classes() > 0, recipe.data.labels};
   }
 
   /// Returns true the first time that it sees these facts, so that each check is made once.
@@ -100,7 +104,8 @@ class TrialChecker {
 /// Copies the resolved paths into `given` and removes its output folder, so that the recipe can be
 /// run from any working directory.
 Setting with_absolute_paths(Setting given, const Recipe& recipe) {
-  for (const char* key : {"data.train", "data.val", "pretrained", "load", "method.teacher"}) {
+  for (const char* key :
+       {"data.train", "data.val", "data.root", "pretrained", "load", "method.teacher"}) {
     const Setting* path = recipe.resolved.find(key);
     if (path != nullptr && path->kind != Setting::null) apply({key, *path}, given);
   }
@@ -122,9 +127,10 @@ void warn_once(const GivenRecipe& given, const Recipe& recipe, size_t trial,
 }
 
 /// Checks that the probe's data can be used, and returns its fingerprints.
-std::string check_probe(const Judging& judging) {
+std::string check_probe(const Judging& judging, const DataHints& hints) {
   if (judging.train.empty()) return "";
-  const ProbeData data = open_probe_data(judging.train, judging.val, {.reduce_to = kAnyReduction});
+  const ProbeData data =
+      open_probe_data(judging.train, judging.val, {.reduce_to = kAnyReduction, .hints = hints});
   return fmt::format("{:016x} {:016x} {}", data.train.images->fingerprint(),
                      data.val.images->fingerprint(), data.classes);
 }
@@ -141,6 +147,7 @@ PreparedSweep prepare_sweep(const Sweep& sweep, const SweepFolder& folder, Trial
   TrialChecker checker(host);
   std::set<std::string> said;
   bool all_classify = true;
+  DataHints hints;
   for (size_t trial = 0; trial < trials.size(); ++trial) {
     SweepPlan::Trial& entry = plan.trials.emplace_back();
     for (const Override& value : trials[trial]) entry.values.push_back(to_string(value.value));
@@ -159,7 +166,10 @@ PreparedSweep prepare_sweep(const Sweep& sweep, const SweepFolder& folder, Trial
       prepared.recipes.push_back(with_absolute_paths(given.recipe, recipe));
       if (prepared.gpus.empty()) prepared.gpus = recipe.device.gpus;
       prepared.names_gpus |= recipe.device.names_gpu();
-      all_classify &= recipe.training.method->classes() > 0 && !recipe.data.val.empty();
+      all_classify &=
+          recipe.training.method->classes() > 0 &&
+          (sweep.judging.train.empty() ? recipe.data.has_validation() : !recipe.data.val.empty());
+      hints = recipe.data.decoding.hints;
       warn_once(given, recipe, trial, said);
     } catch (const InputError& error) {
       const bool was_drawn =
@@ -173,7 +183,7 @@ PreparedSweep prepare_sweep(const Sweep& sweep, const SweepFolder& folder, Trial
     reject(
         "rank_by is top1, which needs a classifier and data.val in every trial. Use a probe's "
         "linear_top1.");
-  plan.probe_data = check_probe(plan.judging);
+  plan.probe_data = check_probe(plan.judging, hints);
   earlier.check_judging(plan);
   return prepared;
 }

@@ -35,8 +35,11 @@ std::string joined_paths(const Setting& paths) {
 
 Metrics score(const TrainSummary& run, const Judging& judging, ProcessGroup& process_group) {
   const RunFolder folder(run.output_dir);
-  const BackboneRequest backbone{.checkpoint = folder.backbone(),
-                                 .device = run.recipe.find("device")->value};
+  const auto text = [&](const char* key) { return run.recipe.find(key)->value; };
+  const BackboneRequest backbone{
+      .checkpoint = folder.backbone(),
+      .device = text("device"),
+      .hints = {text("data.root"), text("data.label_column"), text("data.label_pattern")}};
   FeatureExtractor extractor(backbone, process_group);
   Metrics scores = score_without_labels(
       extractor, *open_dataset(joined_paths(*run.recipe.find("data.train")), extractor.decoding()));

@@ -13,6 +13,7 @@
 #include "jobs/training/setup/announcement.h"
 #include "jobs/training/setup/engine_record.h"
 #include "jobs/training/setup/rank_agreement.h"
+#include "jobs/training/verdict/classifier_result.h"
 #include "jobs/training/verdict/judging.h"
 
 namespace passl {
@@ -22,18 +23,27 @@ namespace {
 struct TrainJob {
   const TrainRequest& request;
   RunSetup setup{};
-  std::optional<ProbeData> validation_data{};  // empty if the recipe has no data.val
+  std::optional<ProbeData> validation_data{};  // empty without data.val or held-out images
+
+  /// Weights from elsewhere may have been trained on the images that this recipe would hold out.
+  bool is_validated() const {
+    return !setup.recipe.data.val.empty() ||
+           (setup.held_out && (!request.mode.evaluate_only || setup.resume));
+  }
 
   /// Whether a fault in data.val refuses the job. A run that has begun continues in spite of one,
-  /// without validation if need be.
-  bool requires_sound_validation() const { return !setup.resume || request.mode.evaluate_only; }
+  /// without validation if need be, and so does a run that holds its own images out.
+  bool requires_sound_validation() const {
+    return !setup.recipe.data.val.empty() && (!setup.resume || request.mode.evaluate_only);
+  }
 };
 
 ProbeData open_job_validation(const TrainJob& job) {
   const RunSetup& setup = job.setup;
-  ProbeData data = open_validation_data(setup.dataset, setup.recipe);
+  ProbeData data =
+      open_validation_data({setup.dataset, setup.held_out, setup.held_out_groups}, setup.recipe);
   const Dataset& scored = *(data.val.images ? data.val : data.train).images;
-  warn_of(scored.omissions().sentences());
+  if (!setup.recipe.data.val.empty()) warn_of(scored.omissions().sentences());
   if (!job.requires_sound_validation() || setup.range_misfits || !survey(scored).range) return data;
   const std::string misfit = sample_losses(scored, setup.recipe.data.preprocess.pixels()).misfit();
   if (!misfit.empty()) {
@@ -202,17 +212,20 @@ TrainSummary train(const TrainRequest& request, ProcessGroup& process_group) {
     process_group.run_and_share_errors("the reading of the recipe and data", [&] {
       job.setup = set_up_run(request, process_group.place());
       process_group.set_timeout(job.setup.recipe.layout.timeout);
-      if (!job.setup.recipe.data.val.empty()) job.validation_data = open_job_validation(job);
+      if (job.is_validated()) job.validation_data = open_job_validation(job);
     });
     check_ranks_agree(job.setup, process_group);
     summary = deploy_and_run(job, process_group);
     summary.layout.ranks = process_group.size();
   });
   // The trainer and its device memory are gone by now, so the probes have the device to themselves.
-  const bool probes = request.mode.trains() && request.mode.ends_with_probes &&
-                      !summary.interrupted && is_backbone_judged(job.setup.recipe);
-  if (probes && job.validation_data && process_group.is_rank_zero())
+  if (!request.mode.trains() || summary.interrupted || !job.validation_data ||
+      !process_group.is_rank_zero())
+    return summary;
+  if (request.mode.ends_with_probes && is_backbone_judged(job.setup.recipe))
     judge_run(job.setup, *job.validation_data, summary.scores);
+  if (job.setup.classifies())
+    summary.scores.classifier = finish_classifier(job.setup, *job.validation_data);
   return summary;
 }
 

@@ -1,6 +1,7 @@
 #include "jobs/training/summary_json.h"
 
 #include "jobs/output/result_fields.h"
+#include "jobs/training/verdict/classifier_result.h"
 #include "jobs/training/verdict/verdict_output.h"
 
 namespace passl {
@@ -39,6 +40,7 @@ Json json_of(const TrainSummary& summary) {
   add_counts(json, summary.counts);
   add_train_scores(json, summary.scores);
   if (summary.scores.verdict) add_verdict(json, *summary.scores.verdict);
+  if (summary.scores.classifier) json["classifier"] = json_of(*summary.scores.classifier);
   add_stages(json, summary.layout);
   if (summary.staleness) {
     json["dropped_gradients"] = summary.staleness->dropped_gradients;

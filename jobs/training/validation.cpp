@@ -43,9 +43,8 @@ LabelledData at_most(int64_t most, const LabelledData& data) {
 }
 
 bool is_backbone_judged(const Recipe& recipe) {
-  const bool is_pretrained = !recipe.start.pretrained.empty() || !recipe.start.load.empty();
   return recipe.training.method->classes() == 0 ||
-         (is_pretrained && recipe.training.backbone.has_trainable_weights());
+         (recipe.start.has_weights() && recipe.training.backbone.has_trainable_weights());
 }
 
 LabelledData half_of(const LabelledData& val, ValidationHalf half) {
@@ -58,18 +57,23 @@ LabelledData half_of(const LabelledData& val, ValidationHalf half) {
   return val.select(std::move(indices));
 }
 
-ProbeData open_validation_data(std::shared_ptr<const Dataset> train, const Recipe& recipe) {
+ProbeData open_validation_data(const TrainingImages& images, const Recipe& recipe) {
   const DataSettings& data = recipe.data;
-  std::shared_ptr<const Dataset> val = open_dataset(data.val, data.decoding);
+  const std::shared_ptr<const Dataset>& train = images.trained;
+  const NamedImages val = data.val.empty()
+                              ? NamedImages{images.held_out, data.train}
+                              : NamedImages{open_dataset(data.val, data.decoding), data.val};
   const std::vector<std::string> classes = train->labels().classes;
-  const std::vector<std::string> wanted = val->labels().classes;
+  const std::vector<std::string> wanted = val.images->labels().classes;
   // Unlabelled images often lie in folders too, by date or by patient. Those are no classes.
   const bool has_same_labels =
       recipe.training.method->classes() > 0 || wanted.empty() ||
       std::ranges::find_first_of(wanted, classes, {}, class_key, class_key) != wanted.end();
-  if (classes.size() >= 2 && has_same_labels)
-    return open_labelled(std::move(train), data.train, data.val, data.decoding);
-  return open_labelled(std::move(val), data.val, "", data.decoding);
+  ProbeData opened = classes.size() >= 2 && has_same_labels
+                         ? open_labelled({train, data.train}, val)
+                         : open_labelled(val, {});
+  if (data.val.empty()) opened.val.groups = images.held_out_groups;
+  return opened;
 }
 
 Separation separation_for(const Recipe& recipe) {
@@ -77,7 +81,8 @@ Separation separation_for(const Recipe& recipe) {
           .unreadable_share = recipe.data.limits_unreadable
                                   ? std::optional(recipe.data.unreadable_share)
                                   : std::nullopt,
-          .may_divide_val = true};
+          .may_divide_val = true,
+          .takes_any_remainder = recipe.data.val.empty()};
 }
 
 Validator::Validator(const Recipe& recipe, const ProbeData& data, Backend& backend,
@@ -87,7 +92,7 @@ Validator::Validator(const Recipe& recipe, const ProbeData& data, Backend& backe
       process_group_(process_group),
       encoder_(recipe.training.backbone, recipe.training.precision,
                batch_size_for(recipe.training.backbone, recipe.device), backend,
-               recipe.training.method->classes()),
+               {.classes = recipe.training.method->classes()}),
       bad_([](const std::string& name, const std::string& reason) {
         console::warn(fmt::format("validation leaves out {}: {}", name, reason));
       }) {

@@ -4,6 +4,7 @@
 #include "data/loading/batches.h"
 #include "eval/features/encoder.h"
 #include "eval/probes/knn.h"
+#include "jobs/datasets/recipe_data.h"
 #include "jobs/output/metrics.h"
 #include "jobs/probing/overlap.h"
 #include "recipe/recipe.h"
@@ -11,9 +12,10 @@
 /// Scores a model on the recipe's data.val while it trains.
 namespace passl {
 
-/// Opens a recipe's data.val beside its training images. If those have none of its classes, the
-/// result holds only data.val, as its training side, and half of that is held out later.
-ProbeData open_validation_data(std::shared_ptr<const Dataset> train, const Recipe& recipe);
+/// Opens a recipe's data.val, or else takes the held-out images. If the training images have none
+/// of its classes, the result holds only data.val, as its training side, and half of that is held
+/// out later.
+ProbeData open_validation_data(const TrainingImages& images, const Recipe& recipe);
 /// Returns the rules by which a run keeps the two sides of that data apart.
 Separation separation_for(const Recipe& recipe);
 

@@ -69,6 +69,7 @@ class ConvNeXt final : public Architecture {
           x = downsample(stage / "downsample", x, config_.widths.at(number));
         x = residual_block(stage / "blocks" / index, x);
       }
+      blocks.add_stage(x);
     }
     blocks.end();
     return {

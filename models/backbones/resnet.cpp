@@ -53,6 +53,7 @@ class ResNet final : public Architecture {
         x = variant_.has_bottlenecks ? bottleneck(layer / index, x, width, stride)
                                      : basic_block(layer / index, x, width, stride);
       }
+      blocks.add_stage(x);
     }
     blocks.end();
     return {.map = x, .pooled = average_pool(x)};

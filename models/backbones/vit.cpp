@@ -105,6 +105,9 @@ class ViT final : public Architecture {
                                    slice_tokens(attended, 0, one_token));
       }
       x = finish_block(block, x, attended);
+      // A ViT has no stages of its own, so each quarter of its blocks counts as one.
+      if (4 * (index + 1) / config_.depth > 4 * index / config_.depth)
+        blocks.add_stage(slice_tokens(x, config_.stem.prefix(), map_shape));
     }
     blocks.end();
 

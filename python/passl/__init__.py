@@ -4,6 +4,7 @@ import os
 import sys
 
 from passl import _loading, _native  # noqa: F401
+from passl._classifier import Classifier
 from passl._encoder import Encoder
 from passl._errors import InputError, RunError, ServerStopped
 from passl._jobs import probe, train
@@ -15,6 +16,7 @@ _native.set_python_path([os.fsencode(folder) for folder in sys.path])
 
 __version__: str = _native.version()
 __all__ = [
+    "Classifier",
     "Client",
     "Encoder",
     "InputError",

@@ -70,12 +70,14 @@ def probe(
     image_size: int | None = None,
     group_column: str | None = None,
     cache: bool = True,
+    save: Path | None = None,
 ) -> dict[str, Any]:
     """Scores a frozen backbone, and returns what `passl_probe --json` prints.
 
     The result includes `linear_top1`, `linear_top5` and `knn_top1`, in percent. Without `val`, up
     to 10,000 images are cross-validated in five folds, and of more a fifth is held out.
     `group_column` is `--group-column`, and `cache` says whether features are kept for later calls.
+    `save` names a .safetensors file for the backbone with its probe, which `Classifier` opens.
     `checkpoint`, `value_range`, `max_unreadable`, `with_masks` and `image_size` mean what they do
     for `Encoder`.
     """
@@ -97,5 +99,6 @@ def probe(
         count_or_zero("image_size", image_size),
         group_column or "",
         cache,
+        path_bytes(save),
     )
     return dict(json.loads(scores))

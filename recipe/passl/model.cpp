@@ -221,6 +221,7 @@ class ModelTranslator {
     read_head("ClasHead");
     head_.flag("with_avg_pool", {false});
     check_input(head_, "in_channels", features_, out_);
+    out_.set("data.holdout", "0");
     out_.set("method", "{{name: supervised, classes: {}}}",
              head_.integer("num_classes", {2, 1e6}, {1000}));
   }

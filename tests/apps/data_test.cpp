@@ -57,7 +57,8 @@ TEST_F(Data, ARunContinuesOnItsPackBitForBitButNotOnACappedOne) {
           .status,
       0);
   EXPECT_THAT(run({"passl_data", "check", "--data", "small.pack"}).out,
-              mentions("6 to 6 px", "3 classes", "half.png"));
+              testing::AllOf(testing::ContainsRegex("height( +6){5}\n"),
+                             mentions("3 classes", "half.png")));
   EXPECT_EQ(run({"passl_data", "pack", "--data", "train", "--output", "all.pack"}).status, 2);
   run(on({"train"}, "files") + Words{"max_steps=8", "data.cache=false"});
   run(on({"train"}, "mixed") + Words{"data.cache=true"});
@@ -134,7 +135,7 @@ TEST_F(Data, PreviewDrawsEachViewAndBenchTimesThem) {
   const Words local{"--data", "train", "-o", "data.image_size=64", "data.local_crops.count=3"};
   ASSERT_EQ(run(Words{"passl_data", "preview", "--count", "2"} + local).status, 0);
   Image sheet = decode_rgb(content("preview.png"));
-  EXPECT_EQ(sheet.view().size, (Size{6 + 2 * 134, 6 + 6 * 134}));
+  EXPECT_EQ(sheet.view().size, (Size{6 + 2 * 134, 6 + 7 * 134}));
   const Exit timed =
       run(Words{"passl_data", "bench", "--json", "--threads", "2", "--seconds", "0.05"} + local);
   EXPECT_GT(timed.number("images_per_s"), 0);

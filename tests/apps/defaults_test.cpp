@@ -68,7 +68,7 @@ TEST_F(Defaults, AClassifierLeavesOutUnlabelledRows) {
                         i < 9 ? "blue" : "NA");
   scratch.write("list.csv", rows);
   const Exit done = run({"passl_train", "-c", "supervised.yaml", "--data", "list.csv", "-o",
-                         "backbone.width=4", "max_steps=1"});
+                         "backbone.width=4", "max_steps=1", "data.holdout=0"});
   EXPECT_THAT(done.err, mentions("8 of the 34", "data:   26 images", "done"));
 }
 

@@ -74,7 +74,7 @@ TEST_F(Export, AnotherImageSizeGoesIntoTheMetadataAndTimmsConfig) {
 
 TEST(OnnxExport, RefusesOverTwoGigabytesBeforeReadingAnyWeight) {
   const TensorToWrite huge{.name = "pos_embed", .type = {DType::f32, {600'000'000}}, .bytes = {}};
-  EXPECT_THAT([&] { to_onnx(make_vit(), {huge}, std::nullopt, {}); },
+  EXPECT_THAT([&] { to_onnx(make_vit(), {huge}, {}, {}); },
               testing::ThrowsMessage<InputError>(mentions("2.40 GB", "--format safetensors")));
 }
 

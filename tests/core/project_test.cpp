@@ -20,14 +20,16 @@ std::vector<std::smatch> matches(const std::string& text, const char* pattern) {
 
 TEST(Project, ModulesIncludeOnlyWhatTheArchitecturePageAllows) {
   const std::map<std::string, std::string> libraries{
-      {"oneapi", "oneDNN"},        {"omp.h", "OpenMP"},       {"cuda_runtime_api.h", "CUDA"},
-      {"cuda_runtime.h", "CUDA"},  {"cudnn.h", "cuDNN"},      {"cublas_v2.h", "cuBLAS"},
-      {"nccl.h", "NCCL"},          {"mpi.h", "MPI"},          {"opencv2", "OpenCV"},
-      {"jpeglib.h", "libjpeg"},    {"png.h", "libpng"},       {"tiffio.h", "libtiff"},
-      {"yaml-cpp", "yaml-cpp"},    {"zip.h", "libzip"},       {"boost", "Boost"},
-      {"archive.h", "libarchive"}, {"gif_lib.h", "giflib"},   {"webp", "libwebp"},
-      {"xxhash.h", "xxHash"},      {"curl", "libcurl"},       {"openssl", "OpenSSL"},
-      {"Eigen", "Eigen"},          {"utf8proc.h", "utf8proc"}};
+      {"oneapi", "oneDNN"},        {"omp.h", "OpenMP"},     {"cuda_runtime_api.h", "CUDA"},
+      {"cuda_runtime.h", "CUDA"},  {"cudnn.h", "cuDNN"},    {"cublas_v2.h", "cuBLAS"},
+      {"nccl.h", "NCCL"},          {"mpi.h", "MPI"},        {"opencv2", "OpenCV"},
+      {"jpeglib.h", "libjpeg"},    {"png.h", "libpng"},     {"tiffio.h", "libtiff"},
+      {"yaml-cpp", "yaml-cpp"},    {"zip.h", "libzip"},     {"boost", "Boost"},
+      {"archive.h", "libarchive"}, {"gif_lib.h", "giflib"}, {"webp", "libwebp"},
+      {"xxhash.h", "xxHash"},      {"curl", "libcurl"},     {"openssl", "OpenSSL"},
+      {"Eigen", "Eigen"},          {"hnswlib", "hnswlib"},  {"charls", "CharLS"},
+      {"openjpeg.h", "OpenJPEG"},  {"gdcmjpeg", "GDCM"},    {"gdcmDataSet.h", "GDCM"},
+      {"utf8proc.h", "utf8proc"}};
   const std::string page = read_file(PASSL_SOURCE_DIR "/docs/architecture.md");
   const auto modules = matches(page, R"(\| `(\w+)` \|[^|\n]*\|([^|\n]*\|[^|\n]*)\|)");
   ASSERT_EQ(modules.size(), 11);

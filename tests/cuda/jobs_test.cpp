@@ -86,8 +86,8 @@ TEST_F(CudaJobs, TheProbesRunOnTheGpuAndScoreAsOnTheCpu) {
     scratch.write(fmt::format("images/{}/{}.ppm", i % 3, i),
                   noisy_picture(i, 8, {100 + 20 * (i % 3), 128, 128}));
   }
-  const ProbeData data = separate_sides(
-      open_labelled(open_dataset(scratch / "images"), "images", "", {}), {.holdout = 0.5});
+  const ProbeData data =
+      separate_sides(open_labelled(open_named(scratch / "images", {}), {}), {.holdout = 0.5});
   const ProbeSettings settings{.sgd = SgdSettings{.epochs = 1, .batch_size = 6, .rates = {1, 10}}};
   const auto scores = [&](const std::string& device) {
     return probe({.checkpoint = scratch / "a", .device = device}, data, settings);

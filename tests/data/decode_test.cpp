@@ -143,7 +143,7 @@ TEST(Decode, APartOfAJpegIsThatPartOfTheWhole) {
        {encoded(".jpg", {75, 101}), encoded(".jpg", {48, 64}, {cv::IMWRITE_JPEG_PROGRESSIVE, 1}),
         encoded(".jpg", {99, 35}, {cv::IMWRITE_JPEG_RST_INTERVAL, 2}), encoded(".jpg", {2, 3}),
         sample_file("cmyk_jpeg"), sample_file("grey_jpeg"), sample_file("turned_jpeg_6")}) {
-    for (const Decoding decoding : {Decoding{}, Decoding{.reduce_to = 8}}) {
+    for (const Decoding& decoding : {Decoding{}, Decoding{.reduce_to = 8}}) {
       Image buffer;
       Image part;
       const Picture whole = decode_picture(file, decoding, {}, buffer);

@@ -104,7 +104,7 @@ TEST_F(Lists, HaveOneFormWhicheverFilesExist) {
   EXPECT_THAT(refusal([&] { open("3 in/c.png\n"); }), mentions("3 in/c.png", "add a header"));
   EXPECT_THAT(classes_of(*open("label path\n3 in/c.png\n")), ElementsAre("3"));
 
-  EXPECT_THAT(refusal([&] { open("name,file\nc.png,in/c.png\n"); }),
+  EXPECT_THAT(refusal([&] { open("name,file\nsee.png,in/c.png\n"); }),
               mentions("Column 1", "word path"));
   EXPECT_EQ(open("name,path\nc.png,in/c.png\n")->name(0), scratch / "in/c.png");
 }
@@ -135,7 +135,7 @@ TEST_F(Lists, AreNotMisledByOtherColumns) {
   EXPECT_TRUE(open("path,finding,x,y\nin/c.png,a,1,2\n")->labels().classes.empty());
   EXPECT_THAT(classes_of(*open("path\tlabel\n1\tin/c.png\t-2.0\n2\tin/c.png\t-2\n")),
               ElementsAre("-2", "-2"));
-  EXPECT_THAT(omitted_from(*open("in/x.dcm\nin/c.png\n")), mentions("line 1"));
+  EXPECT_THAT(omitted_from(*open("in/x.raw\nin/c.png\n")), mentions("line 1"));
   std::string numbered;
   for (int i = 0; i < 20; ++i) numbered += fmt::format("{},in/c.png\n", i);
   EXPECT_THAT(open(numbered)->labels().obstacle, mentions("its own value"));

@@ -153,8 +153,8 @@ TEST(Tar, ThatIsCutOrHasADamagedHeaderIsRefused) {
     flipped[i] ^= 1;
     ASSERT_THAT(open(flipped), mentions("a.tar", "damaged")) << i;
   }
-  EXPECT_THAT(refusal([&] { open_dataset(scratch.write("a.tar.gz", "\x1F\x8B")); }),
-              mentions("compressed", "plain .tar"));
+  EXPECT_THAT(refusal([&] { open_dataset(scratch.write("a.tar.xz", "xz")); }),
+              mentions("compressed", ".tar.gz"));
 }
 
 TEST(Cifar, ReadsBothKindsAndRefusesDamage) {

@@ -163,15 +163,30 @@ TEST_F(Trees, MasksAreLeftOutAndCountedUnlessTheyAreAskedFor) {
 }
 
 TEST_F(Trees, FilesThatCannotBeReadAreCountedInFoldersAndShardsAlike) {
-  const auto shard =
-      shard_of({{"1.gif", ""}, {"2.npy", ""}, {"3.NPY", ""}, {"IM0004", ""}, {"notes.txt", ""}},
-               scratch / "a.tar");
-  const auto folder = folder_of({"1.gif", "2.npy", "3.NPY", "IM0004", "notes.txt"});
+  const auto shard = shard_of({{"0.jp2", ""},
+                               {"1.gif", ""},
+                               {"2.npy", ""},
+                               {"3.NPY", ""},
+                               {"IM0004", ""},
+                               {"notes.txt", ""}},
+                              scratch / "a.tar");
+  const auto folder = folder_of({"0.jp2", "1.gif", "2.npy", "3.NPY", "IM0004", "notes.txt"});
   for (const Dataset* dataset : {shard.get(), folder.get()}) {
-    EXPECT_EQ(dataset->size(), 1);
+    EXPECT_EQ(dataset->size(), 2);
     EXPECT_EQ(dataset->omissions().total(), 3);
     EXPECT_THAT(omitted_from(*dataset), mentions("2 .npy files", "2.npy", "IM0004"));
   }
+}
+
+TEST_F(Trees, WhatLiesBesideTheImagesDoesNotReplaceThem) {
+  EXPECT_THAT(folder_of({"images/0.npy", "images/1.npy", "masks/0.png", "masks/1.png"})->name(0),
+              mentions("0.npy"));
+  for (int i = 0; i < 20; ++i) {
+    scratch.write(fmt::format("shards/{}.tar", i), tar_member("0.ppm", picture) + tar_end());
+    scratch.write(fmt::format("shards/{}.npy", i), "");
+  }
+  scratch.write("shards/download.tar.gz", "");
+  EXPECT_EQ(open_dataset(scratch / "shards")->name(19), scratch / "shards/9.tar#0.ppm");
 }
 
 TEST_F(Trees, AShardWhoseTailIsZerosIsCutShort) {

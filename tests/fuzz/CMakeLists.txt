@@ -1,10 +1,13 @@
 # The parsers' own sources again, with sanitizers. The linker takes the rest from the libraries.
 set(parsers
-  core/settings/options.cpp data/index/name_table.cpp data/index/tree.cpp data/index/tree_labels.cpp
-  data/sources/idx.cpp data/sources/list_file.cpp data/sources/list_form.cpp data/sources/pack.cpp
-  data/sources/table_rows.cpp data/sources/tar.cpp data/sources/tar_reader.cpp
-  data/sources/text_lines.cpp recipe/composition.cpp recipe/yaml.cpp weights/import/pickle.cpp
-  weights/import/weight_file.cpp weights/safetensors.cpp)
+  core/settings/options.cpp data/codecs/dicom/structure.cpp data/codecs/npy.cpp
+  data/index/name_table.cpp data/index/tree.cpp data/index/tree_labels.cpp
+  data/sources/archives/archive.cpp data/sources/archives/gzip_file.cpp data/sources/archives/tar.cpp
+  data/sources/archives/tar_reader.cpp data/sources/archives/zip.cpp data/sources/idx.cpp
+  data/sources/lists/list_file.cpp data/sources/lists/list_form.cpp data/sources/lists/listed_files.cpp
+  data/sources/lists/table_rows.cpp data/sources/lists/text_lines.cpp data/sources/pack.cpp
+  recipe/composition.cpp recipe/yaml.cpp weights/import/pickle.cpp weights/import/weight_file.cpp
+  weights/safetensors.cpp)
 passl_replaceable(parsers)
 set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
 if(PASSL_FUZZ)

@@ -80,6 +80,17 @@ std::string safetensors_seed() {
   return static_cast<char>(header.size()) + std::string(7, '\0') + header + "0123456789";
 }
 
+/// A 2 x 2 image after a sequence with one item, in explicit little-endian elements.
+std::string dicom_seed() {
+  const auto number = [](const std::string& element, char value) {
+    return "\x28\0"s + element + "US\x02\0"s + value + '\0';
+  };
+  return std::string(128, '\0') +
+         "DICM\x08\0\x40\x11SQ\0\0\xFF\xFF\xFF\xFF\xFE\xFF\0\xE0\x0A\0\0\0"s +
+         number("\x10\0"s, 1) + "\xFE\xFF\xDD\xE0\0\0\0\0"s + number("\x10\0"s, 2) +
+         number("\x11\0"s, 2) + number("\0\x01"s, 8) + "\xE0\x7F\x10\0OB\0\0\x04\0\0\0wxyz"s;
+}
+
 std::vector<FuzzTarget> make_targets() {
   const std::string picture = "P5 2 1 255\nab";
   return {
@@ -98,6 +109,19 @@ std::vector<FuzzTarget> make_targets() {
        {tar_member("a/0.pgm", picture) + tar_member("a/0.cls", "3") + tar_end(),
         tar_member("x", "16 path=b/1.pgm\n", 'x') + tar_member("1", picture) +
             tar_member("l", "c/2.pgm", 'L') + tar_member("2", picture) + tar_end()}},
+      {"npy",
+       [](const std::string& content) { read_images(*open_dataset(as_file(content, "x.npy"))); },
+       {"\x93NUMPY\x01\0\x3A\0{'descr':'<u2','fortran_order':False,'shape':(2,1,2,1),}  abcdefgh"s}},
+      {"dicom",
+       [](const std::string& content) {
+         Image pixels;
+         try {
+           decode_picture(content, {}, {}, pixels);
+         } catch (const BadImage& fault) {
+           reject("{}", fault.what());
+         }
+       },
+       {dicom_seed()}},
       {"idx",
        [](const std::string& content) {
          as_file(content.substr(0, 10), "x-labels-idx1-ubyte");

@@ -1,4 +1,4 @@
-"""What people look at: the two pages in a real browser, and the events in TensorBoard."""
+"""What people look at: the pages in a real browser, and the events in TensorBoard."""
 
 import json
 import os
@@ -6,14 +6,16 @@ import shutil
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 from selenium import webdriver
 from selenium.webdriver.common.by import By
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from programs import BIN, embed, run, train, write_classes
+from programs import BIN, embed, rows_of, run, train, write_classes
 
 MARKUP = "<img src=x onerror=alert(1)>&amp;\"'é"
 SMALL = ["backbone.width=4", "epochs=2"]
@@ -180,3 +182,106 @@ def test_a_comparisons_page_stands_alone(browser, images, tmp_path):
     assert texts(browser, ".confusion td") == 2 * counts
     assert MARKUP in texts(browser, ".confusion th")
     assert browser.find_elements(By.CSS_SELECTOR, ".errors img")
+
+
+def test_a_classifiers_page_names_the_classes(browser, images, tmp_path):
+    run(
+        "passl_train",
+        "-c",
+        "supervised.yaml",
+        "--data",
+        images,
+        "--output",
+        tmp_path,
+        "-o",
+        *SMALL,
+        "optimizer.lr=1e-9",
+    )
+    open_page(browser, tmp_path / "report.html")
+    assert texts(browser, "h2")[:3] == ["Classes", "Confusions", "Worst errors"]
+    assert texts(browser, ".plain td:first-child") == ["<b>plain", MARKUP]
+    assert browser.find_elements(By.CSS_SELECTOR, ".errors img")
+    for chart in browser.find_elements(By.CSS_SELECTOR, ".charts figure"):
+        ticks = [float(tick.text) for tick in chart.find_elements(By.CSS_SELECTOR, "text[dx]")]
+        assert 0 in ticks or ("%" in chart.text and max(ticks) - min(ticks) >= 5), chart.text
+
+
+def test_an_exploration_shows_what_was_planted(browser, tmp_path):
+    photos = write_classes(tmp_path / MARKUP, [MARKUP, "=cmd()"], 30, sides=(80, 90))
+    random = np.random.default_rng(0)
+    for path in photos.glob("*/*"):
+        pixels = np.asarray(Image.open(path), float)
+        grain = Image.fromarray(random.integers(0, 256, (20, 20), np.uint8)).resize(
+            pixels.shape[1::-1], Image.BICUBIC
+        )
+        Image.fromarray(
+            (pixels + (np.asarray(grain)[..., None] - 128.0) / 4).clip(0, 255).astype(np.uint8)
+        ).save(path)
+    first = Image.open(photos / MARKUP / "0.png")
+    first.save(photos / MARKUP / "resaved.jpg", quality=50)
+    first.resize((60, 55)).save(photos / MARKUP / "resized.png")
+    first.crop((5, 2, 78, 76)).save(photos / MARKUP / "cropped.png")
+    # These features make one image an outlier, and put another among the other class.
+    paths = sorted(photos.glob("*/*"))
+    features = random.normal(0, 0.1, (len(paths), 16))
+    for row, path in zip(features, paths, strict=True):
+        row[
+            2
+            if path.name == "7.png" and path.parent.name == MARKUP
+            else int((path.parent.name == MARKUP) != (path.match("=cmd()/3.png")))
+        ] += 1
+    np.save(tmp_path / "features.npy", features)
+    (tmp_path / "features.txt").write_text("".join(f"{path}\n" for path in paths))
+    found = tmp_path / "found"
+    run(
+        "passl_data",
+        "explore",
+        "--features",
+        tmp_path / "features.npy",
+        "--data",
+        photos,
+        "--output",
+        found,
+        "--select",
+        4,
+    )
+
+    rows = rows_of(found / "images.csv")
+    assert [row["path"] for row in rows] == list(map(str, paths))
+    assert {row["label"] for row in rows} == {MARKUP, "'=cmd()"}
+    copies = {Path(row["path"]).name for row in rows if row["duplicate_group"]}
+    assert copies == {"0.png", "resaved.jpg", "resized.png", "cropped.png"}
+    assert max(rows, key=lambda row: float(row["outlier_score"]))["path"] == str(
+        photos / MARKUP / "7.png"
+    )
+    assert {row["path"]: row["suggested_label"] for row in rows}[
+        str(photos / "=cmd()" / "3.png")
+    ] == MARKUP
+    assert run("passl_data", "check", "--data", found / "selected.txt")["images"] == 4
+    open_page(browser, found / "index.html")
+    assert texts(browser, "h2") == [
+        "Map",
+        "To label",
+        "Near-duplicates",
+        "Outliers",
+        "Doubtful labels",
+        "Clusters",
+    ]
+    assert set(texts(browser, ".gallery small")) <= set(map(str, paths))
+    assert len(browser.find_elements(By.CSS_SELECTOR, ".map img")) > 10
+
+
+def test_the_page_of_many_rows_is_small(browser, tmp_path):
+    np.save(tmp_path / "features.npy", np.random.default_rng(0).normal(size=(25_000, 8)))
+    summary = run(
+        "passl_data",
+        "explore",
+        "--features",
+        tmp_path / "features.npy",
+        "--output",
+        tmp_path / "found",
+    )
+    assert summary["images"] == len(rows_of(tmp_path / "found" / "images.csv")) == 25_000
+    assert Path(summary["page"]).stat().st_size < 500_000
+    open_page(browser, Path(summary["page"]))
+    assert len(browser.find_elements(By.TAG_NAME, "circle")) == 3000

@@ -128,3 +128,24 @@ def test_the_sweep_example(pictures, tiny, tmp_path):
     lines = subprocess.check_output([sys.executable, "-B", *words], text=True).splitlines()
     assert [line.endswith("after 6 steps") for line in lines] == [True, True, True, False]
     assert lines[-1].startswith("best: lr 0.")
+
+
+def test_a_classifier_answers_as_the_command_does(pictures, trained, tmp_path):
+    root, pixels = pictures
+    saved = tmp_path / "classifier.safetensors"
+    passl.probe(trained, root, save=saved)
+    command(
+        "passl_predict", "--checkpoint", saved, "--data", root, "--output", tmp_path / "labels.csv"
+    )
+    paths, wanted, confidences = np.loadtxt(
+        tmp_path / "labels.csv", str, delimiter=",", skiprows=1
+    ).T
+    classifier = passl.Classifier(saved)
+    assert classifier.classes == ["b", "g", "r"]
+    assert classifier.predict_dataset(root)[::2] == (list(wanted), list(paths))
+    labels, own = classifier.predict([pixels[Path(path)] for path in paths])
+    assert labels == list(wanted) == [Path(path).parent.name for path in paths]
+    np.testing.assert_allclose(own, confidences.astype(float), atol=1e-5)
+    assert classifier.probabilities([]).shape == (0, 3)
+    with pytest.raises(passl.InputError, match="without a classifier"):
+        passl.Classifier(trained)

@@ -62,7 +62,8 @@ OnnxGraph::Value add_normalized_input(OnnxGraph& onnx, const InputFormat& input,
 }  // namespace
 
 OnnxModel to_onnx(const Backbone& backbone, const std::vector<TensorToWrite>& tensors,
-                  const std::optional<OnnxPreprocessing>& preprocessing, const Metadata& metadata) {
+                  const OnnxExtras& extras, const Metadata& metadata) {
+  const std::optional<OnnxPreprocessing>& preprocessing = extras.preprocessing;
   size_t weight_bytes = 0;
   for (const TensorToWrite& tensor : tensors) weight_bytes += tensor.type.bytes();
   check_onnx_size(weight_bytes);  // before any of them is copied
@@ -70,8 +71,12 @@ OnnxModel to_onnx(const Backbone& backbone, const std::vector<TensorToWrite>& te
   Trace trace(Precision::fp32);
   const Variable& input =
       trace.variables.declare("images", backbone.input_type(1), Region::exchange);
-  const Tensor features = backbone(Scope(trace, Role::inference), trace.graph.read(input));
-  const std::vector<const Node*> nodes = trace.graph.live_nodes({&features, 1});
+  auto [features, stages] =
+      backbone.features_and_stages(Scope(trace, Role::inference), trace.graph.read(input));
+  if (!extras.with_stages) stages.clear();
+  std::vector<Tensor> wanted = stages;
+  wanted.push_back(features);
+  const std::vector<const Node*> nodes = trace.graph.live_nodes(wanted);
   const bool has_fixed_size =
       std::ranges::any_of(nodes, [](const Node* node) { return needs_fixed_image_size(*node); });
 
@@ -90,6 +95,19 @@ OnnxModel to_onnx(const Backbone& backbone, const std::vector<TensorToWrite>& te
     values.bind(node->outputs[0], {images, OnnxLayout::channels_first});
   }
   onnx.output("features", values.get(features), {"batch", backbone.feature_count()});
+  if (!extras.classifier.empty()) {
+    const OnnxGraph::Value logits =
+        onnx.node("Gemm",
+                  {values.get(features), onnx.weight(extras.classifier.at(0)),
+                   onnx.weight(extras.classifier.at(1))},
+                  {{"transB", int64_t{1}}});
+    onnx.output("logits", logits, {"batch", extras.classifier.at(1).type.elements()});
+  }
+  for (size_t i = 0; i < stages.size(); ++i) {
+    const std::string name = fmt::format("stage{}", i + 1);
+    onnx.output(name, values.get(stages[i], OnnxLayout::channels_first),
+                {"batch", stages[i].type().columns(), name + "_height", name + "_width"});
+  }
   return {.content = onnx.serialize(metadata), .has_fixed_size = has_fixed_size && !preprocessing};
 }
 

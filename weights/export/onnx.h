@@ -11,10 +11,20 @@ struct OnnxModel {
   bool has_fixed_size = false;
 };
 
+/// What a model has besides its backbone.
+struct OnnxExtras {
+  /// Without it, the images are normalised floats in NCHW. With it, they are decoded pixels in
+  /// NHWC.
+  std::optional<OnnxPreprocessing> preprocessing{};
+  /// Its weights [classes, features] and biases, or nothing. They give the output `logits`.
+  std::vector<TensorToWrite> classifier{};
+  /// Whether there are the outputs `stage1` and up, with the stages' maps in NCHW.
+  bool with_stages = false;
+};
+
 /// Returns an ONNX model that maps any number of `images` to their `features`.
-/// Without `preprocessing`, the images are normalised floats in NCHW. With it, they are decoded
-/// pixels in NHWC. `tensors` come from backbone_tensors.
+/// `tensors` come from backbone_tensors.
 OnnxModel to_onnx(const Backbone& backbone, const std::vector<TensorToWrite>& tensors,
-                  const std::optional<OnnxPreprocessing>& preprocessing, const Metadata& metadata);
+                  const OnnxExtras& extras, const Metadata& metadata);
 
 }  // namespace passl

@@ -128,7 +128,11 @@ OnnxGraph::Value add_preprocessing(OnnxGraph& onnx, const Backbone& backbone,
                                    const OnnxPreprocessing& how) {
   const TensorType input = backbone.input_type(1);
   const std::array wanted{static_cast<double>(input.shape[1]), static_cast<double>(input.shape[2])};
-  Term x{&onnx, onnx.input("images", input.dtype, {"batch", "height", "width", input.columns()}),
+  // An RGB model takes one channel too, which the subtraction of the means repeats.
+  const OnnxGraph::Dimension channels = input.columns() == 3
+                                            ? OnnxGraph::Dimension("channels")
+                                            : OnnxGraph::Dimension(input.columns());
+  Term x{&onnx, onnx.input("images", input.dtype, {"batch", "height", "width", channels}),
          backbone.input().takes_floats ? OnnxGraph::f32 : OnnxGraph::u8};
   const std::array sides{x.side(1), x.side(2)};
   if (backbone.input().takes_floats) x = to_unit_range(x, how.range);

@@ -48,7 +48,8 @@ Sampling TrainingData::sampling_from(int64_t first_step) const {
           .rows = rows.images,
           .with_boxes = plan.wants_boxes(),
           .labels = labels_,
-          .defers_color_augments = !recipe.training.color_augments.empty()};
+          .defers_color_augments = !recipe.training.color_augments.empty(),
+          .balances_classes = recipe.data.labels.are_balanced && !labels_.empty()};
 }
 
 bool TrainingData::has_too_many_unreadable() const {

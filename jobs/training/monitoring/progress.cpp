@@ -53,9 +53,15 @@ double Progress::rate(const Totals& totals) const {
 
 std::string Progress::pace(const StepReport& report) const {
   const auto steps_left = static_cast<double>(recipe_.end_step - report.step);
+  const int64_t interval = recipe_.output.validate_every;
+  const int64_t validations_left =
+      interval > 0 && steps_left > 0 ? ceil_div(recipe_.end_step, interval) - report.step / interval
+                                     : 0;
+  const double seconds_left = steps_left * recent_.seconds / recent_.steps +
+                              static_cast<double>(validations_left) * validation_seconds_;
   return fmt::format("loss {:.3f}  {:.{}f} img/s  data wait {:.0f}%  {} left", report.result.loss,
                      rate(recent_), rate(recent_) < 100 ? 1 : 0, 100 * recent_.wait_share(),
-                     console::duration(steps_left * recent_.seconds / recent_.steps));
+                     console::duration(seconds_left));
 }
 
 Metrics Progress::observe(const StepReport& report, const Metrics& health, const Metrics& scores) {
@@ -104,6 +110,11 @@ Metrics Progress::log_start(const Metrics& scores) {
   Json line{{"step", 0}, {"epoch", 0}};
   for (const auto& [key, value] : scores) line[key] = value;
   return write(std::move(line));
+}
+
+void Progress::add_time(const std::string& key, double seconds) {
+  times_[key] += seconds;
+  if (key == kValidationSeconds) validation_seconds_ = seconds;
 }
 
 void Progress::add_warning(const std::string& text) {

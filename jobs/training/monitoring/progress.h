@@ -13,6 +13,8 @@
 /// Tells people how a run is going, on standard error, and scripts, in metrics.jsonl.
 namespace passl {
 
+constexpr const char* kValidationSeconds = "validation_seconds";
+
 class Progress {
  public:
   /// Drops the lines of `metrics` past `first_step`, since those steps will be taken again.
@@ -31,7 +33,7 @@ class Progress {
   /// Adds a warning to the next line, unless an earlier line has the same one.
   void add_warning(const std::string& text);
   /// Adds `seconds` to a field of the next line.
-  void add_time(const std::string& key, double seconds) { times_[key] += seconds; }
+  void add_time(const std::string& key, double seconds);
 
   /// Returns the speed over all observed steps. Time spent saving or validating is left out.
   double images_per_second() const { return rate(whole_); }
@@ -54,7 +56,7 @@ class Progress {
   Metrics log(const StepReport& report, const Metrics& health, const Metrics& scores);
   /// Appends `line` to the file with any new warnings, and returns its finite numbers.
   Metrics write(Json line);
-  /// Formats the loss, the recent speed and the time that is left.
+  /// Formats the loss, the recent speed and the time that is left, validations included.
   std::string pace(const StepReport& report) const;
 
   const Recipe& recipe_;
@@ -63,7 +65,8 @@ class Progress {
   Totals whole_;
   Totals recent_;
   Totals since_log_;
-  Metrics times_;  // the seconds of each activity since the last line
+  Metrics times_;                  // the seconds of each activity since the last line
+  double validation_seconds_ = 0;  // that the latest one took
   Metrics start_scores_;
   std::set<std::string> known_warnings_;
   std::vector<std::string> new_warnings_;

@@ -48,7 +48,7 @@ Metrics ValidationSchedule::score(int64_t step) {
   const std::optional<double> merit = validator_->merit();
   if (merit && best_ && is_regular_validation(context_.recipe(), step))
     best_->offer(store, step, *merit);
-  log_.add_time("validation_seconds", watch);
+  log_.add_time(kValidationSeconds, watch);
   if (scores.empty()) return scores;
   console::say(fmt::format("validation at step {}: {}", step, validator_->describe(scores)));
   scores_.latest = scores;

@@ -17,6 +17,7 @@ std::vector<Override> requested_overrides(const TrainRequest& request) {
   const auto add = [&](const char* key, const std::string& value, const char* flag) {
     if (!value.empty()) overrides.push_back(text_override(key, value, flag));
   };
+  add_overrides(request.hints, overrides);
   add("output_dir", request.output, "--output");
   add("pretrained", request.start.pretrained, "--pretrained");
   add("load", request.start.load, "--load");

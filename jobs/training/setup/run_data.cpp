@@ -3,6 +3,7 @@
 #include "backends/backends.h"
 #include "core/support/error.h"
 #include "data/inspect/identity.h"
+#include "jobs/output/console.h"
 #include "jobs/probing/probe_data.h"
 
 namespace passl {
@@ -53,6 +54,20 @@ void check_sample_fits_range(const RunSetup& setup, const Survey& seen, const Pi
       "in a sample, {}. They seem to be on another scale than the range, which is [{}, {}]. "
       "Rescale them, or settle it, as in -o 'data.range=[{}, {}]'.",
       losses.misfit(), range.low, range.high, spanned.low, spanned.high);
+}
+
+void warn_if_start_saw_holdout(const RunSetup& setup) {
+  if (!setup.held_out || !setup.weights) return;
+  Metadata start = setup.weights->tensors.metadata;
+  if (!start.contains("classes") ||
+      start["dataset_fingerprint"] != fingerprint_of(*setup.dataset) ||
+      start["dataset_size"] == std::to_string(setup.dataset->size()))
+    return;
+  console::warn(fmt::format(
+      "{} was trained on the same labelled images with another data.holdout or data.label_share. "
+      "If it has seen the images that this run holds out, the scores and confidences will be too "
+      "high. Give data.val new images",
+      setup.weights->name));
 }
 
 void check_no_class_is_lost(const RunSetup& setup, std::span<const int64_t> unreadable) {

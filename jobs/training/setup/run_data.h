@@ -20,6 +20,9 @@ void check_sample_is_readable(const RunSetup& setup, const Survey& seen);
 /// many of the sampled images.
 void check_sample_fits_range(const RunSetup& setup, const Survey& seen, const PixelLosses& losses);
 
+/// Warns if the starting weights were trained on the labels of images that this run holds out.
+void warn_if_start_saw_holdout(const RunSetup& setup);
+
 /// Refuses to train a classifier if most images of a class are among the `unreadable` indices.
 void check_no_class_is_lost(const RunSetup& setup, std::span<const int64_t> unreadable);
 

@@ -27,6 +27,8 @@ class RunFolder {
   std::filesystem::path start() const { return path_ / "start.safetensors"; }
   /// This file holds the backbone that validation found best. A run without validation has none.
   std::filesystem::path best() const { return path_ / "best.safetensors"; }
+  /// This file holds the last backbone with its calibrated classifier, if the run has both.
+  std::filesystem::path classifier() const { return path_ / "classifier.safetensors"; }
   std::filesystem::path report() const { return path_ / "report.html"; }
   std::filesystem::path trace() const { return path_ / "trace.json"; }
   std::filesystem::path engines() const { return path_ / "cudnn-engines.json"; }

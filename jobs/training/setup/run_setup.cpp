@@ -32,7 +32,7 @@ std::optional<Setting> find_earlier_run(const TrainRequest& request, RunSetup& s
   const bool ignores_folder = !mode.trains() && (!resumes || (mode.evaluate_only && setup.resume));
   if (!folder.holds_run()) {
     if (mode.trains() && setup.began_pretrained()) refuse_to_overwrite(folder.start());
-    if (mode.trains() && !setup.recipe.data.val.empty()) refuse_to_overwrite(folder.best());
+    if (mode.trains() && setup.recipe.data.has_validation()) refuse_to_overwrite(folder.best());
   } else if (!ignores_folder) {
     if (!is_there(folder.state()) && folder.has_foreign_config()) {
       reject(
@@ -59,6 +59,14 @@ void keep_saved_start(const Setting& earlier, Setting& given) {
     if (!is_set_by_user(earlier, key) || !is_set_by_user(given, key))
       apply({key, saved != nullptr ? *saved : Setting{}}, given);
   }
+}
+
+/// A run goes on with the images that it began with, even if data.val has come or gone since.
+void keep_saved_holdout(const Setting& earlier, Setting& given) {
+  const Setting* saved = earlier.find("data.holdout");
+  const Setting* wanted = given.find("data.holdout");
+  if (wanted == nullptr || wanted->kind == Setting::null || wanted->value == "auto")
+    apply(text_override("data.holdout", saved != nullptr ? saved->value : "0", "bundled"), given);
 }
 
 /// Returns the settings that the run's starting weights bring. A run that is continued has them in
@@ -106,14 +114,20 @@ RunSetup set_up_run(const TrainRequest& request, const ProcessGroup::Place& plac
   setup.folder = std::make_unique<RunFolder>(expand_home(setup.recipe.output.folder));
   if (place.rank == 0 && request.mode.trains()) setup.folder->lock();
   const std::optional<Setting> earlier = find_earlier_run(request, setup);
-  if (earlier && is_of_first_release(*earlier)) {
-    keep_first_reader(given);
+  if (earlier) {
+    if (is_of_first_release(*earlier)) keep_first_reader(given);
+    if (setup.classifies() && !names_synthetic_data(setup.recipe.data.train))
+      keep_saved_holdout(*earlier, given);
     setup.recipe = read_recipe(given, {.find_gpus = find_gpus});
   }
   if (setup.resume && earlier) keep_saved_start(*earlier, given);
   const Setting inheritable = settings_to_inherit(setup, earlier);
 
-  setup.dataset = open_training_data(setup.recipe);
+  const TrainingImages images = open_training_data(setup.recipe);
+  setup.dataset = images.trained;
+  setup.held_out = images.held_out;
+  setup.held_out_groups = images.held_out_groups;
+  warn_if_start_saw_holdout(setup);
   if (setup.resume) check_same_data(setup, setup.resume->checkpoint);
   const Survey seen = survey(*setup.dataset);
 

@@ -19,7 +19,9 @@ namespace passl {
 /// A request that has been checked, with its recipe resolved against its data.
 struct RunSetup {
   Recipe recipe{};
-  std::shared_ptr<const Dataset> dataset{};
+  std::shared_ptr<const Dataset> dataset{};   // the images that are trained on
+  std::shared_ptr<const Dataset> held_out{};  // null unless data.holdout has kept some back
+  std::vector<int32_t> held_out_groups{};
   std::unique_ptr<RunFolder> folder{};
   std::optional<ResumePoint> resume{};  // empty for a run that starts at step 0
   /// The starting weights from which the recipe took settings. It stays open so that it is
@@ -36,9 +38,7 @@ struct RunSetup {
   /// Whether the method trains a classifier on the labels.
   bool classifies() const { return recipe.training.method->classes() > 0; }
   /// Whether the run's step 0 had weights from a file, even if the run has been resumed since.
-  bool began_pretrained() const {
-    return !recipe.start.pretrained.empty() || !recipe.start.load.empty();
-  }
+  bool began_pretrained() const { return recipe.start.has_weights(); }
 };
 
 /// Reads the recipe, the data and any checkpoint, and throws InputError if they do not fit

@@ -41,13 +41,14 @@ class Judge {
         has_best_(BestBackbone(setup, data).is_kept()),
         sides_(sides_to_judge_on(setup, data)),
         last_(request_for(setup.folder->backbone())),
-        last_scores_(probe_as("the last backbone", last_)) {}
+        last_scores_(probe_model("the last backbone", last_)) {}
 
   const ProbeScores& last_scores() const { return last_scores_; }
 
   Verdict verdict() const {
     const RunFolder& folder = *setup_.folder;
-    const ProbeScores start = probe_as("the start", last_.untrained());
+    const ProbeScores start =
+        last_.step() == 0 ? last_scores_ : probe_as("the start", last_.untrained());
     const std::optional<ProbeScores> teacher = probe_teacher();
     const auto judged = [&](const std::filesystem::path& file, int64_t step,
                             const ProbeScores& own) {
@@ -83,11 +84,16 @@ class Judge {
             .unreadable_share = separation_for(setup_.recipe).unreadable_share};
   }
 
-  ProbeScores probe_as(const char* role, const SavedBackbone& model) const {
+  ProbeScores probe_model(const char* role, const SavedBackbone& model) const {
     console::say(fmt::format("probing {}", role));
     FeatureExtractor extractor(model);
-    ProbeScores scores = probe(extractor, sides_);
-    if (&model != &last_ && scores.val_samples != last_scores_.val_samples)
+    return probe(extractor, sides_);
+  }
+
+  /// Probes a model that is to be compared with the last backbone.
+  ProbeScores probe_as(const char* role, const SavedBackbone& model) const {
+    ProbeScores scores = probe_model(role, model);
+    if (scores.val_samples != last_scores_.val_samples)
       reject("{} cannot read the same images as the last backbone.", role);
     return scores;
   }
@@ -123,9 +129,7 @@ void judge_run(const RunSetup& setup, const ProbeData& data, TrainScores& scores
   }
   const Verdict& verdict = scores.verdict.emplace(judge.verdict());
   console::say(to_text(verdict));
-  if (setup.classifies())
-    console::say("That is the backbone alone. The classifier is in " +
-                 setup.folder->state().string());
+  if (setup.classifies()) console::say("That is the backbone alone, without its classifier.");
   add_to_report(verdict, setup.folder->report());
 } catch (const InputError& error) {
   console::warn(fmt::format("there {}, because {}",

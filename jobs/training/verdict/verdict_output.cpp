@@ -2,9 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "core/support/files.h"
 #include "core/support/text.h"
-#include "jobs/output/console.h"
 #include "jobs/output/result_fields.h"
 #include "jobs/output/table.h"
 #include "jobs/probing/comparison_output.h"
@@ -99,16 +97,8 @@ void add_verdict(Json& json, const Verdict& verdict) {
   add_comparisons(json["best"], verdict.best);
 }
 
-void add_to_report(const Verdict& verdict, const std::filesystem::path& report) try {
-  if (!is_there(report)) return;
-  std::string page = read_file(report);
-  const size_t begin = page.find(kVerdictBegins);
-  const size_t end = page.find(kVerdictEnds, begin);
-  if (end == std::string::npos) return;
-  const size_t inside = begin + kVerdictBegins.size();
-  write_atomically(report, page.replace(inside, end - inside, verdict_section(verdict)));
-} catch (const std::runtime_error& error) {
-  console::warn(fmt::format("the report lacks the verdict: {}", error.what()));
+void add_to_report(const Verdict& verdict, const std::filesystem::path& report) {
+  fill_report_slot(report, kVerdictSlot, verdict_section(verdict));
 }
 
 }  // namespace passl

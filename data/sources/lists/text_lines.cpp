@@ -1,4 +1,4 @@
-#include "data/sources/text_lines.h"
+#include "data/sources/lists/text_lines.h"
 
 #include "core/support/error.h"
 #include "core/support/files.h"

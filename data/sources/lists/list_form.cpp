@@ -1,4 +1,4 @@
-#include "data/sources/list_form.h"
+#include "data/sources/lists/list_form.h"
 
 #include <algorithm>
 #include <array>
@@ -8,7 +8,7 @@
 #include "core/support/text.h"
 #include "data/index/path_words.h"
 #include "data/index/tree.h"
-#include "data/sources/table_rows.h"
+#include "data/sources/lists/table_rows.h"
 
 namespace passl {
 namespace {
@@ -18,8 +18,9 @@ constexpr size_t kMostColumns = 64;
 
 /// Where two separators fit equally well, the earlier one wins. The whole line comes first because
 /// splitting needs a reason. The others are ordered by how rarely a file's name holds them.
-constexpr std::array kListSeparators{TableRows::kWholeLine, '\t', '|', ';', ',',
-                                     TableRows::kLastSpace};
+constexpr std::array kListSeparators{
+    TableRows::kWholeLine, '\t', '|', ';', ',', TableRows::kLastSpace, TableRows::kWideGaps,
+    TableRows::kAllGaps};
 
 using Cells = std::vector<std::string>;
 
@@ -32,10 +33,14 @@ bool names_image(std::string_view cell) {
   return has_image_extension(cell) && cell.find("://") == std::string_view::npos;
 }
 
-/// Whether the cell has a folder, as "scans/IM0001" does, or some ending, as "a.jp2" does.
+bool has_folder(std::string_view cell) {
+  return cell.find('/') != std::string_view::npos && cell.find(' ') == std::string_view::npos;
+}
+
+/// Whether the cell has a folder, as "scans/IM0001" does, or some ending, as "a.raw" does.
 bool resembles_path(std::string_view cell) {
   const std::string_view ending = cell.substr(stem_of(cell).size());
-  return (cell.find('/') != std::string_view::npos && cell.find(' ') == std::string_view::npos) ||
+  return has_folder(cell) ||
          (ending.size() == 4 && std::isalpha(static_cast<unsigned char>(ending[1])) != 0);
 }
 
@@ -49,6 +54,24 @@ bool heads_files(std::string_view heading) {
   return heads_paths(heading) ||
          is_any_of(lowercase(heading), {"file", "filename", "file_name", "file name", "file.name",
                                         "image", "img", "name"});
+}
+
+/// Finds the heading of the column that names the files without their endings, as Kaggle's do.
+Cells::const_iterator find_id_heading(const Cells& row) {
+  const auto heads_images = [](std::string_view heading) {
+    const std::string word = join(words_in(heading), "");
+    return is_any_of(word, {"imageid", "imgid", "imagename", "imgname", "fileid", "fname"});
+  };
+  const auto heads_ids = [](std::string_view heading) {
+    return is_any_of(join(words_in(heading), ""), {"id", "idcode", "uid", "sopinstanceuid"});
+  };
+  const auto found = std::ranges::find_if(row, heads_images);
+  if (found != row.end()) return found;
+  const std::vector<std::string> first = words_in(row.front());
+  const bool is_first_an_id = !first.empty() && first.back() == "id" &&
+                              row.front().find_first_of("0123456789") == std::string::npos;
+  const auto plain = std::ranges::find_if(row, heads_ids);
+  return plain == row.end() && is_first_an_id ? row.begin() : plain;
 }
 
 bool heads_masks(std::string_view heading) {
@@ -110,8 +133,9 @@ void find_header(ListReading& reading) {
 }
 
 /// Chooses the column of paths, and finds the header. Among several columns of images, one that is
-/// headed "path" comes first, and one that is headed like masks comes last.
-void find_image_column(ListReading& reading) {
+/// headed "path" comes first, and one that is headed like masks comes last. Common formats
+/// come before the others.
+void find_image_column(ListReading& reading, int reader_version) {
   std::array<int64_t, kMostColumns> images{};
   for (size_t i = 0; i < images.size(); ++i) images[i] = reading.images_in(i);
   const size_t fullest = std::ranges::max_element(images) - images.begin();
@@ -119,8 +143,12 @@ void find_image_column(ListReading& reading) {
   find_header(reading);
   const auto merit = [&](size_t i) {
     const std::string_view heading = cell_at(reading.header, i);
-    return std::tuple(2 * images[i] > images[fullest], heads_paths(heading), !heads_masks(heading),
-                      images[i]);
+    const bool is_common = 2 * reading.count_rows([&](const Cells& row) {
+      return has_common_extension(cell_at(row, i));
+    }) > images[i];
+    // The first reader knew no other endings, so to it such a column held no images.
+    return std::tuple(2 * images[i] > images[fullest], is_common && reader_version == 1,
+                      heads_paths(heading), !heads_masks(heading), is_common, images[i]);
   };
   for (size_t i = 0; i < images.size(); ++i) {
     if (merit(i) > merit(reading.column)) reading.column = i;
@@ -147,8 +175,9 @@ Evidence evidence_for(const ListReading& reading) {
   };
   if (reading.column == 0 || reading.count_rows(is_lone_image) > 0) return Evidence::none;
   // Spaces are so common in titles and names that only a usual heading speaks for them.
-  if (reading.separator == TableRows::kLastSpace)
-    return heads_files(cell_at(reading.header, 1)) ? Evidence::splits_header : Evidence::none;
+  if (TableRows::splits_at_spaces(reading.separator))
+    return heads_files(cell_at(reading.header, reading.column)) ? Evidence::splits_header
+                                                                : Evidence::none;
   if (reading.header.size() > reading.column) return Evidence::splits_header;
 
   const bool is_headed_as_one_column =
@@ -163,10 +192,10 @@ Evidence evidence_for(const ListReading& reading) {
 
 /// Chooses the reading with the strongest evidence, among those that find over half as many images
 /// as the best one does. Returns null if no cell has an image's ending.
-const ListReading* choose_by_endings(std::span<ListReading> readings) {
+const ListReading* choose_by_endings(std::span<ListReading> readings, int reader_version) {
   int64_t most = 0;
   for (ListReading& reading : readings) {
-    find_image_column(reading);
+    find_image_column(reading, reader_version);
     most = std::max(most, reading.images_in(reading.column));
   }
   if (most == 0) return nullptr;
@@ -185,6 +214,9 @@ const ListReading& choose_without_endings(std::span<ListReading> readings) {
       const Cells& row = reading.rows[i];
       auto heading = std::ranges::find_if(row, heads_paths);
       if (heading == row.end()) heading = std::ranges::find_if(row, heads_files);
+      if (heading == row.end() && !std::ranges::any_of(row, resembles_path) &&
+          (i + 1 == reading.rows.size() || !std::ranges::any_of(reading.rows[i + 1], has_folder)))
+        heading = find_id_heading(row);
       if (heading == row.end()) {
         if (std::ranges::any_of(row, resembles_path)) break;
         continue;
@@ -197,7 +229,8 @@ const ListReading& choose_without_endings(std::span<ListReading> readings) {
   }
   for (ListReading& reading : readings) {
     const auto is_split = [&](const Cells& row) {
-      return row.size() > 1 && (reading.separator != TableRows::kLastSpace ||
+      return row.size() > 1 && (reading.separator == TableRows::kWideGaps ||
+                                !TableRows::splits_at_spaces(reading.separator) ||
                                 row[1].find_first_not_of("-0123456789") == std::string::npos);
     };
     if (2 * reading.count_rows(is_split) <= std::ssize(reading.rows)) continue;
@@ -209,13 +242,13 @@ const ListReading& choose_without_endings(std::span<ListReading> readings) {
   return readings.front();
 }
 
-/// The labels are in the column whose heading says so, or else in the only column beside the paths
-/// that does not number the rows. A column that is empty so far counts only if there is no other.
-std::optional<size_t> find_label_column(const ListReading& reading) {
+/// The labels are in the column whose heading says so, or else in one of those beside the paths
+/// that do not number the rows. A column that is empty so far counts only if there is no other.
+std::vector<size_t> find_label_columns(const ListReading& reading) {
   const auto heading = [&](size_t i) { return lowercase(cell_at(reading.header, i)); };
   for (const char* name : {"label", "class", "category", "target", "labels", "class_name"}) {
     for (size_t i = 0; i < reading.header.size(); ++i) {
-      if (i != reading.column && heading(i) == name) return i;
+      if (i != reading.column && heading(i) == name) return {i};
     }
   }
   std::vector<size_t> filled;
@@ -233,17 +266,17 @@ std::optional<size_t> find_label_column(const ListReading& reading) {
       blank.push_back(i);
     }
   }
-  if (filled.empty() && !blank.empty()) return blank[0];
-  return filled.size() == 1 ? std::optional(filled[0]) : std::nullopt;
+  if (filled.empty() && !blank.empty()) return {blank[0]};
+  return filled;
 }
 
 }  // namespace
 
-ListForm find_list_form(const std::filesystem::path& path) {
+ListForm find_list_form(const std::filesystem::path& path, int reader_version) {
   std::vector<ListReading> readings;
   readings.reserve(kListSeparators.size());
   for (const char separator : kListSeparators) readings.emplace_back(path, separator);
-  const ListReading* by_endings = choose_by_endings(readings);
+  const ListReading* by_endings = choose_by_endings(readings, reader_version);
   const ListReading& reading =
       by_endings != nullptr ? *by_endings : choose_without_endings(readings);
 
@@ -251,11 +284,12 @@ ListForm find_list_form(const std::filesystem::path& path) {
                 .leading_rows = static_cast<int64_t>(reading.leading_rows),
                 .header = reading.header,
                 .path_column = reading.column,
-                .label_column = find_label_column(reading),
+                .label_columns = find_label_columns(reading),
                 .has_image_endings = by_endings != nullptr};
   for (size_t i = 0; i < kMostColumns; ++i)
     form.has_other_images |=
         i != reading.column && 2 * reading.images_in(i) > reading.images_in(reading.column);
+  if (!reading.body().empty()) form.first_row = reading.body().front();
   for (const Cells& row : reading.body())
     form.first_paths.emplace_back(cell_at(row, reading.column));
   return form;

@@ -1,5 +1,5 @@
 // Reads a list of images, with their labels if it has any. The list's form comes from its text
-// (list_form.h). The disk is consulted only to find the files, and to explain why they are missing.
+// (list_form.h). The disk is consulted only to find the files (listed_files.h).
 
 #include <algorithm>
 #include <optional>
@@ -10,83 +10,46 @@
 #include "core/support/text.h"
 #include "core/support/unicode.h"
 #include "data/sources/file_set.h"
-#include "data/sources/list_form.h"
-#include "data/sources/table_rows.h"
+#include "data/sources/lists/listed_files.h"
+#include "data/sources/lists/table_rows.h"
 
 namespace passl {
 namespace {
 
 namespace fs = std::filesystem;
 
-bool is_utf8(std::string_view text) {
-  return std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; }) ||
-         as_valid_text(text) == text;
+/// Returns the column with this heading, or else with this number from 1. Refuses any other.
+size_t column_named(const std::string& list, const ListForm& form, const std::string& name) {
+  const std::vector<std::string>& header = form.header;
+  auto found = std::ranges::find(header, name);
+  if (found == header.end()) found = std::ranges::find(header, lowercase(name), lowercase);
+  if (found != header.end()) return found - header.begin();
+  const size_t columns = std::max(header.size(), form.first_row.size());
+  for (size_t column = 0; column < columns; ++column) {
+    if (name == std::to_string(column + 1)) return column;
+  }
+  reject("{} has no column '{}'. {}", list, name,
+         header.empty()
+             ? fmt::format("Add a header, such as path,label,{}, or give a number from 1 to {}.",
+                           name, columns)
+             : "Its columns are " + as_valid_text(join(header)) + ".");
 }
 
-bool leads_to_file(const fs::path& base, std::string_view cell) {
-  std::error_code ignored;
-  return !cell.empty() && fs::is_regular_file(base / expand_home(std::string(cell)), ignored);
-}
-
-/// Says why a path that was written on Windows may lead nowhere here. Returns null for any other.
-const char* foreign_spelling(std::string_view cell) {
-  if (cell.find('\\') != std::string_view::npos)
-    return "Its backslashes do not separate folders here. Replace them with slashes.";
-  return is_utf8(cell) ? nullptr
-                       : "Its name is not UTF-8, so the list is probably in another encoding, such "
-                         "as Windows-1252. Save it as UTF-8 (\"CSV UTF-8\" in Excel).";
-}
-
-/// Says how the list was read if its text allows another reading, and what settles the matter.
-std::string other_readings(const ListForm& form, std::string_view example) {
-  if (form.has_other_images) {
-    return fmt::format(
-        " Column {} was taken for the paths. To use another, head it with the word path.",
-        form.path_column + 1);
+/// Says why the list gives no labels by itself.
+std::string label_obstacle(const ListForm& form) {
+  if (form.label_columns.empty()) return "it has no column of them; head one with the word label";
+  std::vector<std::string> choices;
+  for (const size_t column :
+       std::span(form.label_columns).first(std::min<size_t>(8, form.label_columns.size()))) {
+    const bool is_headed = column < form.header.size() && !form.header[column].empty();
+    choices.push_back(
+        is_headed ? form.header[column]
+                  : fmt::format("{} (as in '{}')", column + 1,
+                                column < form.first_row.size() ? form.first_row[column] : ""));
   }
-  if (form.path_column > 0) {
-    return fmt::format(
-        " The lines were split at '{}'. If that is a part of the paths, put them in quotes, or "
-        "make "
-        "the word path the first line.",
-        form.separator == '\t' ? "\\t" : std::string(1, form.separator));
-  }
-  if (example.find_first_of(",; ") == std::string_view::npos) return "";
-  return " If the lines have a column before the path, add a header with the same separator, such "
-         "as label,path.";
-}
-
-/// Returns the folder that relative paths start from: the list's own, unless more of the first
-/// files are found from the current one. Refuses a list of which none is found.
-fs::path find_base(const fs::path& list, const ListForm& form) {
-  const auto found_from = [&](const fs::path& base) {
-    return std::ranges::count_if(
-        form.first_paths, [&](const std::string& cell) { return leads_to_file(base, cell); });
-  };
-  const auto beside_list = found_from(list.parent_path());
-  if (found_from(fs::current_path()) > beside_list) return fs::current_path();
-  if (beside_list > 0) return list.parent_path();
-
-  if (std::ranges::all_of(form.first_paths, &std::string::empty)) {
-    reject("{} names no images: {}. A list needs a path on each line.", list.string(),
-           form.leading_rows > 0 ? "there are no paths below its header" : "it is empty");
-  }
-  if (!form.has_image_endings) {
-    reject(
-        "{} is neither a folder nor a list of images, a tar shard, a pack, an IDX images file or "
-        "one of CIFAR's binary files. A list needs a column of paths with their endings, set apart "
-        "by commas, semicolons or tabs.",
-        list.string());
-  }
-  const auto image = std::ranges::find_if(form.first_paths, has_image_extension);
-  const std::string example = image != form.first_paths.end() ? *image : "";
-  const char* spelling = foreign_spelling(example);
-  reject("none of the first images in {} exists, such as {}. {}", list.string(),
-         as_valid_text(example),
-         spelling != nullptr
-             ? spelling
-             : "Give paths from the list's own folder, from the current one, or in full." +
-                   other_readings(form, example));
+  return fmt::format(
+      "they could be in column {}; head one with the word label, or name it with --label-column",
+      as_valid_text(join(choices, " or ")));
 }
 
 /// Collects the paths and labels from the rows of a list.
@@ -95,24 +58,21 @@ class ListReader {
   ListReader(const fs::path& list, const Decoding& decoding)
       : list_(list.string()),
         decoding_(decoding),
-        form_(find_list_form(list)),
-        base_(find_base(list, form_)),
+        form_(find_list_form(list, decoding.version)),
+        files_(list, form_, decoding.hints.root),
         labels_(decoding.version) {
-    if (!form_.label_column)
-      labels_.obstruct("it has no column of them; head one with the word label");
+    if (!decoding.hints.label_column.empty()) {
+      label_column_ = column_named(list_, form_, decoding.hints.label_column);
+    } else if (form_.label_columns.size() == 1) {
+      label_column_ = form_.label_columns.front();
+    } else {
+      labels_.obstruct(label_obstacle(form_));
+    }
   }
 
   /// Makes `read` append each image's cell in the column with this heading to `cells`.
   void collect(const std::string& heading, std::vector<std::string>& cells) {
-    const std::vector<std::string>& header = form_.header;
-    auto found = std::ranges::find(header, heading);
-    if (found == header.end()) found = std::ranges::find(header, lowercase(heading), lowercase);
-    if (found == header.end()) {
-      reject("{} has no column '{}'. {}", list_, heading,
-             header.empty() ? "Add a header, such as path,label," + heading + "."
-                            : "Its columns are " + as_valid_text(join(header)) + ".");
-    }
-    collected_column_ = found - header.begin();
+    collected_column_ = column_named(list_, form_, heading);
     collected_ = &cells;
   }
 
@@ -133,9 +93,9 @@ class ListReader {
     Labels labels = labels_.finish();
     if (labels.classes.size() > 10 && std::ssize(labels.classes) == paths_.size()) {
       labels = {.obstacle = fmt::format("every row has its own value in column {}",
-                                        form_.label_column.value_or(0) + 1)};
+                                        label_column_.value_or(0) + 1)};
     }
-    return NamedFiles::open(base_,
+    return NamedFiles::open(files_.base(),
                             {.paths = std::move(paths_),
                              .labels = std::move(labels),
                              .omissions = std::move(omissions_)},
@@ -145,7 +105,7 @@ class ListReader {
  private:
   /// A file without an ending looks like a title or a heading, and must not be dropped as one.
   void check_leading_row(const TableRows& row) const {
-    if (!leads_to_file(base_, row[form_.path_column])) return;
+    if (!files_.has_file(files_.path_in(row[form_.path_column]))) return;
     reject(
         "{}:{}: '{}' could be a heading, or the file of that name. If it is an image, put a header "
         "above it, with the word path over that column. Otherwise reword it.",
@@ -153,22 +113,18 @@ class ListReader {
   }
 
   void add_row(const TableRows& row) {
-    const std::string_view cell = row[form_.path_column];
-    if (row.has_open_quote() || cell.find('\n') != std::string_view::npos)
+    const std::string cell = files_.path_in(row[form_.path_column]);
+    if (row.has_open_quote() || cell.find('\n') != std::string::npos)
       reject("{}:{}: a quote is not closed. Close it or remove it.", list_, row.line());
-    if (!has_image_extension(cell) && !leads_to_file(base_, cell)) {
+    if (!has_image_extension(cell) && !files_.has_file(cell)) {
       omissions_.add({.kind = "lines that name no image",
                       .remedy = "A path needs its ending.",
                       .example = fmt::format("line {} of {}", row.line(), list_)});
       return;
     }
     check_spelling(cell, row.line());
-    if (cell.starts_with("~/")) {
-      paths_.add(expand_home(std::string(cell)).native());
-    } else {
-      paths_.add(cell);
-    }
-    if (form_.label_column) add_label(row[*form_.label_column], row.line());
+    paths_.add(cell);
+    if (label_column_) add_label(row[*label_column_], row.line());
     if (collected_ != nullptr) collected_->emplace_back(row[collected_column_]);
   }
 
@@ -177,7 +133,7 @@ class ListReader {
   void check_spelling(std::string_view cell, int64_t line) {
     const char* spelling = has_foreign_files_ ? nullptr : foreign_spelling(cell);
     if (spelling == nullptr) return;
-    has_foreign_files_ = leads_to_file(base_, cell);
+    has_foreign_files_ = files_.has_file(cell);
     if (has_foreign_files_) {
       spelling_error_.clear();
     } else if (spelling_error_.empty()) {
@@ -198,7 +154,8 @@ class ListReader {
   std::string list_;
   Decoding decoding_;
   ListForm form_;
-  fs::path base_;
+  ListedFiles files_;
+  std::optional<size_t> label_column_;
   NameTable paths_;
   LabelMaker labels_;
   Omissions omissions_;

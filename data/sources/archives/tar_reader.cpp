@@ -1,4 +1,4 @@
-#include "data/sources/tar_reader.h"
+#include "data/sources/archives/tar_reader.h"
 
 #include <bit>
 #include <clocale>
@@ -10,11 +10,23 @@
 #include "core/graph/tensor_type.h"
 #include "core/support/error.h"
 #include "core/support/files.h"
+#include "data/codecs/decode.h"
+#include "data/sources/archives/gzip_file.h"
 
 namespace passl {
 namespace {
 
 constexpr int64_t kTarBlock = 512;
+constexpr int64_t kUnknownLength = INT64_MAX;
+
+la_ssize_t read_inflated(archive* reader, void* file, const void** bytes) try {
+  const std::string_view block = static_cast<GzipFile*>(file)->next_block();
+  *bytes = block.data();
+  return std::ssize(block);
+} catch (const std::exception& error) {
+  archive_set_error(reader, EIO, "%s", error.what());
+  return -1;
+}
 
 /// Switches this thread to the C locale for its lifetime, so that libarchive leaves the bytes of
 /// names as they are.
@@ -44,11 +56,26 @@ TarReader::TarReader(const std::filesystem::path& path, int64_t start)
       archive_(archive_read_new(), archive_read_free) {
   if (!file_ || lseek(fileno(file_.get()), start, SEEK_SET) < 0)
     reject("cannot read {}: {}", path.string(), last_system_error());
-  archive_read_support_format_tar(archive_.get());
-  archive_read_set_format_option(archive_.get(), "tar", "read_concatenated_archives", "1");
+  choose_format();
   // The reads are small, because most of them are followed by a seek.
   if (archive_read_open_fd(archive_.get(), fileno(file_.get()), 4 * kTarBlock) != ARCHIVE_OK)
     damaged("it does not begin like a tar file");
+}
+
+TarReader::TarReader(std::filesystem::path path, GzipFile& inflated)
+    : path_(std::move(path)),
+      length_(kUnknownLength),
+      start_(0),
+      file_(nullptr, std::fclose),
+      archive_(archive_read_new(), archive_read_free) {
+  choose_format();
+  if (archive_read_open(archive_.get(), &inflated, nullptr, read_inflated, nullptr) != ARCHIVE_OK)
+    damaged("it does not begin like a gzipped tar file");
+}
+
+void TarReader::choose_format() {
+  archive_read_support_format_tar(archive_.get());
+  archive_read_set_format_option(archive_.get(), "tar", "read_concatenated_archives", "1");
 }
 
 bool TarReader::next(TarMember& member) {
@@ -75,6 +102,12 @@ bool TarReader::next(TarMember& member) {
               .offset = start_ + archive_filter_bytes(archive_.get(), 0),
               .size = archive_entry_size(entry),
               .is_sparse = archive_entry_sparse_count(entry) > 0};
+    if (length_ == kUnknownLength && member.size > kMostDecodedBytes) {
+      reject(
+          "{} holds {}, which is over the 2 GB that a file in a compressed archive may have. "
+          "Unpack the archive.",
+          path_.string(), member.name);
+    }
     if (!member.is_sparse && member.size > length_ - member.offset) damaged("it is cut short");
     end_of_members_ =
         member.is_sparse ? length_ : member.offset + ceil_div(member.size, kTarBlock) * kTarBlock;
@@ -91,6 +124,7 @@ std::string TarReader::content(int64_t size) {
 // After its members, an archive has two blocks of zeros and then pads its last record. Any more
 // zeros are the sign of a download that preallocated the file and did not finish.
 void TarReader::check_end() const {
+  if (length_ == kUnknownLength) return;  // gzip has a checksum
   constexpr int64_t kUsualRecord = 20 * kTarBlock;
   const int64_t aligned_record = int64_t{1} << std::min(20, std::countr_zero<uint64_t>(length_));
   if (length_ - end_of_members_ > 2 * kTarBlock + std::max(kUsualRecord, aligned_record))

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "data/sources/text_lines.h"
+#include "data/sources/lists/text_lines.h"
 
 /// Splits the lines of a delimited text file, such as CSV, into cells.
 namespace passl {
@@ -14,6 +14,14 @@ class TableRows {
   static constexpr char kWholeLine = '\n';
   /// With this separator, a line is split only at its last space, as in "a b.jpg 3".
   static constexpr char kLastSpace = ' ';
+  /// These two split columns that are aligned by spaces: where two or more stand together, which
+  /// lets a cell hold single ones, or at every run of them.
+  static constexpr char kWideGaps = '\1';
+  static constexpr char kAllGaps = '\2';
+
+  static bool splits_at_spaces(char separator) {
+    return separator == kLastSpace || separator == kWideGaps || separator == kAllGaps;
+  }
 
   TableRows(const std::filesystem::path& path, char separator)
       : lines_(path), separator_(separator) {}

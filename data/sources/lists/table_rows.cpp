@@ -1,4 +1,4 @@
-#include "data/sources/table_rows.h"
+#include "data/sources/lists/table_rows.h"
 
 #include <algorithm>
 #include <array>
@@ -54,7 +54,7 @@ void TableRows::take_quoted(std::string_view& line, std::string& cell) {
     cell += line.substr(0, quote);
     if (quote == std::string_view::npos) {
       line = {};
-      if (separator_ == kWholeLine) return;
+      if (separator_ == kWholeLine || splits_at_spaces(separator_)) return;
       has_open_quote_ = !lines_.next(line);
       if (has_open_quote_) return;
       cell += '\n';
@@ -73,6 +73,17 @@ void TableRows::split(std::string_view line) {
     const size_t space = std::min(line.rfind(' '), line.size());
     new_cell() = trimmed(line.substr(0, space));
     if (space < line.size()) new_cell() = trimmed(line.substr(space));
+    return;
+  }
+  if (splits_at_spaces(separator_)) {
+    for (line = trimmed(line); !line.empty();) {
+      std::string& cell = new_cell();
+      if (line.starts_with('"')) take_quoted(line, cell);
+      const size_t end =
+          std::min({line.find(separator_ == kWideGaps ? "  " : " "), line.find('\t'), line.size()});
+      cell += trimmed(line.substr(0, end));
+      line = trimmed(line.substr(end));
+    }
     return;
   }
   for (;;) {
