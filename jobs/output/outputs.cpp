@@ -44,13 +44,11 @@ bool is_ours(const fs::path& file, OutputKind kind) {
     case OutputKind::pickle: return start.starts_with(kPickleStart);
     case OutputKind::features: return rows_of_our_npy(file).has_value();
     case OutputKind::preview: return start.find(kSheetMark) != std::string::npos;
-    case OutputKind::pack: return false;
+    case OutputKind::pack:
+    case OutputKind::labels: return false;
     case OutputKind::scores: return start.starts_with("checkpoint,linear_top1,");
     case OutputKind::confusion: return start.starts_with("checkpoint,class,");
     case OutputKind::predictions: return start.starts_with("checkpoint,path,class,linear,knn");
-    case OutputKind::labels:
-      return start.starts_with("path,label,confidence\n") ||
-             start.starts_with("path,label,confidence,p_");
     case OutputKind::findings:
       return start.starts_with("path,duplicate_group,outlier_score,cluster,");
     case OutputKind::exploration_page: return is_exploration_page(read_start(file, 1024));
@@ -67,8 +65,9 @@ fs::path claim_output(const std::string& path, OutputKind kind, const char* flag
   if (fs::is_directory(file, ignored) || !file.has_filename())
     reject("{} is the folder {}. Name a file.", flag, path);
   if (is_there(file) && !is_ours(file, kind)) {
+    const bool is_never_replaced = kind == OutputKind::pack || kind == OutputKind::labels;
     reject("{} would overwrite {}, which is there already{}. Remove it, or choose another name.",
-           flag, path, kind == OutputKind::pack ? "" : " and is no earlier output of this kind");
+           flag, path, is_never_replaced ? "" : " and is no earlier output of this kind");
   }
   make_writable_folder(file.parent_path());
   return file;

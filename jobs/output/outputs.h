@@ -23,7 +23,7 @@ enum class OutputKind : uint8_t {
   confusion,
   predictions,
   comparison_page,
-  labels,
+  labels,  // never replaced, because people correct the labels in it
   findings,
   exploration_page,
 };

@@ -26,6 +26,7 @@ class Classify : public CommandTest {
   }
 
   void expect_right_labels(const std::string& model) const {
+    std::filesystem::remove(scratch / "labels.csv");
     const Exit done = run(predicting(model));
     ASSERT_EQ(done.status, 0) << done.err;
     EXPECT_THAT(done.out, mentions(R"("calibrated":true)"));
@@ -118,6 +119,10 @@ TEST_F(Classify, ASavedProbeGivesThePredictionsThatWereScored) {
                  "would overwrite");
   scratch.write("mine.csv", "path,label\n");
   expect_refusal(predicting("probe.safetensors", "mine.csv"), "would overwrite");
+  const std::string corrected = "path,label,confidence\nval/red/17.ppm,blue,0.900000\n";
+  scratch.write("corrected.csv", corrected);
+  expect_refusal(predicting("probe.safetensors", "corrected.csv"), "would overwrite");
+  EXPECT_EQ(content("corrected.csv"), corrected);
 }
 
 TEST_F(Classify, ExploringKeepsASelectionThatSomeoneHasLabelled) {

@@ -62,6 +62,7 @@ def predictions(work, model):
         "--probabilities",
     )
     rows = rows_of(work / "labels.csv")
+    (work / "labels.csv").unlink()
     probabilities = np.array([[float(row[f"p_{name}"]) for name in NAMES] for row in rows])
     assert [row["label"].removeprefix("'") for row in rows] == [
         NAMES[best] for best in probabilities.argmax(1)
