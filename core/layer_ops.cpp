@@ -30,6 +30,17 @@ int64_t tokens_in_each(const TensorType& type) {
   return type.rows() / type.shape[0];
 }
 
+Tensor select_tokens(op::SelectTokens how, Tensor x, Tensor places, int64_t tokens) {
+  const int64_t selected = places.type().columns();
+  check_if_present(places, {master_type(x.dtype()), {x.shape()[0], selected}},
+                   "the places of tokens");
+  const int64_t given = tokens_in_each(x.type());
+  require(how.scatters ? selected == given && selected <= tokens : selected <= given,
+          "{} places do not fit {}", selected, to_string(x.type()));
+  return x.graph->add(how, {x, places},
+                      {{x.dtype(), {x.shape()[0], tokens, x.type().columns()}}})[0];
+}
+
 }  // namespace
 
 Tensor fused_linear(Tensor x, const LinearLayer& layer) {
@@ -52,8 +63,11 @@ Tensor fused_linear(Tensor x, const LinearLayer& layer) {
   check_if_present(layer.bias, {master, {weight[0]}}, "a linear layer's bias");
   check_if_present(layer.scale, {master, {shape.back()}}, "a linear layer's scale");
   check_if_present(layer.residual, result, "a linear layer's residual");
+  check_if_present(layer.kept, {master, {shape[0], 1}}, "a linear layer's factor for each image");
   const op::Linear linear{.activation = layer.activation, .gated = layer.gated};
-  return x.graph->add(linear, {x, layer.weight, layer.bias, layer.scale, layer.residual}, {result})
+  return x.graph
+      ->add(linear, {x, layer.weight, layer.bias, layer.scale, layer.residual, layer.kept},
+            {result, {}})
       .front();
 }
 
@@ -79,7 +93,8 @@ Tensor global_response_norm(Tensor x, Tensor scale, Tensor shift, double epsilon
   const Extents in(x.type());
   const auto pixels = static_cast<double>(in.pixels());
   const Tensor wide = cast(x, master_type(x.dtype()));
-  const Tensor lengths = pow(average_pool(wide * wide) * pixels, 0.5);  // [N, C]
+  // These are [N, C]. The floor keeps the root's gradient finite for a channel of zeros.
+  const Tensor lengths = pow(at_least(average_pool(wide * wide) * pixels, 1e-30), 0.5);
   const Tensor mean = affine(row_sums(lengths), 1 / static_cast<double>(in.channels), epsilon);
   const Tensor factors = lengths * pow(mean, -1) * scale + 1.0;
   // The gradient of pooling repeats an image's row for each of its pixels, divided by their number.
@@ -102,7 +117,7 @@ Tensor attention(Tensor qkv, int64_t heads, Tensor cosines, Tensor sines) {
             to_string(cosines.type()), to_string(sines.type()), shape[1], head_width);
   }
   return qkv.graph
-      ->add(op::Attention{.heads = heads}, {qkv, cosines, sines}, {{qkv.dtype(), shape}})
+      ->add(op::Attention{.heads = heads}, {qkv, cosines, sines}, {{qkv.dtype(), shape}, {}})
       .front();
 }
 
@@ -126,6 +141,14 @@ Tensor slice_tokens(Tensor x, int64_t first, const Shape& shape) {
               shape[0] == x.shape()[0] && result.columns() == x.type().columns(),
           "{} has no slice {} from token {}", to_string(x.type()), to_string(result), first);
   return x.graph->add(op::SpliceTokens{.first = first}, {x, {}, {}}, {result}).front();
+}
+
+Tensor gather_tokens(Tensor x, Tensor places) {
+  return select_tokens({}, x, places, places.type().columns());
+}
+
+Tensor scatter_tokens(Tensor x, Tensor places, int64_t tokens) {
+  return select_tokens({.scatters = true}, x, places, tokens);
 }
 
 }  // namespace passl

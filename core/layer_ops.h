@@ -2,7 +2,7 @@
 
 // The notation for the layers of transformers and ConvNeXts, which extends that of core/ops.h. The
 // operations' structs give the exact arithmetic. Results have the type of x, and weights have its
-// master type. None of these functions has a gradient yet, and asking for one is an error.
+// master type.
 
 #include "core/graph/graph.h"
 #include "core/operations/linear.h"
@@ -17,11 +17,11 @@ struct LinearLayer {
   bool gated = false;
   Tensor scale{};     // [K]
   Tensor residual{};  // like the result
+  Tensor kept{};      // [N, 1]
 };
-/// activation(x * transpose(weight) + bias) * scale + residual. A weight [K, C] turns x [..., C]
-/// into
-/// [..., K]. A weight [K, P, P, C] turns each P x P patch of x [N, H, W, C] into a pixel of
-/// [N, H / P, W / P, K].
+/// activation(x * transpose(weight) + bias) * scale * kept + residual. A weight [K, C] turns x
+/// [..., C] into [..., K]. A weight [K, P, P, C] turns each P x P patch of x [N, H, W, C] into a
+/// pixel of [N, H / P, W / P, K].
 Tensor fused_linear(Tensor x, const LinearLayer& layer);
 
 /// Normalises each row of x [..., C], and applies scale [C] and shift [C].
@@ -46,5 +46,10 @@ Tensor join_tokens(Tensor x, Tensor prefix, Tensor positions);
 /// Takes consecutive tokens of each image of x [N, ..., C], from number `first` on. `shape` is that
 /// of the result, such as [N, C] for one token or [N, H, W, C] for a map of H * W tokens.
 Tensor slice_tokens(Tensor x, int64_t first, const Shape& shape);
+
+/// Takes the tokens at `places` [N, K] from each image of x [N, ..., C], which gives [N, K, C].
+Tensor gather_tokens(Tensor x, Tensor places);
+/// Puts the tokens of x [N, K, C] at `places` [N, K] among zeros, which gives [N, tokens, C].
+Tensor scatter_tokens(Tensor x, Tensor places, int64_t tokens);
 
 }  // namespace passl

@@ -5,18 +5,35 @@
 namespace passl {
 namespace {
 
-/// Each row of `target` must sum to 1.
-Tensor soft_cross_entropy(Tensor logits, Tensor target) {
+/// Returns the loss of each row. Each row of `target` must sum to 1.
+Tensor row_cross_entropy(Tensor logits, Tensor target) {
   const Tensor total = row_log_sum_exp(logits);
-  return mean(total - row_sums(logits * target));
+  return total - row_sums(logits * target);
+}
+
+Tensor soft_cross_entropy(Tensor logits, Tensor target) {
+  return mean(row_cross_entropy(logits, target));
+}
+
+Tensor smoothed(Tensor target, double smoothing) {
+  return affine(target, 1 - smoothing, smoothing / static_cast<double>(target.type().columns()));
 }
 
 }  // namespace
 
 Tensor cross_entropy(Tensor logits, Tensor labels, double smoothing) {
-  const auto classes = static_cast<double>(logits.type().columns());
-  return soft_cross_entropy(logits,
-                            affine(one_hot(logits, labels), 1 - smoothing, smoothing / classes));
+  return soft_cross_entropy(logits, smoothed(one_hot(logits, labels), smoothing));
+}
+
+Tensor mixed_cross_entropy(Tensor logits, Tensor labels, Tensor other_labels, Tensor shares,
+                           double smoothing) {
+  const Tensor own = one_hot(logits, labels);
+  return soft_cross_entropy(
+      logits, smoothed(own + (one_hot(logits, other_labels) - own) * shares, smoothing));
+}
+
+Tensor weighted_cross_entropy(Tensor logits, Tensor target, Tensor weights) {
+  return sum(row_cross_entropy(logits, target) * weights) / static_cast<double>(logits.shape()[0]);
 }
 
 // Cross-entropy is linear in its target. So each view's logits are compared just once, with the

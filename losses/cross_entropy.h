@@ -11,6 +11,15 @@ namespace passl {
 /// `smoothing` is the share of each target that is spread evenly over all classes.
 Tensor cross_entropy(Tensor logits, Tensor labels, double smoothing = 0);
 
+/// Acts like `cross_entropy` for mixed images. `shares`, [batch, 1], is the part of each image that
+/// comes from one with the label in `other_labels`.
+Tensor mixed_cross_entropy(Tensor logits, Tensor labels, Tensor other_labels, Tensor shares,
+                           double smoothing);
+
+/// Sums each image's tokens with `weights`, [batch, tokens, 1], and returns the mean over the
+/// batch. `logits` and the distributions in `target` are [batch, tokens, prototypes].
+Tensor weighted_cross_entropy(Tensor logits, Tensor target, Tensor weights);
+
 /// Returns SwAV's and DINO's loss. `targets[i]` is a distribution for view i, which the logits of
 /// every other view must predict. All tensors are [batch, prototypes], and there may be more logits
 /// than targets. The result is the mean over the batch and over those pairs of views.

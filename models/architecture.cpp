@@ -27,6 +27,11 @@ void Blocks::begin(std::string name) {
   names_.push_back(std::move(name));
 }
 
+TokenFeatures Architecture::forward_masked(const Scope& /*scope*/, Blocks& /*blocks*/,
+                                           Tensor /*images*/, const PatchMask& /*mask*/) const {
+  throw std::logic_error("only a transformer's patches can be masked");
+}
+
 std::vector<std::string> architecture_names() {
   std::vector<std::string> names;
   for (const ArchitectureFamily& family : architecture_families())

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -20,14 +21,34 @@ struct Features {
   Tensor pooled;  // [images, features]
 };
 
+/// How a transformer turns an image into tokens.
+struct TokenLayout {
+  int64_t patch_size;
+  int64_t prefix;  // the tokens that precede the patches, such as the class token
+  /// Whether a token carries its position with it, so that others can be left out.
+  bool can_drop_tokens;
+};
+
+/// Keeps some patches of each image from a transformer. Either tensor may be absent.
+struct PatchMask {
+  Tensor kept{};    // [images, count]: the places of the only tokens to encode, the prefix included
+  Tensor hidden{};  // [images, patches, 1]: 1 for a patch that a mask token replaces, and else 0
+};
+
+/// What a transformer computes from masked images.
+struct TokenFeatures {
+  Tensor tokens;  // [images, tokens, features], the prefix included
+  Tensor pooled;  // [images, features]
+};
+
 /// Divides a backbone's forward pass into consecutive, named blocks. A pipeline is cut only between
 /// blocks, and activations are recomputed block by block.
 class Blocks {
  public:
   /// A network that is not the student's has blocks of its own, which no pipeline cuts. With
   /// `is_undivided`, all of it counts as part of the student's first block, where the pixels are.
-  explicit Blocks(Graph& graph, bool is_undivided = false)
-      : graph_(&graph), is_undivided_(is_undivided) {}
+  explicit Blocks(Graph& graph, bool is_undivided = false, int pixels = -1)
+      : graph_(&graph), is_undivided_(is_undivided), pixels_(pixels) {}
 
   /// Starts the next block. Every operation and variable belongs to it until the next call.
   void begin(std::string name);
@@ -40,12 +61,16 @@ class Blocks {
   void add_stage(Tensor map) { stages_.push_back(map); }
   const std::vector<Tensor>& stages() const { return stages_; }
 
+  /// The Tensor::id of the images before their normalisation, by which passes can share work.
+  int pixels() const { return pixels_; }
+
   /// The names of the blocks so far, indexed by Section::block.
   const std::vector<std::string>& names() const { return names_; }
 
  private:
   Graph* graph_;
   bool is_undivided_;
+  int pixels_;
   std::vector<std::string> names_;
   std::vector<Tensor> stages_;
 };
@@ -84,8 +109,10 @@ class Architecture {
   /// The key of the recipe's `backbone` section that freezes layers, for use in messages.
   virtual std::string_view freezing_key() const { return "name"; }
 
-  /// Whether every operation of `forward` has a gradient. If not, it serves only for inference.
-  virtual bool can_be_trained() const { return true; }
+  /// Only a transformer has one, and only a transformer needs `forward_masked`.
+  virtual std::optional<TokenLayout> token_layout() const { return std::nullopt; }
+  virtual TokenFeatures forward_masked(const Scope& scope, Blocks& blocks, Tensor images,
+                                       const PatchMask& mask) const;
 
   virtual ImageSizes image_sizes() const { return {}; }
 

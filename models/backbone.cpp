@@ -38,7 +38,7 @@ TensorType Backbone::input_type(int64_t images, DType master) const {
           {images, input_.height, input_.width, input_.channels()}};
 }
 
-Features Backbone::forward(const Scope& network, Blocks& blocks, Tensor images) const {
+std::pair<Scope, Tensor> Backbone::begin(const Scope& network, Tensor images) const {
   require(architecture_ != nullptr, "the backbone has no architecture");
   Trace& trace = network.trace();
   // Whatever prepared the images, such as MoCo's regrouping, runs with the first block.
@@ -47,8 +47,12 @@ Features Backbone::forward(const Scope& network, Blocks& blocks, Tensor images) 
   const auto& [mean, deviation] = input_.normalization;
   const Tensor normalized =
       standardize(images, {.mean = mean, .deviation = deviation}, trace.activation);
-  const Scope scope =
-      (has_fixed_statistics_ ? network.with_fixed_statistics() : network) / kBackboneScope;
+  return {(has_fixed_statistics_ ? network.with_fixed_statistics() : network) / kBackboneScope,
+          normalized};
+}
+
+Features Backbone::forward(const Scope& network, Blocks& blocks, Tensor images) const {
+  const auto [scope, normalized] = begin(network, images);
   const Features result = architecture_->forward(scope, blocks, normalized);
   blocks.end();
   return result;
@@ -57,7 +61,7 @@ Features Backbone::forward(const Scope& network, Blocks& blocks, Tensor images) 
 Features Backbone::features(const Scope& network, Tensor images) const {
   Trace& trace = network.trace();
   const size_t earlier_observations = trace.observations.size();
-  Blocks blocks(trace.graph);
+  Blocks blocks(trace.graph, /*is_undivided=*/false, images.id);
   const Features result = forward(network, blocks, images);
   const bool is_full_size = images.shape() == input_type(images.shape()[0]).shape;
   if (!is_full_size) trace.observations.resize(earlier_observations);
@@ -65,6 +69,16 @@ Features Backbone::features(const Scope& network, Tensor images) const {
     trace.features = result.pooled;
     trace.featured_images = images;
   }
+  return result;
+}
+
+TokenFeatures Backbone::masked_features(const Scope& network, Tensor images,
+                                        const PatchMask& mask) const {
+  Trace& trace = network.trace();
+  Blocks blocks(trace.graph, /*is_undivided=*/false, images.id);
+  const auto [scope, normalized] = begin(network, images);
+  const TokenFeatures result = architecture_->forward_masked(scope, blocks, normalized, mask);
+  if (!trace.features && network.role() == Role::student) trace.features = result.pooled;
   return result;
 }
 
@@ -112,7 +126,8 @@ Backbone::Summary Backbone::summarize() const {
   for (const Variable& variable : trace.variables.all()) {
     summary.has_batch_norm |= variable.kind == VariableKind::statistic;
     summary.has_trainable_weights |= variable.region == Region::parameters;
-    summary.has_fixed_weights |= variable.region == Region::fixed;
+    summary.has_fixed_weights |=
+        variable.region == Region::fixed && variable.kind == VariableKind::norm_scale;
   }
   return summary;
 }

@@ -49,6 +49,8 @@ class Backbone {
     return features(network, images).pooled;
   }
 
+  /// Acts like `features` with some patches masked. The architecture must have a token layout.
+  TokenFeatures masked_features(const Scope& network, Tensor images, const PatchMask& mask) const;
   /// Returns the pooled features, and the maps of all stages from the first to the last.
   std::pair<Tensor, std::vector<Tensor>> features_and_stages(const Scope& network,
                                                              Tensor images) const;
@@ -71,7 +73,7 @@ class Backbone {
   bool has_batch_norm() const { return summary_.has_batch_norm; }
   /// Whether any layer learns. None does if the recipe freezes the whole backbone.
   bool has_trainable_weights() const { return summary_.has_trainable_weights; }
-  /// Whether the recipe freezes any layer.
+  /// Whether the recipe freezes any block. A fixed patch projection or table of positions is none.
   bool has_fixed_weights() const { return summary_.has_fixed_weights; }
 
  private:
@@ -87,6 +89,8 @@ class Backbone {
     bool has_fixed_weights = false;
   };
 
+  /// Returns the backbone's scope in a network, and the normalised images.
+  std::pair<Scope, Tensor> begin(const Scope& network, Tensor images) const;
   Features forward(const Scope& network, Blocks& blocks, Tensor images) const;
   Summary summarize() const;
 

@@ -42,13 +42,17 @@ Tensor Head::operator()(const Scope& scope, Tensor x) const {
   return ending == bare ? x : batch_norm(next(), x, {.is_affine = ending == norm});
 }
 
+Head::Ending read_ending(Options& options, std::string_view key, Head::Ending fallback) {
+  return options.pick(key, {"bare", "norm", "norm_without_affine"}, fallback);
+}
+
 Head read_head(Options& options, const RunFacts& facts, Head paper) {
   paper.hidden = options.integer("hidden_dim", {0, kWidest}, default_size(paper.hidden, facts));
   paper.dim = options.integer("dim", {1, kWidest}, default_size(paper.dim, facts));
   paper.layers = options.integer("head_layers", {1, 16}, {paper.layers});
   paper.bias = read_bias(options, "head_bias", paper.bias);
   paper.hidden_norm = options.flag("head_norm", {paper.hidden_norm});
-  paper.ending = options.pick("head_ending", {"bare", "norm", "norm_without_affine"}, paper.ending);
+  paper.ending = read_ending(options, "head_ending", paper.ending);
   paper.init = options.pick("head_init", {"pytorch", "he", "xavier", "normal_0.01", "normal_0.02"},
                             paper.init);
   return paper;

@@ -35,6 +35,8 @@ struct Head {
 /// `head_init`. The head of the method's paper supplies their defaults.
 Head read_head(Options& options, const RunFacts& facts, Head paper);
 
+Head::Ending read_ending(Options& options, std::string_view key, Head::Ending fallback);
+
 /// Reads the keys `predictor_dim` and `predictor_bias`, for a head of two layers whose input and
 /// output are as wide as the projector's output. By default, its hidden layer is `width` times as
 /// wide as the projector's.

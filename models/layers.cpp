@@ -8,20 +8,19 @@
 #include "core/ops.h"
 
 namespace passl {
-namespace {
 
-Init weight_init(LinearInit init, double inputs, double outputs) {
+Init weight_init(LinearInit init, int64_t inputs, int64_t outputs) {
+  const auto fan_in = static_cast<double>(inputs);
   switch (init) {
-    case LinearInit::he: return {Init::normal, std::sqrt(2 / inputs)};
-    case LinearInit::xavier: return {Init::uniform, std::sqrt(6 / (inputs + outputs))};
+    case LinearInit::he: return {Init::normal, std::sqrt(2 / fan_in)};
+    case LinearInit::xavier:
+      return {Init::uniform, std::sqrt(6 / static_cast<double>(inputs + outputs))};
     case LinearInit::normal_01: return {Init::normal, 0.01};
     case LinearInit::normal_02: return {Init::normal, 0.02};
     case LinearInit::pytorch: break;
   }
-  return {Init::uniform, 1 / std::sqrt(inputs)};
+  return {Init::uniform, 1 / std::sqrt(fan_in)};
 }
-
-}  // namespace
 
 Tensor conv2d(const Scope& scope, Tensor x, const ConvOptions& options) {
   const auto [filters, size, stride, init] = options;
@@ -60,13 +59,15 @@ Tensor batch_norm(const Scope& scope, Tensor x, const NormOptions& options) {
 Tensor linear(const Scope& scope, Tensor x, const LinearOptions& options) {
   const int64_t inputs = x.type().columns();
   const int64_t outputs = options.outputs;
-  const Init start =
-      weight_init(options.init, static_cast<double>(inputs), static_cast<double>(outputs));
+  const Init start = weight_init(options.init, inputs, outputs);
   const bool is_map = x.shape().size() == 4;
   const Tensor weight =
       is_map ? scope.parameter("weight", VariableKind::conv_weight, {outputs, 1, 1, inputs}, start)
              : scope.parameter("weight", VariableKind::linear_weight, {outputs, inputs}, start);
-  const Tensor y = cast(conv(cast(x, scope.trace().activation), weight), scope.trace().master);
+  x = cast(x, scope.trace().activation);
+  const Tensor y =
+      cast(x.shape().size() == 3 ? fused_linear(x, {.weight = weight}) : conv(x, weight),
+           scope.trace().master);
   if (!options.with_bias) return y;
   return y + scope.parameter("bias", VariableKind::bias, {outputs},
                              options.init == LinearInit::pytorch ? start : Init{});
@@ -81,7 +82,8 @@ Tensor dense(const Scope& scope, Tensor x, const DenseOptions& options) {
   const int64_t inputs = x.type().columns();
   const int64_t outputs = options.outputs * (options.is_gated ? 2 : 1);
   const int64_t patch = options.patch;
-  const Init start{Init::normal, kDenseDeviation};
+  const Init start =
+      weight_init(options.init, inputs * std::max<int64_t>(patch * patch, 1), outputs);
   const Tensor weight =
       patch > 0 ? scope.parameter("weight", VariableKind::conv_weight,
                                   {outputs, patch, patch, inputs}, start)
@@ -93,7 +95,8 @@ Tensor dense(const Scope& scope, Tensor x, const DenseOptions& options) {
                           .activation = options.activation,
                           .gated = options.is_gated,
                           .scale = options.scale,
-                          .residual = options.residual});
+                          .residual = options.residual,
+                          .kept = options.kept});
 }
 
 Tensor layer_norm(const Scope& scope, Tensor x, double epsilon) {
@@ -116,6 +119,24 @@ Tensor global_response_norm(const Scope& scope, Tensor x, double epsilon) {
   const Tensor scale = scope.parameter("weight", VariableKind::norm_scale, vector, {});
   const Tensor shift = scope.parameter("bias", VariableKind::norm_shift, vector, {});
   return global_response_norm(x, scale, shift, epsilon);
+}
+
+DropPath::DropPath(const Scope& network, double rate, int64_t blocks, int64_t branches_each)
+    : branches_each_(branches_each) {
+  if (rate == 0 || blocks == 1 || network.role() != Role::student || !network.trace().draw) return;
+  factors_ = network.trace().draw(
+      {blocks * branches_each, 1}, [=](Random& random, std::span<double> factors) {
+        for (int64_t branch = 0; branch < std::ssize(factors); ++branch) {
+          const int64_t block = branch / branches_each;
+          const double chance = rate * static_cast<double>(block) / static_cast<double>(blocks - 1);
+          factors[branch] = random.chance(chance) ? 0 : 1 / (1 - chance);
+        }
+      });
+}
+
+Tensor DropPath::operator()(const Scope& scope, int64_t block, int64_t branch) const {
+  if (!factors_ || block == 0 || scope.has_fixed_weights()) return {};
+  return slice_tokens(factors_, block * branches_each_ + branch, {factors_.shape()[0], 1});
 }
 
 }  // namespace passl

@@ -44,20 +44,22 @@ enum class LinearInit : uint8_t {
   normal_02,  // normal, with standard deviation 0.02
 };
 
+Init weight_init(LinearInit init, int64_t inputs, int64_t outputs);
+
 struct LinearOptions {
   int64_t outputs = 0;
   bool with_bias = true;
   LinearInit init = LinearInit::pytorch;
 };
-/// Maps [rows, inputs] to [rows, outputs]. Given a feature map, it maps each cell, and is stored as
-/// a 1x1 convolution. It multiplies at the activations' precision, and returns the master type.
+/// Maps [rows, inputs] to [rows, outputs], or tokens likewise. Given a feature map, it maps each
+/// cell, and is stored as a 1x1 convolution. It multiplies at the activations' precision, and
+/// returns the master type.
 Tensor linear(const Scope& scope, Tensor x, const LinearOptions& options);
 
 /// Maps [batch, features] to logits, [batch, classes], by the network's layer "classifier".
 Tensor classifier(const Scope& network, Tensor features, int64_t classes);
 
-// The remaining layers are those of transformers and ConvNeXts. They keep the type of x, and have
-// no gradients.
+// The remaining layers are those of transformers and ConvNeXts. They keep the type of x.
 
 /// The standard deviation of the normal distribution that their weights are drawn from.
 constexpr double kDenseDeviation = 0.02;
@@ -72,6 +74,8 @@ struct DenseOptions {
   bool is_gated = false;
   Tensor scale{};     // [outputs], applied after the activation
   Tensor residual{};  // added last
+  Tensor kept{};      // from DropPath
+  LinearInit init = LinearInit::normal_02;
 };
 /// A linear layer over the last dimension of `x`, fused with the steps that follow it.
 Tensor dense(const Scope& scope, Tensor x, const DenseOptions& options);
@@ -85,5 +89,20 @@ Tensor depthwise_conv2d(const Scope& scope, Tensor x, int64_t size);
 
 /// ConvNeXt V2's global response normalisation of `x`, which is [images, height, width, channels].
 Tensor global_response_norm(const Scope& scope, Tensor x, double epsilon);
+
+/// Stochastic depth (Huang et al., 2016): each image skips each residual branch of the student at
+/// random. The probability grows evenly from 0 in the first block to `rate` in the last.
+class DropPath {
+ public:
+  DropPath(const Scope& network, double rate, int64_t blocks, int64_t branches_each);
+
+  /// Returns each image's factor on a branch, [images, 1], or nothing if no image skips it. A block
+  /// whose scope has fixed weights is never skipped.
+  Tensor operator()(const Scope& scope, int64_t block, int64_t branch = 0) const;
+
+ private:
+  Tensor factors_;  // [images, branches, 1]
+  int64_t branches_each_;
+};
 
 }  // namespace passl

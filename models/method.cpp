@@ -29,6 +29,7 @@ constexpr auto kMethods = std::to_array<MethodEntry>({
     {"vicreg", make_vicreg},
     {"dino", make_dino},
     {"nnclr", make_nnclr},
+    {"mae", make_mae},
     {"distill", make_distill},
     {"supervised", make_supervised},
 });

@@ -23,6 +23,8 @@ struct RunFacts {
   InputFormat input{};           // of the full-size views
   TeacherOpener open_teacher{};  // may be empty, if the recipe is only being checked
 
+  std::optional<TokenLayout> tokens{};  // if the backbone is a transformer
+
   Clock clock() const { return {total_steps / steps_per_epoch, steps_per_epoch}; }
 };
 

@@ -53,6 +53,27 @@ std::vector<double> resize_weights(int64_t from, int64_t to, PositionResize rule
   return weights;
 }
 
+std::vector<double> sine_cosine_table(PositionTable table, int64_t leading, Grid grid,
+                                      int64_t width) {
+  const int64_t frequencies = width / 4;
+  std::vector<double> values((leading + grid.cells()) * width);
+  for (int64_t cell = 0; cell < grid.cells(); ++cell) {
+    for (const int64_t half : {0, 1}) {
+      const bool tells_column = (half == 0) == (table == PositionTable::mae);
+      const auto place =
+          static_cast<double>(tells_column ? cell % grid.columns : cell / grid.columns);
+      double* const sines = &values[(leading + cell) * width + half * 2 * frequencies];
+      for (int64_t k = 0; k < frequencies; ++k) {
+        const double angle =
+            place / std::pow(1e4, static_cast<double>(k) / static_cast<double>(frequencies));
+        sines[k] = std::sin(angle);
+        sines[frequencies + k] = std::cos(angle);
+      }
+    }
+  }
+  return values;
+}
+
 std::vector<double> rotary_angles(Grid grid, int64_t head_width, double base) {
   const int64_t frequencies = head_width / 4;
   std::vector<double> angles;

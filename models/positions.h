@@ -1,5 +1,5 @@
 // The numbers that tell a transformer where its patches lie: the weights that resize a learned
-// table of positions, and the angles of rotary positions.
+// table of positions, the fixed tables of sines and cosines, and the angles of rotary positions.
 #pragma once
 
 #include <cstdint>
@@ -26,6 +26,18 @@ enum class PositionResize : uint8_t {
 
 /// Returns the matrix [to, from] that resizes one axis of a table, as PyTorch's `interpolate` does.
 std::vector<double> resize_weights(int64_t from, int64_t to, PositionResize rule);
+
+/// Where a table of positions comes from. The last two are fixed, and hold sines and cosines.
+enum class PositionTable : uint8_t {
+  learned,
+  mae,      // the first half of the channels tells the column, and the second half the row
+  moco_v3,  // the other way round
+};
+
+/// Returns a fixed table, [leading + cells, width], whose first `leading` rows are zeros. `width`
+/// must be a multiple of 4.
+std::vector<double> sine_cosine_table(PositionTable table, int64_t leading, Grid grid,
+                                      int64_t width);
 
 /// Returns DINOv3's angles, [cells, head_width / 2]. The first half of a row turns with the patch's
 /// vertical place, from -1 to 1, and the second half with its horizontal place. In each half, the

@@ -26,6 +26,12 @@ Scope Scope::with_fixed_statistics() const {
   return same;
 }
 
+Scope Scope::network() const {
+  Scope root = *this;
+  root.prefix_.clear();
+  return root;
+}
+
 Scope Scope::as_frozen_teacher() const {
   Scope same = with_fixed_weights();
   same.fixed_region_ = Region::frozen_teacher;

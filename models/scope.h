@@ -3,18 +3,24 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "core/graph/graph.h"
+#include "core/support/random.h"
 
 namespace passl {
 
 /// After each step, a running statistic moves this share of the way towards the mean of the values
 /// that were observed for it. PyTorch's batch-norm calls this rate its `momentum`.
 constexpr double kStatisticUpdateRate = 0.1;
+
+/// Fills one image's numbers, which start as zeros. It must take all of its randomness from
+/// `random`.
+using Draw = std::function<void(Random& random, std::span<double> numbers)>;
 
 /// The graph and the variables that result from running a model on symbolic tensors.
 struct Trace {
@@ -34,8 +40,12 @@ struct Trace {
   std::vector<Observation> observations;
   /// The first pooled features that the student's backbone computed, [batch, features].
   Tensor features;
-  /// The images that those are the features of.
+  /// The images that those are the features of. It is absent if some of their patches were masked.
   Tensor featured_images;
+  /// Lets a layer make random choices, as Step::draw does. It is empty outside of a training step.
+  std::function<Tensor(const Shape& each, Draw)> draw;
+  /// What the frozen first blocks of an architecture made of some images, by their Tensor::id.
+  std::map<std::pair<const void*, int>, Tensor> frozen_outputs;
   /// This rank holds the variables of the blocks from `first_block` to `last_block`, numbered as in
   /// Section::block. Only a pipeline stage holds fewer than all of them.
   int first_block = 0;
@@ -87,6 +97,8 @@ class Scope {
   /// Returns this scope with weights that learn, but with batch-norm that keeps to its running
   /// statistics. Those lie in Region::fixed.
   Scope with_fixed_statistics() const;
+  /// Returns the scope of the whole network that this one is part of.
+  Scope network() const;
   /// Returns this scope for a model that has its own files, and lies in Region::frozen_teacher.
   Scope as_frozen_teacher() const;
   /// Returns this teacher's scope with batch-norm that does not measure the batch, but uses a
@@ -113,6 +125,7 @@ class Scope {
   }
   Trace& trace() const { return *trace_; }
   Role role() const { return role_; }
+  bool has_fixed_weights() const { return has_fixed_weights_; }
   int64_t norm_groups() const { return norm_groups_; }
 
  private:

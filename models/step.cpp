@@ -7,6 +7,17 @@
 
 namespace passl {
 
+Step::Step(Trace& trace, Backbone backbone, Groups groups, int64_t held_images, LocalViews local)
+    : trace_(trace),
+      backbone_(std::move(backbone)),
+      groups_(groups),
+      held_images_(held_images > 0 ? held_images : groups.images),
+      local_(local) {
+  trace.draw = [this](const Shape& each, Draw choose) {
+    return draw("layers." + std::to_string(inputs_.draws.size()), each, std::move(choose));
+  };
+}
+
 Tensor Step::read_by_image(const Variable& held) {
   Variable whole = held;
   whole.type.shape.front() = groups_.images;
@@ -43,6 +54,15 @@ Tensor Step::labels() {
   inputs_.labels =
       &trace_.variables.declare("labels", {trace_.master, {held_images_, 1}}, Region::exchange);
   return read_by_image(*inputs_.labels);
+}
+
+Tensor Step::draw(const std::string& name, const Shape& each, Draw draw) {
+  TensorType type{trace_.master, each};
+  type.shape.insert(type.shape.begin(), held_images_);
+  const Variable& variable = trace_.variables.declare(
+      "drawn." + std::to_string(inputs_.draws.size()), type, Region::exchange);
+  inputs_.draws.push_back({.variable = &variable, .name = name, .draw = std::move(draw)});
+  return read_by_image(variable);
 }
 
 Tensor Step::scheduled(Schedule schedule) {

@@ -44,15 +44,19 @@ class Step {
     Schedule schedule;
   };
 
+  /// Random numbers that the host draws for each image, and sends to the device before each step.
+  struct Drawn {
+    const Variable* variable;
+    std::string name;
+    Draw draw;
+  };
+
   /// The input variables hold `held_images` images, which is this rank's share of the batch. With
   /// 0, they hold the whole batch.
   Step(Trace& trace, Backbone backbone, Groups groups, int64_t held_images = 0,
-       LocalViews local = {})
-      : trace_(trace),
-        backbone_(std::move(backbone)),
-        groups_(groups),
-        held_images_(held_images > 0 ? held_images : groups.images),
-        local_(local) {}
+       LocalViews local = {});
+  Step(const Step&) = delete;
+  Step& operator=(const Step&) = delete;
 
   // The batch. The loader makes only what a method asks for.
 
@@ -67,6 +71,10 @@ class Step {
   Tensor image_numbers();
   /// Each image's class, [batch, 1].
   Tensor labels();
+  /// Returns [batch, each...]: numbers that `draw` makes anew for each image in each step. They
+  /// depend only on the seed, `name`, the step and the image's place in the batch, so several calls
+  /// with one name can describe the same choice.
+  Tensor draw(const std::string& name, const Shape& each, Draw draw);
   /// The number of batch-norm groups in the batch.
   int64_t groups() const { return groups_.count; }
 
@@ -115,6 +123,7 @@ class Step {
   /// The graph's inputs whose first dimension runs over the images of the batch.
   const std::vector<Tensor>& sources_by_image() const { return inputs_.by_image; }
   const std::vector<Scheduled>& schedules() const { return inputs_.schedules; }
+  const std::vector<Drawn>& draws() const { return inputs_.draws; }
   Tensor watched() const { return requests_.watched; }
   const std::vector<Variable>& unit_rows() const { return requests_.unit_rows; }
   /// The schedule is empty if the method does not move a teacher.
@@ -129,6 +138,7 @@ class Step {
     const Variable* labels = nullptr;
     std::vector<Tensor> by_image;
     std::vector<Scheduled> schedules;
+    std::vector<Drawn> draws;
   };
 
   /// What the trainer must do after the loss and its gradients are computed.

@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include "models/pretrained/anchor.h"
+#include "recipe/backbone_defaults.h"
 #include "recipe/composition.h"
 
 namespace passl {
@@ -58,6 +59,19 @@ void default_to_adamw(Setting& given, std::vector<Decision>& decisions) {
   decide("optimizer.weight_decay", "0.0001", "too little to wear pretrained weights down");
 }
 
+/// Without labels or a teacher, a few thousand images can refine a large transformer's last blocks,
+/// but not all of them. Dropped paths would only shake the features off their anchor.
+void default_to_few_blocks(Setting& given) {
+  const Setting* method = given.find("method.name");
+  if (!names_vit(given) ||
+      (method != nullptr && (method->value == "supervised" || method->value == "distill")))
+    return;
+  for (const auto& [key, value] :
+       {std::pair{"backbone.frozen_blocks", "auto"}, {"backbone.drop_path", "0"}}) {
+    if (!is_set_by_user(given, key)) apply(text_override(key, value, kContinuationOrigin), given);
+  }
+}
+
 /// Has the backbone wait for the heads, and then warm up for as long again.
 Schedule read_waiting(Options& section, Clock clock) {
   const double fitted = std::min(1.0, static_cast<double>(clock.epochs) / 10);
@@ -83,9 +97,11 @@ std::map<std::string, double> read_rate_scales(Options& section, const Backbone&
       "lr_scale", kNonNegative,
       {default_rate_scale(method), "of optimizer.lr, for the backbone's last block"});
   const auto last = static_cast<double>(backbone.block_names().size() - 1);
-  const double fitted = std::round(100 * std::pow(0.5, 1 / std::max(last, 1.0))) / 100;
-  const double decay = section.number("layer_decay", kFraction,
-                                      {fitted, "the first block gets half of the last one's rate"});
+  const int ratio = backbone.architecture().token_layout() ? 20 : 2;
+  const double fitted = std::round(100 * std::pow(1.0 / ratio, 1 / std::max(last, 1.0))) / 100;
+  const double decay = section.number(
+      "layer_decay", kFraction,
+      {fitted, fmt::format("the first block gets 1/{} of the last one's rate", ratio)});
   std::map<std::string, double> scales;
   for (const auto& [name, block] : backbone.blocks_of_weights())
     scales[name] = top * std::pow(decay, last - block);
@@ -103,6 +119,8 @@ bool is_continuation(const Setting& given) {
 
 Setting with_continuation_defaults(Setting given, std::vector<Decision>& decisions) {
   default_to_adamw(given, decisions);
+  default_to_few_blocks(given);
+
   // The recipes for ImageNet and CIFAR-10, in subfolders, have schedules that suit their own
   // length.
   const Setting* epochs = given.child("epochs");

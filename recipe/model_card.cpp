@@ -132,12 +132,14 @@ void put_setting(Setting& map, const char* key, Setting value) {
 
 }  // namespace
 
-ModelCard read_model(Options& root, Options& data, int typical_side, const PixelFacts& facts) {
-  const Size size =
-      read_size(data, "image_size",
-                {std::min(typical_side, kPapersImageSize),
-                 fmt::format("the images' shorter side is typically {} px; at most {}",
-                             typical_side, kPapersImageSize)});
+ModelCard read_model(Options& root, Options& data, int typical_side, ImageSizes sizes,
+                     const PixelFacts& facts) {
+  const int64_t side = std::min(typical_side, kPapersImageSize) / sizes.multiple * sizes.multiple;
+  const Size size = read_size(
+      data, "image_size",
+      {static_cast<int>(std::max(side, sizes.smallest)),
+       fmt::format("the images' shorter side is typically {} px; at most {}{}", typical_side,
+                   kPapersImageSize, sizes.multiple > 1 ? ", in whole patches" : "")});
   const ViewFormat format = view_format_of(size, read_pixels(data, facts));
   return read_card(root, data, format, read_normalization(data, format.pixels, facts),
                    default_preprocess(format, typical_side));

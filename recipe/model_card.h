@@ -51,7 +51,8 @@ struct PixelFacts {
 
 /// Reads a recipe's `backbone` section, and the keys of `data` that describe the backbone's input.
 /// Keys that are left out are fitted to the images, whose shorter side is usually `typical_side`.
-ModelCard read_model(Options& root, Options& data, int typical_side, const PixelFacts& facts);
+ModelCard read_model(Options& root, Options& data, int typical_side, ImageSizes sizes,
+                     const PixelFacts& facts);
 
 /// Parses the value of --range, which is "LOW,HIGH".
 Interval parse_range(const std::string& text);

@@ -12,6 +12,7 @@
 #include "core/support/text.h"
 #include "data/augment/transforms.h"
 #include "data/dataset.h"
+#include "recipe/backbone_defaults.h"
 #include "recipe/composition.h"
 #include "recipe/continuation.h"
 #include "train/optimizer/schedule.h"
@@ -54,22 +55,37 @@ void check_teacher_range(Options& root, const Method& method, const PixelFormat&
                   own[1]));
 }
 
-void check_backbone_can_learn(Options& root, const Backbone& backbone) {
-  if (backbone.architecture().can_be_trained()) return;
-  root.section("backbone")
-      .refuse("name",
-              "only ResNets can be trained. Use resnet18 or resnet50, and no starting weights of "
-              "another architecture. passl_probe, passl_embed and passl_export do take this one");
+/// Returns the sizes that the recipe's backbone takes, when its images have about this side.
+ImageSizes backbone_image_sizes(const Setting& given, int side) {
+  Resolution ignored;
+  Options backbone = Options(given, ignored).section("backbone");
+  const std::vector<std::string> names = architecture_names();
+  return read_architecture(backbone.choice("name", names, {names.front()}), backbone,
+                           {.height = side})
+      ->image_sizes();
+}
+
+void warn_of_partial_patches(Options& options, const char* key, Size size,
+                             const Backbone& backbone) {
+  const int64_t patch = backbone.architecture().image_sizes().multiple;
+  if (size.height % patch != 0 || size.width % patch != 0)
+    options.remark(
+        key,
+        fmt::format("the backbone sees only whole patches of {} px, and not the pixels left over",
+                    patch));
 }
 
 /// Reads the paths of the data, the backbone, and how images are prepared for it. Returns the
 /// format of a full-size view.
-ViewFormat read_inputs(Options& root, const Circumstances& circumstances, Recipe& recipe) {
+ViewFormat read_inputs(Options& root, const Setting& given, const Circumstances& circumstances,
+                       Recipe& recipe) {
   Options data = root.section("data");
   recipe.data.train = read_path(data, "train");
   recipe.data.val = read_path(data, data.layout_key("val"));
-  const ModelCard card = read_model(root, data, circumstances.typical_side, circumstances.pixels);
-  if (circumstances.takes_steps) check_backbone_can_learn(root, card.backbone);
+  const ModelCard card =
+      read_model(root, data, circumstances.typical_side,
+                 backbone_image_sizes(given, circumstances.typical_side), circumstances.pixels);
+  warn_of_partial_patches(data, "image_size", card.view_format().size, card.backbone);
   recipe.training.backbone = card.backbone;
   recipe.data.preprocess = card.preprocess;
   Decoding& decoding = recipe.data.decoding;
@@ -124,7 +140,8 @@ RunFacts read_length(Options& root, const Circumstances& circumstances, bool con
           .steps_per_epoch = recipe.clock.steps_per_epoch,
           .classes = classes,
           .input = recipe.training.backbone.input(),
-          .open_teacher = circumstances.takes_steps ? circumstances.open_teacher : nullptr};
+          .open_teacher = circumstances.takes_steps ? circumstances.open_teacher : nullptr,
+          .tokens = recipe.training.backbone.architecture().token_layout()};
 }
 
 /// Only a classifier can be trained on a backbone that is wholly frozen.
@@ -157,15 +174,22 @@ LabelSettings read_labels(Options data, const Recipe& recipe) {
   return labels;
 }
 
-LocalCrops read_local_crops(Options options, Size full, bool are_allowed) {
+LocalCrops read_local_crops(Options options, Size full, const Backbone& backbone,
+                            bool are_allowed) {
   LocalCrops local{.count = options.integer("count", {0, 64}, {0})};
   if (local.count == 0) {
     for (const char* key : {"size", "scale"}) options.unused(key, "there are no local crops");
     return local;
   }
   if (!are_allowed) options.refuse("count", "this method takes only two views. Use 0");
-  const int side = std::max(1, std::min(full.height, full.width) * 96 / 224);
-  local.size = read_size(options, "size", {side, "as 96 is to 224"});
+  const auto [smallest, patch] = backbone.architecture().image_sizes();
+  const int64_t side = (std::min(full.height, full.width) * 96 / 224 + patch / 2) / patch * patch;
+  local.size = read_size(options, "size",
+                         {static_cast<int>(std::max(side, smallest)),
+                          patch > 1 ? "as 96 is to 224, in whole patches" : "as 96 is to 224"});
+  if (std::min(local.size.height, local.size.width) < smallest)
+    options.refuse("size", fmt::format("this backbone needs at least {} pixels", smallest));
+  warn_of_partial_patches(options, "size", local.size, backbone);
   local.area =
       read_interval(options, "scale", {.low = 0, .high = 1, .excludes_low = true}, {0.05, 0.14});
   return local;
@@ -176,7 +200,8 @@ void read_views(Options data, const ViewFormat& format, const Circumstances& cir
                 Recipe& recipe) {
   const bool allows_local =
       !circumstances.takes_steps || recipe.training.method->takes_local_views();
-  const LocalCrops local = read_local_crops(data.section("local_crops"), format.size, allows_local);
+  const LocalCrops local = read_local_crops(data.section("local_crops"), format.size,
+                                            recipe.training.backbone, allows_local);
   recipe.training.local_views = {local.count, local.size.height, local.size.width};
   recipe.data.augment = TransformList(data, "augment", {}, format, local);
 }
@@ -222,7 +247,7 @@ void read_training(Options& root, const Setting& given, const ViewFormat& format
   training.optimizer = read_optimizer(root.section("optimizer"), facts.batch_size, recipe.clock);
   training.rate = read_schedule(root.section("schedule"), training.optimizer.rate, recipe.clock);
   read_continuation(root, given, recipe.clock, training);
-  recipe.seed = root.integer("seed", kNonNegative, {0});
+  training.seed = recipe.seed = root.integer("seed", kNonNegative, {0});
   recipe.device = read_device(root, given, circumstances.fast_bf16, circumstances.find_gpus);
   training.precision = recipe.device.precision;
   training.scales_loss = recipe.device.scales_loss;
@@ -341,17 +366,22 @@ void keep_resolution(Resolution resolution, Recipe& recipe) {
 
 }  // namespace
 
+Setting with_fitting_defaults(const Setting& composed, std::vector<Decision>& decisions) {
+  // A continuation gives its own reason for its optimiser.
+  if (std::vector<Decision> ignored; is_continuation(composed))
+    return with_continuation_defaults(with_backbone_defaults(composed, ignored), decisions);
+  return with_backbone_defaults(composed, decisions);
+}
+
 Recipe read_recipe(const Setting& composed, const Circumstances& circumstances) {
   Resolution resolution;
-  const Setting given = is_continuation(composed)
-                            ? with_continuation_defaults(composed, resolution.decisions)
-                            : composed;
+  const Setting given = with_fitting_defaults(composed, resolution.decisions);
   Options root(given, resolution);
   // Asking for these sections first puts them at the top of config.yaml, in this order.
   for (const char* key : {"method", "backbone", "data", "optimizer", "schedule"}) root.section(key);
 
   Recipe recipe;
-  const ViewFormat format = read_inputs(root, circumstances, recipe);
+  const ViewFormat format = read_inputs(root, given, circumstances, recipe);
   read_training(root, given, format, circumstances, recipe);
   read_loading(root.section("data"), circumstances, recipe);
   const std::string method = resolution.settings.find("method.name")->value;

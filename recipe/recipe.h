@@ -80,6 +80,10 @@ struct Recipe {
   std::set<std::string> layout_keys{};
 };
 
+/// Replaces the method's defaults with those for the recipe's backbone and for its starting
+/// weights, as `read_recipe` does first. Each choice is added to `decisions`.
+Setting with_fitting_defaults(const Setting& composed, std::vector<Decision>& decisions);
+
 /// Reads every key of `composed`, and refuses bad values and unknown keys. It must already hold
 /// its defaults and overrides: see `complete` in recipe/composition.h.
 Recipe read_recipe(const Setting& composed, const Circumstances& circumstances);

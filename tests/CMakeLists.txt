@@ -63,7 +63,10 @@ endforeach()
 add_executable(passl_hub_fetch hub/fetch.cpp)
 target_link_libraries(passl_hub_fetch PRIVATE passl_weights)
 target_compile_options(passl_hub_fetch PRIVATE -O1)
-foreach(name classifiers dicom exports formats hub pages probes public_models tutorial)
+add_executable(passl_record_steps outside/record_steps.cpp)
+target_link_libraries(passl_record_steps PRIVATE passl_checks)
+target_compile_options(passl_record_steps PRIVATE -O1)
+foreach(name classifiers dicom exports formats hub pages probes public_models transformers tutorial)
   add_test(NAME Outside.${name}
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/outside/run ${CMAKE_CURRENT_SOURCE_DIR}/outside/test_${name}.py)
   set_tests_properties(Outside.${name} PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77 COST 50

@@ -4,8 +4,9 @@
 
 namespace passl {
 
-Feed::Feed(const Step& step, Trace& trace, std::vector<op::ColorAugment> color_augments)
-    : step_(step), color_augments_(std::move(color_augments)) {
+Feed::Feed(const Step& step, Trace& trace, std::vector<op::ColorAugment> color_augments,
+           uint64_t seed)
+    : step_(step), color_augments_(std::move(color_augments)), seed_(seed) {
   if (color_augments_.empty() || !trace.holds(0)) return;
   for (const Variable* view : step.views()) {
     settings_.push_back(&trace.variables.declare(
@@ -28,6 +29,20 @@ void Feed::send(HostTransfers& transfers, const Batch& batch) const {
     transfers.send_loaded(*settings_[view], batch.views.at(first + view));
   if (const Variable* labels = step_.label_input())
     transfers.send_loaded(*labels, batch.views.back());
+}
+
+void Feed::send_draws(HostTransfers& transfers, int64_t index, int64_t first_image) const {
+  for (const Step::Drawn& drawn : step_.draws()) {
+    const TensorType& type = drawn.variable->type;
+    const Random of_step = Random(seed_).at("drawn").at(drawn.name).at(index);
+    const int64_t each = type.elements() / type.shape[0];
+    std::vector<double> numbers(type.elements());
+    for (int64_t row = 0; row < type.shape[0]; ++row) {
+      Random random = of_step.at(first_image + row);
+      drawn.draw(random, std::span(numbers).subspan(row * each, each));
+    }
+    transfers.send(*drawn.variable, encode(numbers, type.dtype));
+  }
 }
 
 std::unique_ptr<Graph> Feed::graph(const Stages& stages) const {

@@ -32,6 +32,8 @@ struct TrainingSettings {
   /// Whether the loss is scaled. An fp16 recipe sets this, and keeps it when it is checked in
   /// another precision.
   bool scales_loss = false;
+  /// Decides the masks, the dropped paths and whatever else a method draws.
+  uint64_t seed = 0;
 };
 
 /// How a step's work is divided. It changes time and memory, and the result only by rounding.

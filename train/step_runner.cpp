@@ -20,6 +20,7 @@ void StepRunner::compute_gradients(int64_t index, const Batch& batch) {
   if (ProcessGroup* const process_group = any_process_group()) process_group->set_step(index + 1);
   plan_.update_strategy().before_gradients(*store_, index);
   plan_.feed().send(*transfers_, batch);
+  plan_.feed().send_draws(*transfers_, index, plan_.partition().own().first);
   for (const Step::Scheduled& scalar : plan_.method_schedules())
     transfers_->send(*scalar.variable, scalar.schedule(index));
   for (const auto& executor : plan_.programs().gradients) executor->run();

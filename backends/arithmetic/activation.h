@@ -33,4 +33,20 @@ PASSL_HOST_DEVICE inline float activate(op::Linear::Activation activation, float
   return x;
 }
 
+/// The derivative of `activate`.
+PASSL_HOST_DEVICE inline float slope_of(op::Linear::Activation activation, float x) {
+  if (activation == op::Linear::identity) return 1;
+  if (activation == op::Linear::gelu)
+    return normal_integral(x) + x * 0.39894228F * exponential(-0.5F * x * x);
+
+  // The others are x times the sigmoid of some u. `growth` is x times the derivative of u.
+  const bool is_cubic = activation == op::Linear::tanh_gelu;
+  const float linear =
+      x * (is_cubic ? 1.59576912F : (activation == op::Linear::quick_gelu ? 1.702F : 1));
+  const float cubic = is_cubic ? linear * 0.044715F * x * x : 0;
+  const float growth = linear + 3 * cubic;
+  const float sigmoid = 1 / (1 + exponential(-linear - cubic));
+  return sigmoid * (1 + growth * (1 - sigmoid));
+}
+
 }  // namespace passl::arithmetic

@@ -30,7 +30,12 @@ Kernel prepare(const op::Linear& op, const Operation& operation);
 Kernel prepare(const op::LayerNorm& op, const Operation& operation);
 Kernel prepare(const op::DepthwiseConv& op, const Operation& operation);
 Kernel prepare(const op::SpliceTokens& op, const Operation& operation);
+Kernel prepare(const op::SelectTokens& op, const Operation& operation);
 Kernel prepare(const op::Attention& op, const Operation& operation);
+Kernel prepare(const op::LinearGrad& op, const Operation& operation);
+Kernel prepare(const op::LayerNormGrad& op, const Operation& operation);
+Kernel prepare(const op::DepthwiseConvGrad& op, const Operation& operation);
+Kernel prepare(const op::AttentionGrad& op, const Operation& operation);
 
 // pooling.cpp
 Kernel prepare(const op::MaxPool& op, const Operation& operation);

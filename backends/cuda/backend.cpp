@@ -65,6 +65,7 @@ CudaBackend::CudaBackend(const Gpu& gpu, const GpuSettings& settings, const Devi
       device_{gpu.index, compute_.get(), properties_.multiProcessorCount},
       planner_(device_, properties_, settings),
       blas_(compute_.get(), settings.tf32),
+      attention_(planner_.handle(), device_, blas_, settings),
       memory_in_use_(held_by_others(properties_)) {}
 
 std::string CudaBackend::description() const {
@@ -104,6 +105,9 @@ Kernel CudaBackend::prepare(const Operation& operation) {
   Kernel kernel = visit(operation.op, [&]<class Kind>(const Kind& op) {
     if constexpr (std::is_same_v<Kind, op::MatMul>) {
       return blas_.prepare(op, operation);
+    } else if constexpr (std::is_same_v<Kind, op::Attention> ||
+                         std::is_same_v<Kind, op::AttentionGrad>) {
+      return attention_.prepare(op, operation);
     } else if constexpr (requires { cuda::prepare(op, operation, device_, planner_); }) {
       return cuda::prepare(op, operation, device_, planner_);
     } else if constexpr (requires { cuda::prepare(op, operation, device_, blas_); }) {

@@ -4,6 +4,7 @@
 // stream.
 
 #include "backends/cuda/blas.h"
+#include "backends/cuda/cudnn/attention.h"
 #include "backends/cuda/cudnn/conv_planner.h"
 
 namespace passl::cuda {
@@ -30,6 +31,7 @@ class CudaBackend final : public Backend {
 
   const Device& device() const { return device_; }
   const ConvPlanner& planner() const { return planner_; }
+  const AttentionPlanner& attention_planner() const { return attention_; }
 
  private:
   /// The public constructor delegates to this one, so that the GPU is current while the members are
@@ -43,6 +45,7 @@ class CudaBackend final : public Backend {
   Device device_;
   ConvPlanner planner_;
   Blas blas_;
+  AttentionPlanner attention_;
   size_t memory_in_use_;
 };
 

@@ -70,20 +70,22 @@ Kernel Blas::prepare(const op::MatMul& op, const Operation& operation) const {
 }
 
 void Blas::multiply(const MatrixProducts& products, const void* a, const void* b, float* y) const {
-  const auto [dtype, count, rows, columns, depth, transpose_b, a_stride] = products;
+  const auto [dtype, count, rows, columns, depth, transpose_a, transpose_b, a_stride, b_stride,
+              accumulates] = products;
   const cudaDataType type = factor_type(dtype);
+  const int64_t a_row = transpose_a ? rows : depth;
   const int64_t b_row = transpose_b ? depth : columns;
   const float alpha = 1;
-  const float beta = 0;
+  const float beta = accumulates ? 1 : 0;
   if (count == 1) {
-    PASSL_CUBLAS(cublasGemmEx_64, handle_.get(), form(transpose_b), CUBLAS_OP_N, columns, rows,
-                 depth, &alpha, b, type, b_row, a, type, depth, &beta, y, CUDA_R_32F, columns,
+    PASSL_CUBLAS(cublasGemmEx_64, handle_.get(), form(transpose_b), form(transpose_a), columns,
+                 rows, depth, &alpha, b, type, b_row, a, type, a_row, &beta, y, CUDA_R_32F, columns,
                  CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
     return;
   }
-  PASSL_CUBLAS(cublasGemmStridedBatchedEx_64, handle_.get(), form(transpose_b), CUBLAS_OP_N,
-               columns, rows, depth, &alpha, b, type, b_row, depth * columns, a, type, depth,
-               a_stride, &beta, y, CUDA_R_32F, columns, rows * columns, count, CUBLAS_COMPUTE_32F,
+  PASSL_CUBLAS(cublasGemmStridedBatchedEx_64, handle_.get(), form(transpose_b), form(transpose_a),
+               columns, rows, depth, &alpha, b, type, b_row, b_stride, a, type, a_row, a_stride,
+               &beta, y, CUDA_R_32F, columns, rows * columns, count, CUBLAS_COMPUTE_32F,
                CUBLAS_GEMM_DEFAULT);
 }
 

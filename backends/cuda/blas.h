@@ -10,15 +10,18 @@ struct cublasContext;
 namespace passl::cuda {
 
 /// Describes `count` products a[rows, depth] * b[depth, columns] = y[rows, columns] of row-major
-/// matrices. The matrices of b, and those of y, follow each other without gaps.
+/// matrices. The matrices of y follow each other without gaps.
 struct MatrixProducts {
   DType dtype;  // of a and b
   int64_t count = 1;
   int64_t rows;
   int64_t columns;
   int64_t depth;
+  bool transpose_a = false;  // if so, a is stored as [depth, rows]
   bool transpose_b = false;  // if so, b is stored as [columns, depth]
   int64_t a_stride = 0;      // the elements from the start of one matrix of a to the next
+  int64_t b_stride = depth * columns;
+  bool accumulates = false;  // whether the products are added to y
 };
 
 /// Computes matrix products whose sums and results are in fp32.

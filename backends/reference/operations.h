@@ -29,6 +29,11 @@ struct Call {
   }
 };
 
+/// Returns an element of an optional operand, or `otherwise` if the operand is absent.
+inline double element_or(std::span<const double> optional, int64_t index, double otherwise) {
+  return optional.empty() ? otherwise : optional[index];
+}
+
 // images.cpp
 void run(const op::Standardize& op, const Call& call);
 void run(const op::Conv& op, const Call& call);
@@ -48,10 +53,17 @@ void run(const op::MergeGroups& op, const Call& call);
 
 // layers.cpp
 void run(const op::Linear& op, const Call& call);
+void run(const op::LinearGrad& op, const Call& call);
 void run(const op::LayerNorm& op, const Call& call);
+void run(const op::LayerNormGrad& op, const Call& call);
 void run(const op::DepthwiseConv& op, const Call& call);
+void run(const op::DepthwiseConvGrad& op, const Call& call);
+
+// tokens.cpp
 void run(const op::SpliceTokens& op, const Call& call);
+void run(const op::SelectTokens& op, const Call& call);
 void run(const op::Attention& op, const Call& call);
+void run(const op::AttentionGrad& op, const Call& call);
 
 // color_augment.cpp
 void run(const op::ColorAugment& op, const Call& call);

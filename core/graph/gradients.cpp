@@ -36,6 +36,7 @@ class Backward {
     add_term(loss, [&] { return scale ? scale : graph_.constant(loss.type(), {1}); });
     for (size_t i = forward.size(); i-- > 0;) {
       const Node& node = forward[i];
+      current_ = i;
       if (terms_[node.outputs.front().id].empty()) continue;
       graph_.enter({.block = node.section.block, .is_backward = true});
       visit(node.op, [&](const auto& op) { rule(op, node); });
@@ -76,6 +77,19 @@ class Backward {
   void add_term_from(Tensor input, const Op& op, const std::vector<Tensor>& operands) {
     add_term(input, [&] { return graph_.add(op, operands, {input.type()}).front(); });
   }
+
+  /// Adds the terms that one operation computes for several inputs. It is given no output for an
+  /// input that is absent from the list.
+  void add_terms_from(const std::vector<Tensor>& inputs, const Op& op,
+                      const std::vector<Tensor>& operands) {
+    std::vector<TensorType> types;
+    types.reserve(inputs.size());
+    for (const Tensor input : inputs) types.push_back(input.type());
+    const std::vector<Tensor> results = graph_.add(op, operands, types);
+    for (size_t i = 0; i < inputs.size(); ++i) add_term(inputs[i], [&] { return results[i]; });
+  }
+
+  Tensor if_wanted(Tensor tensor) const { return wants(tensor) ? tensor : Tensor{}; }
 
   /// Sums a gradient over the rows or columns along which `operand` was repeated.
   static Tensor sum_to_shape_of(Tensor gradient, Tensor operand) {
@@ -126,6 +140,77 @@ class Backward {
 
   void rule(const op::AveragePool& /*op*/, const Node& node) {
     add_term_from(node.inputs[0], op::AveragePoolGrad{}, {incoming(node)});
+  }
+
+  void rule(const op::AveragePoolGrad& /*op*/, const Node& node) {
+    add_term(node.inputs[0], [&] { return average_pool(incoming(node)); });
+  }
+
+  void rule(const op::Linear& linear, const Node& node) {
+    using enum op::Linear::Input;
+    const std::vector<Tensor>& in = node.inputs;
+    const Tensor dy = incoming(node);
+    add_term(in[residual], [&] { return dy; });
+    const std::vector wanted{if_wanted(in[x]), if_wanted(in[weight]), if_wanted(in[bias]),
+                             if_wanted(in[scale])};
+    if (std::ranges::none_of(wanted, &Tensor::operator bool)) return;
+
+    Tensor products;
+    if (linear.activation != op::Linear::identity || linear.gated || wants(in[scale])) {
+      TensorType type = dy.type();
+      type.shape.back() = in[weight].shape()[0];
+      products = graph_.add_output(current_, op::Linear::products, type);
+    }
+    add_terms_from(wanted, op::LinearGrad{linear},
+                   {in[x], in[weight], products, in[scale], in[kept], dy});
+  }
+
+  void rule(const op::LayerNorm& norm, const Node& node) {
+    const Tensor x = node.inputs[op::LayerNorm::x];
+    const Tensor dy = incoming(node);
+    const Tensor added = terms_[x.id].empty() ? Tensor{} : total(x);
+    terms_[x.id].clear();
+    add_terms_from(node.inputs, op::LayerNormGrad{norm},
+                   {x, node.inputs[op::LayerNorm::scale], dy, added});
+  }
+
+  void rule(const op::DepthwiseConv& /*op*/, const Node& node) {
+    add_terms_from(node.inputs, op::DepthwiseConvGrad{},
+                   {node.inputs[0], node.inputs[1], incoming(node)});
+  }
+
+  void rule(const op::Attention& attention, const Node& node) {
+    const Tensor y = node.outputs[op::Attention::y];
+    const Tensor log_sums =
+        graph_.add_output(current_, op::Attention::log_sums,
+                          {master_type(y.dtype()), {y.shape()[0], attention.heads, y.shape()[1]}});
+    std::vector<Tensor> operands = node.inputs;
+    operands.insert(operands.end(), {y, log_sums, incoming(node)});
+    add_term_from(node.inputs[op::Attention::qkv], op::AttentionGrad{attention}, operands);
+  }
+
+  void rule(const op::SpliceTokens& splice, const Node& node) {
+    const op::SpliceSizes sizes(describe(node));
+    const Tensor dy = incoming(node);
+    const auto sum_over_images = [&](Tensor tokens, Tensor table) {
+      if (sizes.images > 1)
+        tokens = column_sums(reshape(tokens, {sizes.images, table.type().elements()}));
+      return reshape(tokens, table.shape());
+    };
+    const Tensor prefix = node.inputs[op::SpliceTokens::prefix];
+    const Tensor positions = node.inputs[op::SpliceTokens::positions];
+    add_term(positions, [&] { return sum_over_images(dy, positions); });
+    add_term(prefix, [&] {
+      const TensorType part{dy.dtype(), {sizes.images, sizes.prefix, sizes.channels}};
+      return sum_over_images(graph_.add(op::SpliceTokens{-splice.first}, {dy, {}, {}}, {part})[0],
+                             prefix);
+    });
+    add_term_from(node.inputs[0], op::SpliceTokens{sizes.prefix - splice.first}, {dy, {}, {}});
+  }
+
+  void rule(const op::SelectTokens& selection, const Node& node) {
+    add_term_from(node.inputs[0], op::SelectTokens{!selection.scatters},
+                  {incoming(node), node.inputs[1]});
   }
 
   void rule(const op::Cast& cast, const Node& node) {
@@ -212,6 +297,7 @@ class Backward {
   }
 
   Graph& graph_;
+  size_t current_ = 0;                      // the number of the node whose rule is running
   std::vector<bool> wanted_;                // for each value id, whether it depends on a source
   std::vector<std::vector<Tensor>> terms_;  // for each value id, the terms of its gradient
 };

@@ -59,6 +59,12 @@ std::vector<Tensor> Graph::add(Op op, std::vector<Tensor> inputs,
   return nodes_.emplace_back(std::move(node)).outputs;
 }
 
+Tensor Graph::add_output(size_t node, size_t slot, const TensorType& type) {
+  Tensor& output = nodes_.at(node).outputs.at(slot);
+  if (!output) output = add_value({type, {}});
+  return output;
+}
+
 std::vector<Tensor> Graph::add_like(const Node& node, std::vector<Tensor> inputs) {
   Node copy{node.op, std::move(inputs), {}, node.section};
   for (const Tensor output : node.outputs) {

@@ -83,6 +83,8 @@ class Graph {
   std::vector<Tensor> add(Op op, std::vector<Tensor> inputs,
                           const std::vector<TensorType>& outputs);
 
+  /// Gives node number `node` an optional output that it was appended without.
+  Tensor add_output(size_t node, size_t slot, const TensorType& type);
   /// Appends a copy of another graph's node, with `inputs` from this graph. Outputs keep their
   /// homes.
   std::vector<Tensor> add_like(const Node& node, std::vector<Tensor> inputs);

@@ -108,7 +108,11 @@ std::vector<double> initial_values(const Variable& variable, uint64_t seed) {
   require(init.kind != Init::copy, "{} starts as a copy", variable.name);
   std::vector<double> values(variable.type.elements(), init.value);
   Random random = Random(seed).at("init").at(variable.name);
-  if (init.kind == Init::normal) {
+  if (init.kind == Init::given) {
+    require(init.values.size() == values.size(), "{} is given {} numbers", variable.name,
+            init.values.size());
+    values = init.values;
+  } else if (init.kind == Init::normal) {
     random.fill_normal(values, init.value);
   } else if (init.kind == Init::uniform) {
     for (double& value : values) value = random.uniform(-init.value, init.value);

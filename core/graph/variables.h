@@ -66,10 +66,12 @@ struct Init {
     uniform,    // between -value and value
     unit_rows,  // each row is a random unit vector
     copy,       // the initial values of `source`
+    given,      // the numbers in `values`
   };
   Kind kind = constant;
   double value = 0;
   const Variable* source = nullptr;
+  std::vector<double> values{};
 };
 
 /// A tensor that outlives a run of a program.

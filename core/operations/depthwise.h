@@ -1,6 +1,6 @@
 #pragma once
 
-// The convolution that filters each channel by itself.
+// The convolution that filters each channel by itself, and its gradient.
 
 #include <cstdint>
 
@@ -20,6 +20,20 @@ struct DepthwiseConv {
   static constexpr std::array<InPlace, 0> kInPlace{};
   static int64_t multiplications(const Operation& operation) {
     return operation.outputs[0].rows() * operation.inputs[weight].elements();
+  }
+};
+
+/// x, weight, dy -> dx, dweight, dbias. The last two are in the master type.
+struct DepthwiseConvGrad {
+  enum Input : uint8_t { x, weight, dy };
+  enum Output : uint8_t { dx, dweight, dbias };
+
+  static constexpr std::string_view kName = "DepthwiseConvGrad";
+  static constexpr BatchUse kBatchUse = BatchUse::layer_gradient;
+  static constexpr Recomputation kRecomputation = Recomputation::never;
+  static constexpr std::array<InPlace, 0> kInPlace{};
+  static int64_t multiplications(const Operation& operation) {
+    return 2 * DepthwiseConv::multiplications(operation);
   }
 };
 

@@ -19,9 +19,10 @@ using BackendOperations = List<
     // convolution.h
     struct Conv, struct ConvInputGrad, struct ConvWeightGrad,
     // depthwise.h, linear.h and layer_norm.h
-    struct DepthwiseConv, struct Linear, struct LayerNorm,
+    struct DepthwiseConv, struct DepthwiseConvGrad, struct Linear, struct LinearGrad,
+    struct LayerNorm, struct LayerNormGrad,
     // tokens.h
-    struct SpliceTokens, struct Attention,
+    struct SpliceTokens, struct SelectTokens, struct Attention, struct AttentionGrad,
     // norm.h
     struct BatchNorm, struct BatchNormGrad, struct MergeGroups, struct FrozenNorm,
     // pooling.h

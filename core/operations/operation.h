@@ -26,17 +26,19 @@ struct Operation;
 /// How an operation treats the images of a batch. This decides whether it can run on one rank's or
 /// one micro-batch's images alone (see train/plan).
 enum class BatchUse : uint8_t {
-  per_image,     // an image's rows of each output depend on no other image
-  sums_images,   // each output is a sum with one term for each image
-  moves_images,  // the output holds the same images in another order
-  conditional,   // it depends on attributes or shapes, so placement needs a rule for it
-  outside_step,  // it is never traced by a method, only added around the placed step
+  per_image,       // an image's rows of each output depend on no other image
+  sums_images,     // each output is a sum with one term for each image
+  layer_gradient,  // the first output is like per_image's, and the others like sums_images'
+  moves_images,    // the output holds the same images in another order
+  conditional,     // it depends on attributes or shapes, so placement needs a rule for it
+  outside_step,    // it is never traced by a method, only added around the placed step
 };
 
-/// Whether the backward pass may compute an operation's first output again, to avoid keeping it.
+/// Whether the backward pass may compute an operation's outputs again, to avoid keeping them.
 enum class Recomputation : uint8_t {
   cheap,      // one pass over memory: recomputed wherever that lowers the peak
   expensive,  // recomputed only in the first blocks, or in all with `recompute: blocks`
+  dominant,  // most of a step's arithmetic in every block: recomputed only with `recompute: blocks`
   never,
 };
 

@@ -54,8 +54,8 @@ class TrialChecker {
     if (is_unread) weights->second = settings_of_weights(first);
     inherit_settings(weights->second, data.circumstances.pixels.channels, given);
     // A trial's file lists the bundled defaults as if the user had set them.
-    if (std::vector<Decision> ignored; is_continuation(given))
-      given = with_continuation_defaults(given, ignored);
+    std::vector<Decision> ignored;
+    given = with_fitting_defaults(given, ignored);
     const RunSetup setup{.recipe = read_recipe(given, data.circumstances), .dataset = trained};
     const Recipe& recipe = setup.recipe;
     if (!recipe.data.val.empty() && is_new({recipe.data.train, recipe.data.val}))

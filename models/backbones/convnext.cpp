@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <tuple>
 
 #include <fmt/core.h>
@@ -58,26 +59,31 @@ class ConvNeXt final : public Architecture {
 
   Features forward(const Scope& scope, Blocks& blocks, Tensor images) const override {
     blocks.begin("stem");
-    Tensor x = dense(scope / "stem" / 0, images,
-                     {.outputs = config_.widths.front(), .patch = config_.patch_size});
-    x = layer_norm(scope / "stem" / 1, x, config_.norm_epsilon);
+    const DropPath drop_path(
+        scope, config_.drop_path,
+        std::accumulate(config_.depths.begin(), config_.depths.end(), int64_t{0}), 1);
+    const Scope stem = scope_of_stage(scope, 0) / "stem";
+    Tensor x =
+        dense(stem / 0, images, {.outputs = config_.widths.front(), .patch = config_.patch_size});
+    x = layer_norm(stem / 1, x, config_.norm_epsilon);
+    int64_t block = 0;
     for (int64_t number = 0; number < std::ssize(config_.depths); ++number) {
-      const Scope stage = scope / "stages" / number;
+      const Scope stage = scope_of_stage(scope, number + 1) / "stages" / number;
       for (int64_t index = 0; index < config_.depths.at(number); ++index) {
         blocks.begin(fmt::format("stages.{}.blocks.{}", number, index));
         if (number > 0 && index == 0)
           x = downsample(stage / "downsample", x, config_.widths.at(number));
-        x = residual_block(stage / "blocks" / index, x);
+        x = residual_block(stage / "blocks" / index, x, drop_path(stage, block++));
       }
       blocks.add_stage(x);
     }
     blocks.end();
-    return {
-        .map = x,
-        .pooled = layer_norm(scope / "head" / "norm", average_pool(x), config_.head_norm_epsilon)};
+    return {.map = x,
+            .pooled = layer_norm(scope_of_stage(scope, kConvNeXtStages) / "head" / "norm",
+                                 average_pool(x), config_.head_norm_epsilon)};
   }
 
-  bool can_be_trained() const override { return false; }
+  std::string_view freezing_key() const override { return "frozen_stages"; }
 
   ImageSizes image_sizes() const override {
     return {.smallest = config_.patch_size << (kConvNeXtStages - 1),
@@ -107,12 +113,17 @@ class ConvNeXt final : public Architecture {
   const ConvNeXtConfig& config() const { return config_; }
 
  private:
+  /// The stem counts as stage 0.
+  Scope scope_of_stage(const Scope& scope, int64_t stage) const {
+    return stage <= config_.frozen_stages ? scope.with_fixed_weights() : scope;
+  }
+
   Tensor downsample(const Scope& scope, Tensor x, int64_t width) const {
     x = layer_norm(scope / 0, x, config_.norm_epsilon);
     return dense(scope / 1, x, {.outputs = width, .patch = 2});
   }
 
-  Tensor residual_block(const Scope& block, Tensor x) const {
+  Tensor residual_block(const Scope& block, Tensor x, Tensor kept) const {
     const int64_t width = x.type().columns();
     const int64_t patch = config_.has_conv_mlp ? 1 : 0;
     const Scope mlp = block / "mlp";
@@ -126,7 +137,8 @@ class ConvNeXt final : public Architecture {
                              ? block.parameter("gamma", VariableKind::norm_scale, {width},
                                                {Init::constant, kConvNeXtLayerScaleStart})
                              : Tensor{};
-    return dense(mlp / "fc2", y, {.outputs = width, .patch = patch, .scale = scale, .residual = x});
+    return dense(mlp / "fc2", y,
+                 {.outputs = width, .patch = patch, .scale = scale, .residual = x, .kept = kept});
   }
 
   ConvNeXtConfig config_;
@@ -160,6 +172,9 @@ std::shared_ptr<const Architecture> read_convnext(const std::string& name, Optio
                         .norm_epsilon = options.number("norm_epsilon", {0, 1, true}, {1e-6})};
   config.head_norm_epsilon =
       options.number("head_norm_epsilon", {0, 1, true}, {config.norm_epsilon});
+  config.drop_path = options.number("drop_path", {0, 0.9}, {0});
+  config.frozen_stages = options.integer("frozen_stages", {-1, kConvNeXtStages}, {-1});
+  options.unused("stem", "only a ResNet has a choice of stems");
   return std::make_shared<ConvNeXt>(config);
 }
 

@@ -23,6 +23,9 @@ struct ConvNeXtConfig {
   bool has_grn = false;         // whether each MLP has V2's global response normalisation
   double norm_epsilon = 1e-6;
   double head_norm_epsilon = 1e-6;  // of the norm that follows the pooling
+  double drop_path = 0;             // in the last block
+  /// The stem and this many stages keep their weights. With -1, every layer learns.
+  int64_t frozen_stages = -1;
 };
 
 /// Returns the name of the standard size that is nearest in width, and then in depth.

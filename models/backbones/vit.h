@@ -8,17 +8,10 @@
 #include <vector>
 
 #include "models/backbone.h"
+#include "models/backbones/transformer_block.h"
 #include "models/positions.h"
 
 namespace passl {
-
-/// What lies between the two linear layers of a block's MLP.
-enum class ViTActivation : uint8_t {
-  gelu,        // the exact one, with erf
-  quick_gelu,  // x * sigmoid(1.702 x), as in OpenAI's CLIP
-  swiglu,      // SiLU of the first half of the channels, times the second half
-  tanh_gelu,   // the approximation of GELU by tanh
-};
 
 /// Which tokens become an image's features.
 enum class ViTPooling : uint8_t {
@@ -37,15 +30,6 @@ struct ViTPositions {
   PositionResize resize = PositionResize::antialiased;
 };
 
-/// The layers of each block.
-struct ViTBlock {
-  int64_t heads = 3;
-  int64_t mlp_width = 768;  // the inputs of the MLP's second layer
-  ViTActivation activation = ViTActivation::gelu;
-  bool has_qkv_bias = true;
-  bool has_layer_scale = false;  // whether a learned vector scales each residual branch
-};
-
 /// The layers before the first block.
 struct ViTStem {
   int64_t patch_size = 16;
@@ -56,6 +40,17 @@ struct ViTStem {
 
   /// The number of tokens that precede the patches.
   int64_t prefix() const { return (has_class_token ? 1 : 0) + registers; }
+};
+
+/// The settings that matter only to training.
+struct ViTTraining {
+  ViTInit init = ViTInit::normal;
+  PositionTable position_table = PositionTable::learned;
+  double drop_path = 0;  // in the last block
+  /// The stem and this many blocks keep their weights. With -1 none does, and with the whole depth
+  /// the last norm keeps its own too.
+  int64_t frozen_blocks = -1;
+  bool has_frozen_patches = false;  // whether the patch projection alone keeps them
 };
 
 /// The defaults are those of vit_tiny at 224 px.
@@ -69,10 +64,13 @@ struct ViTConfig {
   ViTPooling pooling = ViTPooling::token;
   /// Whether the last norm follows the pooling, under the name fc_norm, instead of preceding it.
   bool has_fc_norm = false;
+  ViTTraining training{};
 };
 
 /// Returns the name of the standard size that is nearest to this width.
 std::string vit_name(int64_t width);
+
+std::shared_ptr<const Architecture> make_vit_architecture(const ViTConfig& config);
 
 /// Builds a ViT without a recipe.
 Backbone make_vit(const ViTConfig& config = {}, const InputFormat& input = {});

@@ -28,10 +28,15 @@ class Densecl final : public Method {
     const Scope student = step.student();
     const Scope teacher = step.teacher();
     // A map is [batch, height, width, features], and its grid is [batch, height, width, dim].
+    Features keys;
     const Tensor key_map = key_encoder_(step, [&](const Scope& encoder, Tensor images) {
-      return step.backbone().features(encoder, images).map;
+      keys = step.backbone().features(encoder, images);
+      return keys.map;
     });
-    const Tensor key = l2_normalize(head_(teacher / "projector", average_pool(key_map)));
+    // With batch-norm only the map is back in the batch's order, and a ResNet pools its average.
+    const Tensor key_pooled =
+        step.backbone().has_batch_norm() ? average_pool(key_map) : keys.pooled;
+    const Tensor key = l2_normalize(head_(teacher / "projector", key_pooled));
     const Tensor key_grid = head_(teacher / "grid", key_map);
 
     const auto [query_map, pooled] = step.backbone().features(student, step.view(0));

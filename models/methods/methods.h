@@ -11,6 +11,7 @@ std::unique_ptr<const Method> make_byol(Options& options, const RunFacts& facts)
 std::unique_ptr<const Method> make_densecl(Options& options, const RunFacts& facts);
 std::unique_ptr<const Method> make_distill(Options& options, const RunFacts& facts);
 std::unique_ptr<const Method> make_dino(Options& options, const RunFacts& facts);
+std::unique_ptr<const Method> make_mae(Options& options, const RunFacts& facts);
 std::unique_ptr<const Method> make_moco(Options& options, const RunFacts& facts);
 std::unique_ptr<const Method> make_moco_byol(Options& options, const RunFacts& facts);
 std::unique_ptr<const Method> make_moco_v3(Options& options, const RunFacts& facts);

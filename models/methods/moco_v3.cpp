@@ -1,5 +1,5 @@
-// An Empirical Study of Training Self-Supervised Vision Transformers: Chen, Xie and He, 2021, with
-// the heads that it gives a ResNet.
+// An Empirical Study of Training Self-Supervised Vision Transformers: Chen, Xie and He, 2021. The
+// heads are those that it gives a ResNet, and a ViT's defaults change them.
 
 #include "losses/info_nce.h"
 #include "models/fitted_settings.h"
@@ -16,7 +16,9 @@ class MocoV3 final : public Method {
         momentum_(read_rising_momentum(options, facts, 0.99)),
         projector_(read_head(options, facts,
                              {.hidden = 4096, .dim = 256, .ending = Head::norm_without_affine})),
-        predictor_(read_predictor(options, projector_)) {}
+        predictor_(read_predictor(options, projector_)) {
+    predictor_.ending = read_ending(options, "predictor_ending", Head::bare);
+  }
 
   std::string collapse_remedy() const override { return "a lower method.temperature"; }
 

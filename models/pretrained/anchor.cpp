@@ -14,8 +14,12 @@ class Anchored final : public Method {
     const Tensor own = method_->loss(step);
     Trace& trace = step.student().trace();
     const Scope start = Scope(trace, Role::inference).with_fixed_weights() / kStartScope;
-    const Tensor anchor = step.backbone()(start, trace.featured_images);  // [batch, features]
-    const Tensor drift = trace.features - anchor;
+    // Features of masked images differ from the start's anyway, so the student sees a whole view
+    // too.
+    const bool is_whole = static_cast<bool>(trace.featured_images);
+    const Tensor anchor = step.backbone()(start, is_whole ? trace.featured_images : step.view(0));
+    const Tensor drift = (is_whole ? trace.features : step.features(step.student(), 0)) -
+                         anchor;  // [batch, features]
     const Tensor squared_length = row_sums(anchor * anchor) + 1e-6;
     return own + mean(row_sums(drift * drift) / squared_length) * weight_;
   }

@@ -118,6 +118,7 @@ TEST_F(Pretrained, DistillationIsTheSameOnEveryLayout) {
 
 TEST_F(Pretrained, EveryMethodGetsTheCarefulDefaultsUnlessTheUserSaysOtherwise) {
   for (const std::string& method : method_names()) {
+    if (method == "mae") continue;  // this start is a ResNet
     const nlohmann::json recipe = recipe_from_start(
         method + ".yaml", method == "distill" ? Words{"method.teacher=teacher"} : Words{});
     EXPECT_EQ(recipe.at("optimizer").at("name"), "adamw") << method;

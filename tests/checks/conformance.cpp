@@ -17,7 +17,11 @@ namespace {
 /// Returns the largest error allowed in an element, as a fraction of the tensor's largest value.
 double tolerance(const Operation& operation, size_t output, const Leeway& leeway) {
   const bool is_rounded = leeway.rounds_weight_gradients && operation.op.is<op::ConvWeightGrad>();
-  const DType dtype = is_rounded ? operation.inputs[0].dtype : operation.outputs[output].dtype;
+  // The gradient of a linear layer's products is rounded before it meets x.
+  const bool has_rounded_factor =
+      operation.op.is<op::LinearGrad>() && output == op::LinearGrad::dweight;
+  const DType dtype = is_rounded || has_rounded_factor ? operation.inputs[0].dtype
+                                                       : operation.outputs[output].dtype;
   if (operation.op.is<op::ColorAugment>()) return 1.5 / 255;  // a half may round either way
   if (dtype == DType::bf16) return 0x1p-7;                    // two roundings
   if (dtype == DType::f16) return 0x1p-10;
@@ -98,7 +102,7 @@ Values rounded(const Values& values, DType dtype) { return decode(encode(values,
 std::vector<Values> expected(Operation operation, std::vector<Values> inputs,
                              const std::vector<Values>& before) {
   if (operation.op.is<op::Conv>() || operation.op.is<op::ConvInputGrad>() ||
-      operation.op.is<op::Linear>()) {
+      operation.op.is<op::Linear>() || operation.op.is<op::LinearGrad>()) {
     inputs[1] = rounded(inputs[1], operation.inputs[0].dtype);
   }
   for (auto* types : {&operation.inputs, &operation.outputs}) {

@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 
 #include "core/graph/gradients.h"
-#include "core/layer_ops.h"
 #include "core/operations/color_augment.h"
 #include "core/operations/convolution.h"
 #include "core/operations/elementwise.h"
@@ -69,15 +68,13 @@ void Sketch::differentiate(Tensor output) {
   graph.emit(*loss, total);
 }
 
-namespace {
-
-using Examples = std::vector<Example>;
-
 std::string name_of(const Shape& shape) {
   std::string name;
   for (const int64_t size : shape) name += fmt::format("{}{}", name.empty() ? "" : "x", size);
   return name.empty() ? "scalar" : name;
 }
+
+namespace {
 
 bool is_small(const Shape& shape) { return TensorType{DType::f32, shape}.elements() < 3000; }
 
@@ -427,156 +424,6 @@ void add_layout_operations(Examples& all) {
   }
 }
 
-/// Adds an example of operations that have no gradient.
-void add_forward(Examples& all, const std::string& name,
-                 const std::function<void(Sketch&)>& build) {
-  all.push_back({name, [build](Sketch& s) { return build(s), Tensor{}; }, false});
-}
-
-/// Returns normally distributed activations, of which one is NaN.
-Tensor with_one_nan(Sketch& s, const Shape& shape) {
-  const TensorType type{s.activation, shape};
-  std::vector<double> values = s.normal(type.elements());
-  values[1] = NAN;
-  return s.graph.read(s.given(type, values));
-}
-
-void add_linear_layers(Examples& all) {
-  struct Case {
-    Shape x;
-    Shape weight;
-  };
-  int variant = 0;
-  for (const Case& c : std::vector<Case>{
-           {{1, 1}, {2, 1}},
-           {{7, 33}, {38, 33}},
-           {{2, 5, 16}, {64, 16}},
-           {{3, 17, 24}, {112, 24}},
-           {{2, 3, 5, 40}, {10, 40}},
-           {{2, 3, 5, 8}, {48, 1, 1, 8}},
-           // Several of the CPU's tasks down the rows, across the columns, and slabs of the depth.
-           {{2, 151, 8}, {70, 8}},
-           {{7, 400}, {530, 400}},
-           {{13, 790}, {66, 790}},
-           // Patches: whole, with pixels left over, of one band, and deeper than a slab.
-           {{2, 8, 12, 3}, {40, 4, 4, 3}},
-           {{3, 7, 5, 24}, {32, 2, 2, 24}},
-           {{2, 11, 7, 1}, {6, 3, 3, 1}},
-           {{2, 30, 43, 3}, {18, 14, 14, 3}},
-       }) {
-    for (const bool gated : {false, true}) {
-      // Successive variants differ in their activation, and in which operands they have.
-      add_forward(
-          all, fmt::format("fused_linear_{}_by{}_{}", name_of(c.x), name_of(c.weight), gated),
-          [c, gated, number = variant++](Sketch& s) {
-            const int64_t depth = TensorType{s.master, c.weight}.elements() / c.weight[0];
-            const Tensor x = s.activations(c.x, 0.3);
-            const Tensor weight = s.numbers(c.weight, 0, 2 / std::sqrt(static_cast<double>(depth)));
-            const Shape y = fused_linear(x, {.weight = weight, .gated = gated}).shape();
-            fused_linear(x, {.weight = weight,
-                             .bias = number % 7 != 3 ? s.numbers({c.weight[0]}) : Tensor{},
-                             .activation = static_cast<op::Linear::Activation>(number % 5),
-                             .gated = gated,
-                             .scale = number % 3 != 0 ? s.numbers({y.back()}) : Tensor{},
-                             .residual = number / 2 % 3 != 1 ? s.activations(y) : Tensor{}});
-          });
-    }
-  }
-  for (const double deviation : {0.5, 3.0, 100.0}) {
-    add_forward(
-        all, fmt::format("activations_{}", static_cast<int>(deviation)), [deviation](Sketch& s) {
-          for (const auto activation : {op::Linear::gelu, op::Linear::tanh_gelu,
-                                        op::Linear::quick_gelu, op::Linear::silu}) {
-            fused_linear(with_one_nan(s, {9, 1}),
-                         {.weight = s.numbers({40, 1}, 0, deviation), .activation = activation});
-          }
-        });
-  }
-}
-
-void add_layer_norms(Examples& all) {
-  struct Case {
-    Shape x;
-    double mean = 0.5;
-    double deviation = 2;
-  };
-  // The last three have a large mean, a variance near epsilon, and no variance at all.
-  for (const Case& c :
-       {Case{{3, 1}}, Case{{2, 5, 7}}, Case{{2, 3, 3, 40}}, Case{{2, 37, 384}}, Case{{3, 4099}},
-        Case{{5, 100}, 100}, Case{{5, 24}, 0, 0.003}, Case{{2, 32}, 3, 0}}) {
-    add_forward(all, "layer_norm_" + name_of(c.x), [c](Sketch& s) {
-      layer_norm(s.activations(c.x, c.mean, c.deviation), s.numbers({c.x.back()}),
-                 s.numbers({c.x.back()}), 1e-5);
-    });
-  }
-  add_forward(all, "layer_norm_nan", [](Sketch& s) {
-    layer_norm(with_one_nan(s, {3, 20}), s.numbers({20}), s.numbers({20}), 1e-6);
-  });
-  add_forward(all, "global_response_norm", [](Sketch& s) {
-    global_response_norm(s.activations({2, 3, 4, 10}), s.numbers({10}), s.numbers({10}), 1e-6);
-  });
-}
-
-void add_depthwise_convolutions(Examples& all) {
-  for (const Shape& x : {Shape{1, 1, 1, 1}, Shape{3, 2, 3, 40}, Shape{2, 7, 7, 32},
-                         Shape{2, 9, 16, 19}, Shape{2, 31, 5, 8}}) {
-    add_forward(all, "depthwise_" + name_of(x), [x](Sketch& s) {
-      depthwise_conv(s.activations(x, 0.3), s.numbers({x[3], 7, 7, 1}), s.numbers({x[3]}));
-      depthwise_conv(with_one_nan(s, {x[0], x[1], x[2] + 1, x[3]}), s.numbers({x[3], 3, 3, 1}), {});
-    });
-  }
-}
-
-void add_token_operations(Examples& all) {
-  for (const int64_t channels : {5, 24}) {
-    add_forward(all, fmt::format("splice_tokens_{}", channels), [channels](Sketch& s) {
-      const Tensor map = s.activations({3, 2, 4, channels});
-      const Tensor tokens =
-          join_tokens(map, s.numbers({1, 5, channels}), s.numbers({13, channels}));
-      join_tokens(map, s.numbers({channels}), {});
-      join_tokens(map, {}, s.numbers({8, channels}));
-      slice_tokens(tokens, 0, {3, channels});
-      slice_tokens(tokens, 5, map.shape());
-    });
-  }
-  struct Case {
-    int64_t images;
-    int64_t tokens;
-    int64_t heads;
-    int64_t width;
-    int64_t rotated = 0;
-  };
-  for (const Case c : {Case{1, 1, 1, 1}, Case{2, 5, 3, 7}, Case{3, 17, 2, 6, 16},
-                       Case{2, 41, 2, 20, 36}, Case{2, 64, 1, 32, 64}, Case{2, 50, 2, 64},
-                       Case{1, 70, 1, 80}, Case{1, 9, 1, 136}, Case{1, 261, 1, 8, 256}}) {
-    add_forward(
-        all, "attention_" + name_of({c.images, c.tokens, c.heads, c.width}), [c](Sketch& s) {
-          const Tensor qkv = s.activations({c.images, c.tokens, 3 * c.heads * c.width}, 0.2);
-          if (c.rotated == 0) return static_cast<void>(attention(qkv, c.heads));
-          const TensorType table{s.master, {c.rotated, c.width / 2}};
-          std::vector<double> cosines;
-          std::vector<double> sines;
-          for (const double angle : s.normal(table.elements(), 0, 3)) {
-            cosines.push_back(std::cos(angle));
-            sines.push_back(std::sin(angle));
-          }
-          attention(qkv, c.heads, s.graph.constant(table, cosines), s.graph.constant(table, sines));
-        });
-  }
-  // Scores near 256 and -256, whose exponentials are beyond fp32. Whole numbers keep them exact.
-  for (const double key : {8.0, -8.0}) {
-    add_forward(all, fmt::format("attention_large_scores_{}", key > 0), [key](Sketch& s) {
-      const TensorType type{s.activation, {2, 37, 48}};
-      std::vector<double> qkv = s.normal(type.elements());
-      for (size_t i = 0; i < qkv.size(); ++i) {
-        if (i % 48 < 32) qkv[i] = std::round(qkv[i] + (i % 48 < 16 ? 8 : key));
-      }
-      attention(s.graph.read(s.given(type, qkv)), 1);
-    });
-  }
-  add_forward(all, "attention_nan", [](Sketch& s) { attention(with_one_nan(s, {2, 5, 48}), 2); });
-}
-
 }  // namespace
 
 const std::vector<Example>& examples() {
@@ -584,8 +431,7 @@ const std::vector<Example>& examples() {
     Examples made{{"non_finite_values", non_finite_values, false}};
     for (const auto add :
          {add_convolutions, add_norms, add_image_operations, add_matrix_operations, add_updates,
-          add_layout_operations, add_color_augments, add_linear_layers, add_layer_norms,
-          add_depthwise_convolutions, add_token_operations}) {
+          add_layout_operations, add_color_augments, add_layer_examples}) {
       add(made);
     }
     return made;

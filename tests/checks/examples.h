@@ -49,6 +49,12 @@ struct Example {
   bool smooth = true;
 };
 
-const std::vector<Example>& examples();
+using Examples = std::vector<Example>;
+
+const Examples& examples();
+
+// These two serve the files that define the examples.
+std::string name_of(const Shape& shape);
+void add_layer_examples(Examples& all);
 
 }  // namespace passl::test

@@ -28,26 +28,59 @@ const std::map<std::string, std::vector<std::string>>& variants() {
   return all;
 }
 
+/// Between them these have every kind of layer, of mask and of frozen part.
+const std::map<std::string, std::vector<std::string>>& transformer_variants() {
+  const std::string vit =
+      "backbone={name: vit_tiny, width: 8, depth: 3, heads: 2, mlp_width: 12, patch_size: 2}";
+  const std::string convnext =
+      "backbone={name: convnextv2_atto, widths: [2, 3, 4, 6], depths: [1, 1, 2, 1], patch_size: 1, "
+      "layer_scale: true}";
+  static const std::map<std::string, std::vector<std::string>> all{
+      {"mae",
+       {"method={name: mae, decoder_width: 8, decoder_depth: 1}", vit, "backbone.drop_path=0.3"}},
+      {"moco_v3_vit", {"method=moco_v3", vit}},
+      {"dino_vit",
+       {"method={name: dino, patch_weight: 1}", vit,
+        "backbone={drop_path: 0.3, layer_scale: true, registers: 1}"}},
+      {"dino_vit_continued",
+       {"method=dino", vit, "pretrained=any", "backbone={positions: rotary, activation: swiglu}"}},
+      {"supervised_convnext",
+       {"method={name: supervised, mixup: 0.8, cutmix: 1}", convnext, "backbone.drop_path=0.3"}},
+      {"pixpro_convnext", {"method=pixpro", convnext, "backbone.frozen_stages=1"}}};
+  return all;
+}
+
 }  // namespace
 
 std::vector<std::string> methods_and_variants() {
+  std::vector<std::string> names = methods_and_variants_on_resnets();
+  for (const auto& [name, overrides] : transformer_variants()) names.push_back(name);
+  return names;
+}
+
+std::vector<std::string> methods_and_variants_on_resnets() {
   std::vector<std::string> names = method_names();
+  std::erase_if(names,
+                [](const std::string& name) { return transformer_variants().contains(name); });
   for (const auto& [name, overrides] : variants()) names.push_back(name);
   return names;
 }
 
 TrainingSettings tiny(const std::string& method, int64_t groups, const std::string& precision) {
-  std::vector<std::string> overrides{"precision=" + precision,
-                                     "backbone.width=2",
-                                     "batch_size=26",
-                                     "data.image_size=10",
-                                     "epochs=5",
-                                     "optimizer.lr=0.05",
-                                     "optimizer.weight_decay=0.01",
-                                     "optimizer.clip_grad_norm=2"};
-  std::ranges::copy(
-      variants().contains(method) ? variants().at(method) : std::vector{"method=" + method},
-      std::back_inserter(overrides));
+  std::vector<std::string> overrides{"precision=" + precision, "batch_size=26", "epochs=5",
+                                     "optimizer.weight_decay=0.01", "optimizer.clip_grad_norm=2"};
+  const auto add = [&](const std::vector<std::string>& more) {
+    overrides.insert(overrides.end(), more.begin(), more.end());
+  };
+  if (transformer_variants().contains(method)) {
+    // With its usual epsilon, AdamW would blow up the rounding of gradients that should be zero.
+    add({"data.image_size=8", "optimizer.lr=0.01", "optimizer.epsilon=1e-3",
+         "schedule.warmup_epochs=0"});
+    add(transformer_variants().at(method));
+  } else {
+    add({"backbone.width=2", "data.image_size=10", "optimizer.lr=0.05"});
+    add(variants().contains(method) ? variants().at(method) : std::vector{"method=" + method});
+  }
   const Circumstances circumstances{.images = 51};
   const Setting known = moco_with(overrides, circumstances).resolved;
   for (const std::string setting :

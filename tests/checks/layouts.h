@@ -8,6 +8,8 @@ namespace passl::test {
 
 /// Lists every registered method, and then variants whose options lead to a different graph.
 std::vector<std::string> methods_and_variants();
+/// Leaves out those that run on a ViT or a ConvNeXt.
+std::vector<std::string> methods_and_variants_on_resnets();
 
 /// Returns a method or variant with its own defaults, but tiny sizes. Its 26 images divide unevenly
 /// into `groups` batch-norm groups, or into more if the method needs more.

@@ -95,8 +95,8 @@ TEST(Project, EveryMethodHasItsRecipesAndItsKeysInTheManual) {
   for (const std::string& name : method_names()) {
     const std::string row = part_of(table, "\n| `" + name + "` |", "\n");
     EXPECT_NE(row, "") << "docs/methods.md has no row for " << name;
-    for (const std::string& file :
-         {name, "cifar10/" + name + "_small", "imagenet/" + name + "_r50"}) {
+    for (const std::string& file : {name, "cifar10/" + name + "_small",
+                                    "imagenet/" + name + (name == "mae" ? "_vit_b" : "_r50")}) {
       const Recipe recipe = recipe_of(load_recipe(file), {"data=synthetic"}, {});
       EXPECT_EQ(recipe.resolved.find("method.name")->value, name);
       for (const Setting& key : recipe.resolved.child("method")->children)

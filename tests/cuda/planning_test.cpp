@@ -46,13 +46,13 @@ class CudnnPlanning : public OnDoubles {
     }
   }
 
-  static std::vector<std::pair<std::string, cuda::ConvEngine>> engines_of_every_recipe(
+  static std::vector<std::pair<std::string, cuda::Engine>> engines_of_every_recipe(
       cuda::CudaBackend& backend, Precision precision) {
     for (const BundledFile& file : bundled_files()) {
       if (!file.name.starts_with("defaults/") && !file.name.starts_with("presets/"))
         plan(backend, std::string(file.name), precision);
     }
-    std::vector<std::pair<std::string, cuda::ConvEngine>> engines;
+    std::vector<std::pair<std::string, cuda::Engine>> engines;
     for (const auto& [problem, plan] : backend.planner().plans())
       engines.emplace_back(problem, plan.engine());
     EXPECT_GT(engines.size(), 400);
@@ -63,7 +63,7 @@ class CudnnPlanning : public OnDoubles {
     const auto backend = planner_for(model);
     for (const auto& [problem, engine] : engines_of_every_recipe(*backend, precision)) {
       EXPECT_TRUE(engine.uses_tensor_cores && !engine.is_fallback &&
-                  engine.grade == cuda::ConvEngine::good)
+                  engine.grade == cuda::Engine::good)
           << problem << " got engine " << engine.name;
     }
   }
@@ -82,7 +82,7 @@ TEST_F(CudnnPlanning, KeepsEveryBundledRecipeOffTheTensorCoresAndTheGenericEngin
   for (const auto& [problem, engine] : engines_of_every_recipe(*backend, Precision::fp32)) {
     EXPECT_FALSE(engine.uses_tensor_cores) << problem;
     // cuDNN 9.29 has nothing better for one weight gradient on a map that small.
-    EXPECT_TRUE(engine.grade != cuda::ConvEngine::generic ||
+    EXPECT_TRUE(engine.grade != cuda::Engine::generic ||
                 problem.find(", 2, 2, ") != std::string::npos)
         << problem;
   }
@@ -136,7 +136,7 @@ TEST_F(CudnnPlanning, ReachesPastTwoBillionElements) {
   const TensorType dy{DType::bf16, {4096, 56, 56, 64}};
   const auto backend = planner_for({});
   backend->prepare({op::ConvWeightGrad{}, {x, dy}, {{DType::f32, {64, 1, 1, 256}}}});
-  EXPECT_NE(backend->planner().plans().begin()->second.engine().grade, cuda::ConvEngine::generic);
+  EXPECT_NE(backend->planner().plans().begin()->second.engine().grade, cuda::Engine::generic);
 }
 
 }  // namespace

@@ -81,9 +81,11 @@ TEST_F(CudaSteps, OfEveryMethodAgreeWithTheReference) {
   for (const std::string& method : methods_and_variants()) {
     TrainingSettings settings = tiny(method, 2, "fp32");
     settings.batch.images = 6;
-    ResNetConfig narrow = *resnet_config(settings.backbone);
-    narrow.width = 1;
-    settings.backbone = make_resnet(narrow, settings.backbone.input());
+    if (const ResNetConfig* resnet = resnet_config(settings.backbone)) {
+      ResNetConfig narrow = *resnet;
+      narrow.width = 1;
+      settings.backbone = make_resnet(narrow, settings.backbone.input());
+    }
     EXPECT_EQ(follow_reference(settings, *backend, 1)[0].fault(), "") << method;
   }
 }

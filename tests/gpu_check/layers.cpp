@@ -67,7 +67,10 @@ class LayerList {
   TensorType master(const Shape& shape) const { return {master_type(dtype_), shape}; }
 
   void add(const Op& op, const std::vector<TensorType>& inputs, const Shape& output) {
-    operations.push_back({op, inputs, {batch(output)}});
+    Operation& operation = operations.emplace_back(Operation{op, inputs, {batch(output)}});
+    // These are layers for inference, which drop no path and keep nothing for a gradient.
+    if (op.is<op::Linear>()) operation.inputs.emplace_back();
+    if (op.is<op::Linear>() || op.is<op::Attention>()) operation.outputs.emplace_back();
   }
 
   void add_patches(int64_t side, int64_t channels, int64_t patch, int64_t width) {
@@ -152,8 +155,8 @@ std::vector<std::vector<std::byte>> run_layer(Backend& backend, const Operation&
   const size_t bytes = operation.outputs[0].bytes();
   const Buffer output = backend.allocate(bytes);
   const Buffer workspace = backend.allocate(kernel.workspace_bytes);
-  const auto launch =
-      backend.record([&] { kernel.launch({inputs, std::array{output.get()}, workspace.get()}); });
+  const auto launch = backend.record(
+      [&] { kernel.launch({inputs, std::array<std::byte*, 2>{output.get()}, workspace.get()}); });
   std::vector<std::vector<std::byte>> results(times, std::vector(bytes, std::byte{0xFF}));
   for (std::vector<std::byte>& result : results) {
     backend.upload(output.get(), result);  // NaNs, so that an unwritten element shows

@@ -90,7 +90,7 @@ TEST_P(AgainstLightlyAndPapers, LossGradientsAndStateAgree) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Methods, AgainstLightlyAndPapers,
-                         testing::ValuesIn(methods_and_variants()),
+                         testing::ValuesIn(methods_and_variants_on_resnets()),
                          [](const auto& test) { return test.param; });
 
 }  // namespace

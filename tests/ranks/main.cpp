@@ -15,10 +15,11 @@ Communicator* communicator = nullptr;
 /// Two ranks test every method and variant. More ranks test one method with a queue, one with a
 /// loss over the whole batch, and one with multi-crop, whose prototypes also have unit rows. They
 /// also test the only variant with frozen pipeline stages, labels to pass on, and AdamW's third
-/// buffer.
+/// buffer, and the two with masks.
+
 std::vector<std::string> tested_methods() {
   if (communicator->process_group().size() == 2) return methods_and_variants();
-  return {"moco_v2", "simclr", "swav", "supervised_frozen"};
+  return {"moco_v2", "simclr", "swav", "supervised_frozen", "mae", "dino_vit"};
 }
 
 ParallelConfig data_parallel(int64_t micro_batch_size = 0) {
@@ -93,7 +94,7 @@ TEST_P(Ranks, AllSkipAStepThatIsNotFiniteOnOne) {
     Trainer trainer(settings, *backend, parallel_config);
     trainer.store().initialize(0);
     const Values before = whole_state(trainer);
-    const Variable& weight = *trainer.variables().find("backbone.conv1.weight");
+    const Variable& weight = *trainer.variables().in(Region::parameters).front();
     const Values sound = trainer.store().read(weight);
     if (communicator->process_group().rank() == 1) trainer.store().write(weight, {{INFINITY}});
     const Batch batch = random_batch(settings, trainer.view_count(), 0, trainer.partition().own());

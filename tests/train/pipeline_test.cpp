@@ -159,6 +159,12 @@ TEST(Recompute, SavesMemoryAndChangesNoBit) {
           Trajectory(settings, {.micro_batch_size = 18, .recompute = policy}).distance_to(plain), 0)
           << method;
   }
+  for (const char* method : {"mae", "dino_vit", "supervised_convnext"}) {
+    const TrainingSettings settings = tiny(method, 26, "fp32");
+    for (const Recompute policy : {Recompute::norms, Recompute::blocks})
+      EXPECT_EQ(Trajectory(settings, {.recompute = policy}).distance_to({settings, {}}), 0)
+          << method;
+  }
   TrainingSettings large = tiny("moco_v2", 2, "fp64");
   large.backbone = make_resnet({.depth = 50});
   const auto bytes = [&](Recompute policy) {

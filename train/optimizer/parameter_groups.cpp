@@ -17,10 +17,11 @@ bool selects(const std::string& pattern, const Variable& parameter) {
   if (pattern == "biases") return kind == VariableKind::bias || kind == VariableKind::norm_shift;
   if (pattern == "norms")
     return kind == VariableKind::norm_scale || kind == VariableKind::norm_shift;
+  if (pattern == "embeddings") return kind == VariableKind::embedding;
   return fnmatch(pattern.c_str(), parameter.name.c_str(), 0) == 0;
 }
 
-/// Refuses a wildcard that selects nothing, which is likely a typing mistake. The two words may
+/// Refuses a wildcard that selects nothing, which is likely a typing mistake. The three words may
 /// select nothing, because they are defaults and a model need not have biases or norms.
 void check_patterns(const std::vector<std::string>& patterns, const char* key,
                     const Variables& variables) {
@@ -29,13 +30,15 @@ void check_patterns(const std::vector<std::string>& patterns, const char* key,
     const auto is_selected = [&](const Variable* parameter) {
       return selects(pattern, *parameter);
     };
-    if (pattern == "biases" || pattern == "norms" || std::ranges::any_of(parameters, is_selected))
+    if (pattern == "biases" || pattern == "norms" || pattern == "embeddings" ||
+        std::ranges::any_of(parameters, is_selected))
       continue;
     std::set<std::string> parts;
     for (const Variable* parameter : parameters)
       parts.insert(parameter->name.substr(0, parameter->name.find('.')) + ".*");
     reject(
-        "'{}' in optimizer.{} matches no parameter that is trained. Try biases, norms, or a "
+        "'{}' in optimizer.{} matches no parameter that is trained. Try biases, norms, embeddings, "
+        "or a "
         "pattern within: {}.",
         pattern, key, join({parts.begin(), parts.end()}));
   }

@@ -15,9 +15,9 @@ namespace op {
 struct Segment;
 }
 
-/// A pattern selects parameters. It is a wildcard on their names, or one of two words that go by
-/// Variable::kind: `norms` selects the scales and shifts of normalisation layers, and `biases`
-/// selects biases and those shifts.
+/// A pattern selects parameters. It is a wildcard on their names, or one of three words that go by
+/// Variable::kind: `norms` selects the scales and shifts of normalisation layers, `biases` selects
+/// biases and those shifts, and `embeddings` selects learned tokens and tables of positions.
 struct ParameterGroups {
   struct Group {
     std::vector<std::string> patterns{};

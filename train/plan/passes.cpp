@@ -50,7 +50,8 @@ struct PassState {
 
     const Variable* variable = nullptr;
     if (const TaskId* reduction = std::get_if<TaskId>(&accumulation.target)) {
-      variable = &variables.declare(fmt::format("total.{}", index_of(*reduction)), item.type,
+      const Item& total = placement.items[*placement.tasks[*reduction].outputs[0]];
+      variable = &variables.declare(fmt::format("total.{}", index_of(*reduction)), total.type,
                                     Region::exchange);
       partial_sums[*reduction] = *variable;
     } else {
@@ -324,6 +325,7 @@ class PassBuilder {
   /// Without micro-batches, a sum's first term is computed straight into its variable, which then
   /// needs no clearing.
   void accumulate(const Variable& variable, Tensor term) {
+    if (term.shape() != variable.type.shape) term = reshape(term, variable.type.shape);
     if (!state_.accumulates && started_sums_.insert(variable.name).second)
       return graph_->emit(variable, term);
     graph_->update(op::Binary{op::Binary::add}, {graph_->read(variable), term}, {variable});

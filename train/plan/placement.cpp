@@ -111,13 +111,18 @@ class Placer {
     }
   }
 
-  /// A multiple of a partial value, or the sum or difference of two, needs no task: it is a new
-  /// list of terms. Returns whether `node` is one of those.
+  /// A multiple or another shape of a partial value, or the sum or difference of two, needs no
+  /// task: it is a new list of terms. Returns whether `node` is one of those.
   bool fold_linear(const Node& node, const std::vector<Operand>& inputs) {
     std::vector<double> factors;
     const auto* unary = node.op.as<op::Unary>();
     const auto* binary = node.op.as<op::Binary>();
-    if (unary != nullptr && unary->function == op::Unary::affine && unary->b == 0) {
+    const bool reshapes = node.op.is<op::Cast>() &&
+                          node.inputs[0].dtype() == node.outputs[0].dtype() &&
+                          node.inputs[0].shape() != node.outputs[0].shape();
+    if (reshapes) {
+      factors = {1};
+    } else if (unary != nullptr && unary->function == op::Unary::affine && unary->b == 0) {
       factors = {unary->a};
     } else if (binary != nullptr && binary->function != op::Binary::multiply) {
       factors = {1, binary->function == op::Binary::add ? 1.0 : -1.0};
@@ -128,7 +133,8 @@ class Placer {
     std::vector<Term> terms;
     for (size_t i = 0; i < inputs.size(); ++i) {
       const Operand input = inputs[i];
-      if (!input || !is(input, partial) || items()[*input].type != output.type) return false;
+      if (!input || !is(input, partial) || (!reshapes && items()[*input].type != output.type))
+        return false;
       for (const Term& term : terms_of(*input))
         terms.push_back({term.item, term.factor * factors[i]});
     }
@@ -173,6 +179,11 @@ class Placer {
     switch (node.op.traits().batch_use) {
       case BatchUse::per_image: return all(sharded);
       case BatchUse::sums_images: return all(partial);
+      case BatchUse::layer_gradient: {
+        Distributions distributions = all(partial);
+        distributions.front() = sharded;
+        return distributions;
+      }
       case BatchUse::moves_images: task.kind = Task::cross_group; return all(sharded);
       case BatchUse::conditional:
         if (node.op.is<op::Binary>()) return binary_rule(task);

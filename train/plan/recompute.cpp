@@ -23,8 +23,11 @@ class RecomputeRewriter {
     for (const Node* node : nodes_) {
       const bool is_backbone_forward =
           !node->section.is_backward && node->section.block < Section::kHeads;
-      const Tensor y = node->outputs.empty() ? Tensor{} : node->outputs[0];
-      if (is_backbone_forward && y && !graph.values()[y.id].home) producers_[y.id] = node;
+      // A batch-norm's further outputs are its statistics, which are small and are kept.
+      const size_t count = node->op.is<op::BatchNorm>() ? 1 : node->outputs.size();
+      for (const Tensor y : std::span(node->outputs).first(count)) {
+        if (is_backbone_forward && y && !graph.values()[y.id].home) producers_[y.id] = node;
+      }
     }
     const bool is_all = policy == Recompute::blocks;
     const int last_cheap = is_all ? Section::kHeads : last_block_within(kCheapShare);
@@ -34,6 +37,7 @@ class RecomputeRewriter {
       switch (node.op.traits().recomputation) {
         case Recomputation::cheap: return node.section.block > last_cheap;
         case Recomputation::expensive: return node.section.block > last_expensive;
+        case Recomputation::dominant: return !is_all;
         case Recomputation::never: break;
       }
       return true;
@@ -107,7 +111,9 @@ class RecomputeRewriter {
     }
     std::vector<Tensor> inputs = again.inputs;
     for (Tensor& input : inputs) input = recomputed(input);
-    return recomputed_[value.id] = result_->add_like(again, inputs)[0];
+    const std::vector<Tensor> outputs = result_->add_like(again, inputs);
+    for (size_t i = 0; i < outputs.size(); ++i) recomputed_[again.outputs[i].id] = outputs[i];
+    return recomputed_[value.id];
   }
 
   const Graph& graph_;

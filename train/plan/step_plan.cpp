@@ -72,7 +72,7 @@ StepPlan::StepPlan(const TrainingSettings& settings, Backend& backend,
   if (settings.scales_loss) outputs_.loss_scale = &loss_scale.emplace(trace_).scale();
 
   const LogicalStep logical = trace_gradients(*settings.method);
-  feed_ = std::make_unique<Feed>(step_, trace_, settings.color_augments);
+  feed_ = std::make_unique<Feed>(step_, trace_, settings.color_augments, settings.seed);
   programs_.gradients.push_back(executor_for(feed_->graph(stages())));
   update_strategy_ = make_update_strategy(settings, parallel_config_, trace_, backend_);
   plan_passes(logical);

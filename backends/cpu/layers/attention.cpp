@@ -9,7 +9,7 @@
 #include "backends/arithmetic/scalar.h"
 #include "backends/cpu/convolution/panels.h"
 #include "backends/cpu/kernels.h"
-#include "backends/cpu/layers/staging.h"
+#include "backends/cpu/layers/heads.h"
 #include "core/operations/tokens.h"
 
 namespace passl::cpu {
@@ -33,15 +33,16 @@ Vector<N> fold_rows(const float* scores, int64_t keys, const Vector<N>& start,
 }
 
 /// Replaces each of the kPanel columns of scores[keys, kPanel] with e^(score - the column's
-/// largest), and writes the reciprocals of the columns' sums.
+/// largest), and writes the largest ones and the reciprocals of the columns' sums.
 template <int N>
-void exponentiate_columns(float* scores, int64_t keys, float* reciprocals) {
+void exponentiate_columns(float* scores, int64_t keys, float* peaks, float* reciprocals) {
   using V = Vector<N>;
   std::array<float, kPanel> largest;
   for (int64_t lane = 0; lane < kPanel; lane += N) {
     store(&largest[lane], fold_rows<N>(scores + lane, keys, load<N>(scores + lane),
                                        [](const V& a, const V& b) { return a > b ? a : b; }));
   }
+  std::ranges::copy(largest, peaks);
   for (float* row = scores; row < scores + keys * kPanel; row += kPanel) {
     vector_for(kPanel, [row, &largest](int64_t i) {
       row[i] = arithmetic::exponential(row[i] - largest[i]);
@@ -78,113 +79,66 @@ struct HeadMemory {
   float* line;         // [width]
 };
 
-class AttentionPass {
+class AttentionPass : HeadLayout {
  public:
   AttentionPass(const op::Attention& op, const Operation& operation)
-      : dtype_(Activations::type_of(operation.outputs[0])),
-        sizes_(op, operation),
-        rows_(round_up(sizes_.tokens, kBlockRows)),
-        width_(round_up(sizes_.head_width, kPanel)),
-        strips_(ceil_div(sizes_.tokens, kColumnsPerTask)),
+      : HeadLayout(op, operation),
+        strips_(ceil_div(sizes.tokens, kColumnsPerTask)),
         shares_(std::min(strips_,
-                         ceil_div(int64_t{4} * cpu_thread_count(), sizes_.images * sizes_.heads))),
-        workers_(sizes_.images * sizes_.heads * shares_, HeadMemory::floats(rows_, width_)) {}
+                         ceil_div(int64_t{4} * cpu_thread_count(), sizes.images * sizes.heads))),
+        workers_(sizes.images * sizes.heads * shares_, HeadMemory::floats(rows, width)) {}
 
   size_t workspace_bytes() const { return workers_.bytes(); }
 
   void operator()(const Arguments& args) const {
     workers_.run(args.workspace, [&](auto lanes, int64_t task, float* scratch) {
-      const HeadMemory memory(scratch, rows_, width_);
-      const Head head{.image = task / shares_ / sizes_.heads,
-                      .channel = task / shares_ % sizes_.heads * sizes_.head_width};
-      gather<lanes>(args, head, Part::key, 0, rows_, memory.line, memory.keys);
-      gather<lanes>(args, head, Part::value, 0, rows_, memory.line, memory.values);
+      const HeadMemory memory(scratch, rows, width);
+      const int64_t head = task / shares_;
+      std::byte* const qkv = args.inputs[op::Attention::qkv];
+      gather<lanes>(args, tokens_of(qkv, head, Part::key), 0, rows, memory.line, memory.keys);
+      gather<lanes>(args, tokens_of(qkv, head, Part::value), 0, rows, memory.line, memory.values);
       for (int64_t strip = task % shares_; strip < strips_; strip += shares_)
         attend<lanes>(args, head, strip * kColumnsPerTask, memory);
     });
   }
 
  private:
-  enum class Part : uint8_t { query, key, value };
-  struct Head {
-    int64_t image;
-    int64_t channel;  // its first
-  };
-
-  void rotate(const Arguments& args, int64_t position, float* line) const {
-    const int64_t half = sizes_.head_width / 2;
-    const float* cosines = args.in<float>(op::Attention::cosines) + position * half;
-    const float* sines = args.in<float>(op::Attention::sines) + position * half;
-    vector_for(half, [=](int64_t i) {
-      const float a = line[i];
-      const float b = line[half + i];
-      line[i] = a * cosines[i] - b * sines[i];
-      line[half + i] = b * cosines[i] + a * sines[i];
-    });
-  }
-
-  /// Copies one part of `count` tokens, rotated where that applies and padded with zeros.
-  template <int N>
-  void gather(const Arguments& args, Head head, Part part, int64_t first, int64_t count,
-              float* line, const Panels& to) const {
-    constexpr int64_t kTokensAhead = 8;
-    const Activations qkv(args.inputs[op::Attention::qkv], dtype_);
-    const int64_t stride = 3 * sizes_.channels();
-    const int64_t start = head.image * sizes_.tokens * stride +
-                          static_cast<int64_t>(part) * sizes_.channels() + head.channel;
-    for (int64_t token = first; token < first + count; ++token) {
-      const int64_t present = token < sizes_.tokens ? sizes_.head_width : 0;
-      for (int64_t c = 0; c < width_; c += N) {
-        qkv.prefetch(start + (token + kTokensAhead) * stride + c);
-        store(line + c, qkv.read<N>(start + token * stride + c, present - c));
-      }
-      const int64_t position = token - (sizes_.tokens - sizes_.rotated);
-      if (part != Part::value && present > 0 && position >= 0) rotate(args, position, line);
-      for (int64_t c = 0; c < width_; c += N) store(to.at(token - first, c), load<N>(line + c));
-    }
-  }
-
   /// Computes the results of the strip of queries that starts at token `first`.
   template <int N>
-  void attend(const Arguments& args, Head head, int64_t first, const HeadMemory& memory) const {
-    const int64_t count = std::min(kColumnsPerTask, sizes_.tokens - first);
+  void attend(const Arguments& args, int64_t head, int64_t first, const HeadMemory& memory) const {
+    const int64_t count = std::min(kColumnsPerTask, sizes.tokens - first);
     const Columns columns{.first = 0, .end = round_up(count, kPanel)};
-    const float scale = 1 / std::sqrt(static_cast<float>(sizes_.head_width));
-    gather<N>(args, head, Part::query, first, columns.end, memory.line, memory.queries);
-    for (int64_t q = 0; q < columns.end; q += N) {
-      for (int64_t c = 0; c < width_; c += N) {
-        transpose_square<N>([&](int i) { return load<N>(memory.queries.at(q + i, c)) * scale; },
-                            [&](int j, const Vector<N>& channel) {
-                              store(memory.transposed.at(c + j, q), channel);
-                            });
-      }
+    gather<N>(args, tokens_of(args.inputs[op::Attention::qkv], head, Part::query), first,
+              columns.end, memory.line, memory.queries);
+    transpose<N>(memory.queries, columns.end, width, scale, memory.transposed);
+
+    multiply<N>(memory.keys, memory.transposed, memory.scores, rows, width, columns);
+    std::array<float, kColumnsPerTask> largest;
+    for (int64_t q = 0; q < columns.end; q += kPanel)
+      exponentiate_columns<N>(memory.scores.at(0, q), sizes.tokens, &largest[q],
+                              memory.reciprocals + q);
+    multiply_transposed<float, N>(memory.values, memory.scores, memory.transposed, width,
+                                  sizes.tokens, columns, false);
+    if (auto* log_sums = args.out<float>(op::Attention::log_sums)) {
+      for (int64_t q = 0; q < count; ++q)
+        log_sums[head * sizes.tokens + first + q] = largest[q] - std::log(memory.reciprocals[q]);
     }
 
-    multiply<N>(memory.keys, memory.transposed, memory.scores, rows_, width_, columns);
-    for (int64_t q = 0; q < columns.end; q += kPanel)
-      exponentiate_columns<N>(memory.scores.at(0, q), sizes_.tokens, memory.reciprocals + q);
-    multiply_transposed<float, N>(memory.values, memory.scores, memory.transposed, width_,
-                                  sizes_.tokens, columns, false);
-
-    const Activations y(args.outputs[0], dtype_);
-    const int64_t start = (head.image * sizes_.tokens + first) * sizes_.channels() + head.channel;
+    const Tokens y = tokens_of(args.outputs[op::Attention::y], head);
     for (int64_t q = 0; q < count; q += N) {
       const Vector<N> reciprocals = load<N>(memory.reciprocals + q);
-      for (int64_t c = 0; c < sizes_.head_width; c += N) {
+      for (int64_t c = 0; c < sizes.head_width; c += N) {
         transpose_square<N>(
             [&](int i) { return load<N>(memory.transposed.at(c + i, q)) * reciprocals; },
             [&](int j, const Vector<N>& token) {
               if (q + j < count)
-                y.write<N>(start + (q + j) * sizes_.channels() + c, token, sizes_.head_width - c);
+                y.tensor.write<N>(y.start + (first + q + j) * y.stride + c, token,
+                                  sizes.head_width - c);
             });
       }
     }
   }
 
-  DType dtype_;
-  op::AttentionSizes sizes_;
-  int64_t rows_;
-  int64_t width_;
   int64_t strips_;
   int64_t shares_;  // the tasks for each head: more than one only if there are few heads in all
   Workers workers_;

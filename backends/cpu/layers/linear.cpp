@@ -44,13 +44,17 @@ struct ProductOrder {
 /// Turns tiles of products into elements of y.
 class Epilogue {
  public:
-  Epilogue(const op::Linear& op, ProductOrder order, DType dtype, const Arguments& args)
+  Epilogue(const op::Linear& op, ProductOrder order, int64_t image_rows, DType dtype,
+           const Arguments& args)
       : activation_(op.activation),
         order_(order),
+        image_rows_(image_rows),
+        kept_(args.in<float>(op::Linear::kept)),
         bias_(args.in<float>(op::Linear::bias)),
         scale_(args.in<float>(op::Linear::scale)),
         residual_(args.inputs[op::Linear::residual], dtype),
-        y_(args.outputs[0], dtype) {}
+        y_(args.outputs[op::Linear::y], dtype),
+        products_(args.outputs[op::Linear::products], dtype) {}
 
   /// Prefetches the memory that `finish` will need for one row.
   void prefetch(int64_t row, int64_t strip) const {
@@ -58,6 +62,9 @@ class Epilogue {
     for (int64_t i = 0; i < kColumnsPerTask; i += kPanel) {
       y_.prefetch(at + i);
       if (residual_) residual_.prefetch(at + i);
+      if (products_)
+        products_.prefetch(row * order_.columns * order_.factors +
+                           order_.product_at(strip * kColumnsPerTask + i));
     }
   }
 
@@ -67,9 +74,9 @@ class Epilogue {
     for (int64_t first = 0; first < order_.width_of(strip); first += order_.factors * kPanel) {
       float* const panel = tile + first * kBlockRows;
       const int64_t place = strip * kColumnsPerTask + first;
-      if (bias_ != nullptr) {
-        for (int64_t i = 0; i < order_.factors; ++i)
-          add_bias<N>(panel + i * kTilePanel, place + i * kPanel);
+      for (int64_t i = 0; i < order_.factors; ++i) {
+        if (bias_ != nullptr) add_bias<N>(panel + i * kTilePanel, place + i * kPanel);
+        if (products_) keep_products<N>(panel + i * kTilePanel, row, rows, place + i * kPanel);
       }
       activate(panel);
       if (order_.factors == 2)
@@ -86,6 +93,16 @@ class Epilogue {
                                            order_.columns - order_.column_at(place + lane));
       for (int64_t i = lane; i < kTilePanel; i += kPanel)
         store(panel + i, load<N>(panel + i) + bias);
+    }
+  }
+
+  template <int N>
+  void keep_products(const float* panel, int64_t row, int64_t rows, int64_t place) const {
+    for (int64_t r = 0; r < rows; ++r) {
+      const int64_t at = (row + r) * order_.columns * order_.factors + order_.product_at(place);
+      for (int64_t lane = 0; lane < kPanel; lane += N)
+        products_.write<N>(at + lane, load<N>(panel + r * kPanel + lane),
+                           order_.columns - order_.column_at(place) - lane);
     }
   }
 
@@ -106,17 +123,21 @@ class Epilogue {
       for (int64_t r = 0; r < rows; ++r) {
         const int64_t at = (row + r) * order_.columns + column + lane;
         const Vector<N> residual = residual_ ? residual_.read<N>(at, count) : Vector<N>{};
-        y_.write<N>(at, load<N>(panel + r * kPanel + lane) * scale + residual, count);
+        const Vector<N> factor = kept_ != nullptr ? scale * kept_[(row + r) / image_rows_] : scale;
+        y_.write<N>(at, load<N>(panel + r * kPanel + lane) * factor + residual, count);
       }
     }
   }
 
   op::Linear::Activation activation_;
   ProductOrder order_;
+  int64_t image_rows_;
+  const float* kept_;
   const float* bias_;
   const float* scale_;
   Activations residual_;
   Activations y_;
+  Activations products_;
 };
 
 /// Says where the patch lies that one row of y depends on: in `patch` lines of equal length. It is
@@ -203,7 +224,7 @@ class PackedLinear {
       pack_weight<lanes>(args.in<float>(op::Linear::weight), panel, weight);
     });
     const Activations x(args.inputs[op::Linear::x], dtype_);
-    const Epilogue epilogue(op_, order_, dtype_, args);
+    const Epilogue epilogue(op_, order_, sizes_.image_rows, dtype_, args);
     workers_.run(args.workspace, [&](auto lanes, int64_t task, float* scratch) {
       run_task<lanes>(task, x, weight, epilogue, scratch);
     });
@@ -314,20 +335,17 @@ class PackedLinear {
 /// Leaves the product to oneDNN, which has the processor's bf16 instructions, and then finishes it.
 Kernel linear_through_onednn(const op::Linear& op, const Operation& operation) {
   const op::LinearSizes sizes(operation);
-  const int64_t images = operation.outputs[0].shape[0];
-  const TensorType products{DType::bf16, {images, 1, sizes.rows / images, sizes.products}};
-  const Kernel multiply =
-      onednn_convolution({.direction = Direction::forward,
-                          .conv = {},
-                          .x = {DType::bf16, {images, 1, sizes.rows / images, sizes.depth}},
-                          .weight = {DType::f32, {sizes.products, 1, 1, sizes.depth}},
-                          .y = products});
+  const TensorType products = sizes.as_images(DType::bf16, sizes.products);
+  const TensorType x = sizes.as_images(DType::bf16, sizes.depth);
+  const TensorType weight{DType::f32, {sizes.products, 1, 1, sizes.depth}};
+  const Kernel multiply = onednn_convolution(
+      {.direction = Direction::forward, .conv = {}, .x = x, .weight = weight, .y = products});
   const size_t product_bytes = aligned(products.bytes());
   const ProductOrder order{.columns = sizes.columns, .factors = op.gated ? 2 : 1};
   return {[=](const Arguments& args) {
             multiply.launch({args.inputs.first(2), std::span(&args.workspace, 1),
                              args.workspace + product_bytes});
-            const Epilogue epilogue(op, order, DType::bf16, args);
+            const Epilogue epilogue(op, order, sizes.image_rows, DType::bf16, args);
             parallel_for_lanes(
                 ceil_div<int64_t>(sizes.rows, kBlockRows), [&](auto lanes, int64_t task) {
                   const int64_t row = task * kBlockRows;

@@ -42,6 +42,17 @@ void store_first(T* to, const Vector<N>& vector, int64_t count) {
   if (count > 0) std::memcpy(to, few.data(), count * sizeof(T));
 }
 
+template <int N>
+float sum_of_lanes(const Vector<N>& vector) {
+  if constexpr (N == 4) {
+    return (vector[0] + vector[2]) + (vector[1] + vector[3]);
+  } else {
+    std::array<float, N> lanes;
+    store(lanes.data(), vector);
+    return sum_of_lanes<N / 2>(load<N / 2>(lanes.data()) + load<N / 2>(&lanes[N / 2]));
+  }
+}
+
 /// A tensor of activations in fp32 or bf16, which is read and written as fp32.
 class Activations {
  public:

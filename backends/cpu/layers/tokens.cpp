@@ -1,4 +1,5 @@
-// The CPU kernels that take one token at a time: op::LayerNorm and op::SpliceTokens.
+// The CPU kernels that take one token at a time: layer norm and its gradient, splicing and
+// selection.
 
 #include "core/operations/tokens.h"
 
@@ -7,22 +8,12 @@
 #include <cmath>
 
 #include "backends/cpu/kernels.h"
+#include "backends/cpu/layers/chunk_sums.h"
 #include "backends/cpu/layers/staging.h"
 #include "core/operations/layer_norm.h"
 
 namespace passl::cpu {
 namespace {
-
-template <int N>
-float sum_of_lanes(const Vector<N>& vector) {
-  if constexpr (N == 4) {
-    return (vector[0] + vector[2]) + (vector[1] + vector[3]);
-  } else {
-    std::array<float, N> lanes;
-    store(lanes.data(), vector);
-    return sum_of_lanes<N / 2>(load<N / 2>(lanes.data()) + load<N / 2>(&lanes[N / 2]));
-  }
-}
 
 /// Calls `body(Lanes, row)` for each row of a matrix, on all cores.
 template <class Body>
@@ -33,18 +24,27 @@ void for_each_token(int64_t rows, int64_t channels, const Body& body) {
   });
 }
 
-/// Normalises the token whose first element is `at`.
+/// What normalises a token. The mean is in two parts, since the first has a rounding error that
+/// matters when it is large.
+struct TokenMoments {
+  template <class V>
+  V normalized(const V& x) const {
+    return (x - mean - error) * factor;
+  }
+
+  float mean;
+  float error;
+  float factor;
+};
+
+/// Measures the token whose first element is `at`.
 template <int N>
-void normalize_token(const Arguments& args, DType dtype, int64_t at, int64_t channels,
-                     float epsilon) {
-  const Activations x(args.inputs[op::LayerNorm::x], dtype);
-  const Activations y(args.outputs[0], dtype);
+TokenMoments measure_token(const Activations& x, int64_t at, int64_t channels, float epsilon) {
   const auto count = static_cast<float>(channels);
   Vector<N> sums{};
   for (int64_t c = 0; c < channels; c += N) sums += x.read<N>(at + c, channels - c);
   const float mean = sum_of_lanes<N>(sums) / count;
 
-  // The differences from the mean also measure its rounding error, which matters when it is large.
   Vector<N> lane_numbers{};
   for (int i = 0; i < N; ++i) lane_numbers[i] = static_cast<float>(i);
   Vector<N> errors{};
@@ -58,15 +58,58 @@ void normalize_token(const Arguments& args, DType dtype, int64_t at, int64_t cha
   }
   const float error = sum_of_lanes<N>(errors) / count;
   const float variance = std::max(sum_of_lanes<N>(squares) / count - error * error, 0.0F);
-  const float factor = 1 / std::sqrt(variance + epsilon);
+  return {.mean = mean, .error = error, .factor = 1 / std::sqrt(variance + epsilon)};
+}
+
+template <int N>
+void normalize_token(const Arguments& args, DType dtype, int64_t at, int64_t channels,
+                     float epsilon) {
+  const Activations x(args.inputs[op::LayerNorm::x], dtype);
+  const Activations y(args.outputs[0], dtype);
+  const TokenMoments moments = measure_token<N>(x, at, channels, epsilon);
 
   const auto* scale = args.in<float>(op::LayerNorm::scale);
   const auto* shift = args.in<float>(op::LayerNorm::shift);
   for (int64_t c = 0; c < channels; c += N) {
     const int64_t left = channels - c;
-    const Vector<N> normalized = (x.read<N>(at + c, left) - mean - error) * factor;
+    const Vector<N> normalized = moments.normalized(x.read<N>(at + c, left));
     y.write<N>(at + c, normalized * load_first<N>(scale + c, left) + load_first<N>(shift + c, left),
                left);
+  }
+}
+
+/// `sums` are those of the scale's gradient, and then of the shift's.
+template <int N>
+void pass_token_back(const Arguments& args, DType dtype, int64_t at, int64_t channels,
+                     float epsilon, float* sums) {
+  using Slot = op::LayerNormGrad;
+  const Activations x(args.inputs[Slot::x], dtype);
+  const Activations dy(args.inputs[Slot::dy], dtype);
+  const Activations added(args.inputs[Slot::added], dtype);
+  const Activations dx(args.outputs[Slot::dx], dtype);
+  const auto* scale = args.in<float>(Slot::scale);
+  const TokenMoments moments = measure_token<N>(x, at, channels, epsilon);
+
+  Vector<N> totals{};
+  Vector<N> correlations{};
+  for (int64_t c = 0; c < channels; c += N) {
+    const int64_t left = channels - c;
+    const Vector<N> gradient = dy.read<N>(at + c, left);
+    const Vector<N> product = gradient * moments.normalized(x.read<N>(at + c, left));
+    store_first<N>(sums + c, load_first<N>(sums + c, left) + product, left);
+    store_first<N>(sums + channels + c, load_first<N>(sums + channels + c, left) + gradient, left);
+    totals += gradient * load_first<N>(scale + c, left);
+    correlations += product * load_first<N>(scale + c, left);
+  }
+  const float average = sum_of_lanes<N>(totals) / static_cast<float>(channels);
+  const float correlation = sum_of_lanes<N>(correlations) / static_cast<float>(channels);
+  for (int64_t c = 0; c < channels; c += N) {
+    const int64_t left = channels - c;
+    const Vector<N> centred = dy.read<N>(at + c, left) * load_first<N>(scale + c, left) - average -
+                              correlation * moments.normalized(x.read<N>(at + c, left));
+    dx.write<N>(at + c,
+                centred * moments.factor + (added ? added.read<N>(at + c, left) : Vector<N>{}),
+                left);
   }
 }
 
@@ -81,10 +124,13 @@ void splice_token(const Arguments& args, DType dtype, const op::SpliceSizes& siz
   const int64_t token = row % sizes.taken;
   const int64_t source = first + token;
   const int64_t row_of_x = row / sizes.taken * sizes.given + source - sizes.prefix;
+  const bool is_inside = source >= 0 && source < sizes.prefix + sizes.given;
   for (int64_t c = 0; c < channels; c += N) {
-    Vector<N> value = source < sizes.prefix
-                          ? load_first<N>(prefix + source * channels + c, channels - c)
-                          : x.read<N>(row_of_x * channels + c, channels - c);
+    Vector<N> value{};
+    if (is_inside) {
+      value = source < sizes.prefix ? load_first<N>(prefix + source * channels + c, channels - c)
+                                    : x.read<N>(row_of_x * channels + c, channels - c);
+    }
     if (positions != nullptr)
       value += load_first<N>(positions + token * channels + c, channels - c);
     y.write<N>(row * channels + c, value, channels - c);
@@ -99,6 +145,39 @@ Kernel prepare(const op::LayerNorm& op, const Operation& operation) {
            epsilon = static_cast<float>(op.epsilon)](const Arguments& args) {
     for_each_token(rows, channels, [&](auto lanes, int64_t row) {
       normalize_token<lanes>(args, dtype, row * channels, channels, epsilon);
+    });
+  }};
+}
+
+Kernel prepare(const op::LayerNormGrad& op, const Operation& operation) {
+  const TensorType& dx = operation.outputs[0];
+  const auto sums = ChunkSums::of_tokens(dx.rows(), 2 * dx.columns());
+  return {[sums, dtype = Activations::type_of(dx), channels = dx.columns(),
+           epsilon = static_cast<float>(op.norm.epsilon)](const Arguments& args) {
+            auto* const all = args.scratch<float>();
+            sums.run(all, [&](auto lanes, int64_t row, float* own) {
+              pass_token_back<lanes>(args, dtype, row * channels, channels, epsilon, own);
+            });
+            sums.add_up(all, 0, channels, args.out<float>(op::LayerNormGrad::dscale));
+            sums.add_up(all, channels, channels, args.out<float>(op::LayerNormGrad::dshift));
+          },
+          sums.bytes()};
+}
+
+Kernel prepare(const op::SelectTokens& op, const Operation& operation) {
+  const op::SelectionSizes sizes(op, operation);
+  return {[op, sizes,
+           bytes = sizes.channels * size_of(operation.outputs[0].dtype)](const Arguments& args) {
+    parallel_for(sizes.images, [&](int64_t image) {
+      std::byte* const y = args.outputs[0];
+      if (op.scatters)
+        std::fill_n(y + image * sizes.tokens * bytes, sizes.tokens * bytes, std::byte{});
+      for (int64_t few = image * sizes.selected; few < (image + 1) * sizes.selected; ++few) {
+        const int64_t many = image * sizes.tokens +
+                             static_cast<int64_t>(args.in<float>(op::SelectTokens::places)[few]);
+        std::copy_n(args.inputs[op::SelectTokens::x] + (op.scatters ? few : many) * bytes, bytes,
+                    y + (op.scatters ? many : few) * bytes);
+      }
     });
   }};
 }

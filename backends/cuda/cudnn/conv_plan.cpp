@@ -36,23 +36,14 @@ constexpr std::array<Names, 3> kNames{{
      CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA},
 }};
 
-cudnnDataType_t type_of(DType dtype) {
-  if (dtype == DType::f32) return CUDNN_DATA_FLOAT;
-  return dtype == DType::bf16 ? CUDNN_DATA_BFLOAT16 : CUDNN_DATA_HALF;
-}
-
 /// cuDNN always lists dimensions as NCHW. The strides are what make a tensor NHWC.
 Descriptor describe(const TensorType& type, int64_t id) {
   const Extents e(type);
-  const cudnnDataType_t dtype = type_of(type.dtype);
-  return Descriptor(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
-      .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, &dtype)
-      .set(CUDNN_ATTR_TENSOR_DIMENSIONS, std::array{e.count, e.channels, e.height, e.width})
-      .set(CUDNN_ATTR_TENSOR_STRIDES,
-           std::array<int64_t, 4>{e.pixels() * e.channels, 1, e.width * e.channels, e.channels})
-      .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, id)
-      .set(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, 32)
-      .finalize();
+  return cuda::describe({.id = id,
+                         .dtype = type.dtype,
+                         .sizes = {e.count, e.channels, e.height, e.width},
+                         .strides = {e.pixels() * e.channels, 1, e.width * e.channels, e.channels},
+                         .alignment = 32});
 }
 
 Descriptor describe(op::Conv conv) {
@@ -66,13 +57,6 @@ Descriptor describe(op::Conv conv) {
       .set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, std::array{conv.padding, conv.padding})
       .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, std::array<int64_t, 2>{1, 1})
       .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, std::array{conv.stride, conv.stride})
-      .finalize();
-}
-
-Descriptor plan_for(const ConvEngine& engine, cudnnHandle_t handle) {
-  return Descriptor(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR)
-      .set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, engine.configuration)
-      .set(kPlanHandle, CUDNN_TYPE_HANDLE, static_cast<const void*>(&handle))
       .finalize();
 }
 
@@ -98,28 +82,11 @@ Descriptor graph_of(const ConvProblem& problem, cudnnHandle_t handle) {
       .set(names.alpha, CUDNN_TYPE_FLOAT, &kAlpha)
       .set(names.beta, CUDNN_TYPE_FLOAT, &kBeta)
       .finalize();
-  return Descriptor(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR)
-      .set(CUDNN_ATTR_OPERATIONGRAPH_OPS, operation)
-      .set(kGraphHandle, CUDNN_TYPE_HANDLE, static_cast<const void*>(&handle))
-      .finalize();
+  return graph_of(std::span(&operation, 1), handle);
 }
 
-ConvPlan::ConvPlan(cudnnHandle_t handle, ConvEngine engine)
-    : handle_(handle),
-      engine_(std::move(engine)),
-      plan_(plan_for(engine_, handle)),
-      workspace_bytes_(plan_.integer(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE)) {}
-
 void ConvPlan::run(const void* x, const void* weight, const void* y, void* workspace) const {
-  const std::array addresses{x, weight, y};
-  Descriptor pack(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
-  pack.set(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR,
-           static_cast<const void*>(addresses.data()), addresses.size())
-      .set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, kIds)
-      .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR,
-           static_cast<const void*>(&workspace))
-      .finalize();
-  PASSL_CUDNN(cudnnBackendExecute, handle_, plan_.get(), pack.get());
+  execute(kIds, std::array{x, weight, y}, workspace);
 }
 
 }  // namespace passl::cuda

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "backends/cuda/cudnn/conv_engines.h"
+#include "backends/cuda/cudnn/plan.h"
 #include "core/operations/convolution.h"
 
 namespace passl::cuda {
@@ -26,24 +26,12 @@ std::string to_string(const ConvProblem& problem);
 /// Builds cuDNN's operation graph for the problem, which has one node.
 Descriptor graph_of(const ConvProblem& problem, cudnnHandle_t handle);
 
-/// An engine that has been built into an execution plan.
-class ConvPlan {
+class ConvPlan : public Plan {
  public:
-  /// Throws if the engine cannot be built, which happens even to some that cuDNN's heuristics
-  /// suggest.
-  ConvPlan(cudnnHandle_t handle, ConvEngine engine);
+  using Plan::Plan;
 
-  const ConvEngine& engine() const { return engine_; }
-  size_t workspace_bytes() const { return workspace_bytes_; }
-  /// Runs the plan. Depending on the direction, each address is that of the tensor or of its
-  /// gradient.
+  /// Depending on the direction, each address is that of the tensor or of its gradient.
   void run(const void* x, const void* weight, const void* y, void* workspace) const;
-
- private:
-  cudnnHandle_t handle_;
-  ConvEngine engine_;
-  Descriptor plan_;
-  size_t workspace_bytes_;
 };
 
 }  // namespace passl::cuda

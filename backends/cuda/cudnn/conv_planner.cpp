@@ -99,7 +99,7 @@ const ConvPlan& ConvPlanner::plan(const ConvProblem& problem) {
 }
 
 ConvPlan ConvPlanner::choose(const ConvProblem& problem) {
-  const std::vector<ConvEngine> engines =
+  const std::vector<Engine> engines =
       suitable_engines(graph_of(problem, handle_.get()), problem.x.dtype, settings_);
   if (!settings_.autotune) return fastest(problem, engines).plan;
 
@@ -117,9 +117,9 @@ ConvPlan ConvPlanner::choose(const ConvProblem& problem) {
   return *plan;
 }
 
-std::optional<ConvPlan> ConvPlanner::plan_by_name(const std::vector<ConvEngine>& engines,
+std::optional<ConvPlan> ConvPlanner::plan_by_name(const std::vector<Engine>& engines,
                                                   const std::optional<std::string>& name) const {
-  const auto engine = std::ranges::find(engines, name, &ConvEngine::name);
+  const auto engine = std::ranges::find(engines, name, &Engine::name);
   if (engine == engines.end()) return std::nullopt;
   try {
     return ConvPlan(handle_.get(), *engine);
@@ -129,7 +129,7 @@ std::optional<ConvPlan> ConvPlanner::plan_by_name(const std::vector<ConvEngine>&
 }
 
 ConvPlanner::Trial ConvPlanner::fastest(const ConvProblem& problem,
-                                        const std::vector<ConvEngine>& engines) const {
+                                        const std::vector<Engine>& engines) const {
   // If the tensors do not fit, the step will not fit either, and the check of its memory will
   // report that.
   const Benchmark benchmark(problem, device_.stream);
@@ -137,7 +137,7 @@ ConvPlanner::Trial ConvPlanner::fastest(const ConvProblem& problem,
   int wanted = compares ? kTimedEngines : 1;
   std::optional<Trial> best;
   std::string refusal = "no engine suits the settings";
-  for (const ConvEngine& engine : engines) {
+  for (const Engine& engine : engines) {
     if (best && (wanted == 0 || engine.grade != best->plan.engine().grade)) break;
     if (best && engine.is_compiled_at_run_time) continue;  // each would take seconds to build
     try {
@@ -160,7 +160,7 @@ ConvPlanner::Trial ConvPlanner::fastest(const ConvProblem& problem,
 
 /// Throws if the GPU has faulted. After a fault within a kernel, CUDA fails every later call of the
 /// process, so trying further engines would be pointless.
-void ConvPlanner::stop_after_a_fault(const ConvEngine& engine, const char* reason) const {
+void ConvPlanner::stop_after_a_fault(const Engine& engine, const char* reason) const {
   cudaGetLastError();  // clears an error of any other kind
   const cudaError_t status = cudaStreamSynchronize(device_.stream);
   if (status == cudaSuccess) return;

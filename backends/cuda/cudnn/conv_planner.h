@@ -25,6 +25,8 @@ class ConvPlanner {
   /// Returns the plans made so far, keyed by the descriptions of their problems.
   const std::map<std::string, ConvPlan>& plans() const { return plans_; }
 
+  cudnnHandle_t handle() const { return handle_.get(); }
+
   void adopt(const EngineChoices& choices) { choices_ = choices; }
   const EngineChoices& choices() const { return choices_; }
 
@@ -35,10 +37,10 @@ class ConvPlanner {
   };
 
   ConvPlan choose(const ConvProblem& problem);
-  std::optional<ConvPlan> plan_by_name(const std::vector<ConvEngine>& engines,
+  std::optional<ConvPlan> plan_by_name(const std::vector<Engine>& engines,
                                        const std::optional<std::string>& name) const;
-  Trial fastest(const ConvProblem& problem, const std::vector<ConvEngine>& engines) const;
-  void stop_after_a_fault(const ConvEngine& engine, const char* reason) const;
+  Trial fastest(const ConvProblem& problem, const std::vector<Engine>& engines) const;
+  void stop_after_a_fault(const Engine& engine, const char* reason) const;
 
   Device device_;
   GpuSettings settings_;

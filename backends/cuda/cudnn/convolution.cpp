@@ -1,5 +1,6 @@
 #include "backends/cuda/cudnn/convolution.h"
 
+#include "backends/cuda/cudnn/conv_planner.h"
 #include "backends/cuda/kernels/kernels.h"
 #include "core/operations/convolution.h"
 

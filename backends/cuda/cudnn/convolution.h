@@ -2,10 +2,12 @@
 
 // The CUDA kernels of convolution and its two gradients, which run through cuDNN.
 
-#include "backends/cuda/cudnn/conv_planner.h"
+#include "backends/cuda/runtime.h"
 #include "core/operations/list.h"
 
 namespace passl::cuda {
+
+class ConvPlanner;
 
 Kernel prepare(const op::Conv& op, const Operation& operation, const Device& device,
                ConvPlanner& planner);

@@ -36,9 +36,11 @@ Descriptor& Descriptor::set(Name name, std::span<const int64_t> values) {
   return set(name, CUDNN_TYPE_INT64, values.data(), std::ssize(values));
 }
 
-Descriptor& Descriptor::set(Name name, const Descriptor& part) {
-  cudnnBackendDescriptor_t raw = parts_.emplace_back(part).get();
-  return set(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, static_cast<const void*>(&raw));
+Descriptor& Descriptor::set(Name name, std::span<const Descriptor> parts) {
+  std::vector<cudnnBackendDescriptor_t> raw;
+  for (const Descriptor& part : parts) raw.push_back(parts_.emplace_back(part).get());
+  return set(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, static_cast<const void*>(raw.data()),
+             std::ssize(raw));
 }
 
 cudnnStatus_t Descriptor::try_finalize() {

@@ -43,7 +43,8 @@ class Descriptor {
   Descriptor& set(Name name, Type type, const void* values, int64_t count = 1);
   Descriptor& set(Name name, std::span<const int64_t> values);
   Descriptor& set(Name name, int64_t value) { return set(name, CUDNN_TYPE_INT64, &value); }
-  Descriptor& set(Name name, const Descriptor& part);
+  Descriptor& set(Name name, std::span<const Descriptor> parts);
+  Descriptor& set(Name name, const Descriptor& part) { return set(name, std::span(&part, 1)); }
 
   Descriptor& finalize();
   cudnnStatus_t try_finalize();

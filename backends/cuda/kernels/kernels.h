@@ -33,20 +33,32 @@ Kernel prepare(const op::FrozenNorm& op, const Operation& operation, const Devic
 Kernel prepare(const op::MergeGroups& op, const Operation& operation, const Device& device);
 Kernel prepare(const op::BatchNormGrad& op, const Operation& operation, const Device& device);
 
-// linear.cu and attention.cu, whose kernels run before and after cuBLAS's products
+// linear.cu, whose kernels run before and after cuBLAS's products
 Kernel prepare(const op::Linear& op, const Operation& operation, const Device& device,
                const Blas& blas);
-Kernel prepare(const op::Attention& op, const Operation& operation, const Device& device,
-               const Blas& blas);
+/// Copies `rows` rows of a linear layer's left factor, from number `first` on. A row is one patch
+/// of x, padded with zeros to `padded_depth` elements.
+using PatchCutter =
+    std::function<void(const std::byte* x, int64_t first, int64_t rows, std::byte* y)>;
+PatchCutter patch_cutter(const TensorType& x, int64_t patch, int64_t padded_depth,
+                         const Device& device);
+
+// linear_gradient.cu, whose kernels run before and after the gradients of a 1x1 convolution
+class ConvPlanner;
+Kernel prepare(const op::LinearGrad& op, const Operation& operation, const Device& device,
+               ConvPlanner& planner);
 
 // layer_norm.cu
 Kernel prepare(const op::LayerNorm& op, const Operation& operation, const Device& device);
+Kernel prepare(const op::LayerNormGrad& op, const Operation& operation, const Device& device);
 
 // depthwise.cu
 Kernel prepare(const op::DepthwiseConv& op, const Operation& operation, const Device& device);
+Kernel prepare(const op::DepthwiseConvGrad& op, const Operation& operation, const Device& device);
 
 // tokens.cu
 Kernel prepare(const op::SpliceTokens& op, const Operation& operation, const Device& device);
+Kernel prepare(const op::SelectTokens& op, const Operation& operation, const Device& device);
 
 // pooling.cu
 Kernel prepare(const op::MaxPool& op, const Operation& operation, const Device& device);

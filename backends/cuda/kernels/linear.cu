@@ -35,9 +35,78 @@ __global__ void __launch_bounds__(kThreads)
   });
 }
 
-/// Copies `rows` rows of the left factor, from number `first` on.
-using PatchCutter =
-    std::function<void(const std::byte* x, int64_t first, int64_t rows, std::byte* y)>;
+/// The operands of the epilogue, from the first row of a chunk on. All but `products` and `y` may
+/// be null.
+template <class P>
+struct EpilogueOperands {
+  const typename P::Floats* products;
+  const typename P::Floats* bias;
+  const typename P::Floats* scale;
+  const P* residual;
+  const float* kept;  // from the first image of the batch on
+  P* y;
+  P* kept_products;
+};
+
+template <class P>
+__global__ void __launch_bounds__(kThreads)
+    linear_epilogue_kernel(int64_t packs, int64_t row_packs, int64_t first_row, int64_t image_rows,
+                           op::Linear layer, EpilogueOperands<P> at) {
+  using Floats = typename P::Floats;
+  for_each_item(packs, [&](int64_t index) {
+    const int64_t pack = index % row_packs;
+    const int64_t start = (index - pack) * (layer.gated ? 2 : 1);
+    const auto biased = [&](int64_t place) {
+      const Floats product = at.products[start + place];
+      const Floats offset = at.bias != nullptr ? at.bias[place] : Floats{};
+      const Floats sum = Floats::from([&](int i) { return product[i] + offset[i]; });
+      if (at.kept_products != nullptr)
+        at.kept_products[start + place] = P::from([&](int i) { return sum[i]; });
+      return sum;
+    };
+    const float kept =
+        at.kept != nullptr ? at.kept[(first_row + index / row_packs) / image_rows] : 1;
+    const Floats before = biased(pack);
+    Floats value = Floats::from(
+        [&](int i) { return arithmetic::activate(layer.activation, before[i]) * kept; });
+    const auto multiply_by = [&](Floats factors) {
+      for_each_lane<P>([&](int i) { value.elements[i] *= factors[i]; });
+    };
+    if (layer.gated) multiply_by(biased(row_packs + pack));
+    if (at.scale != nullptr) multiply_by(at.scale[pack]);
+    const P added = at.residual != nullptr ? at.residual[index] : P{};
+    at.y[index] = P::from([&](int i) { return value[i] + added[i]; });
+  });
+}
+
+/// Makes `rows` rows of the output, from number `first` on, out of their products.
+using LinearEpilogue =
+    std::function<void(const Arguments& args, const float* products, int64_t first, int64_t rows)>;
+
+LinearEpilogue linear_epilogue(const op::Linear& op, const TensorType& y, const Device& device) {
+  using Slot = op::Linear;
+  return for_pack(y.dtype, y.columns(), [&]<class P>(P) -> LinearEpilogue {
+    using Floats = typename P::Floats;
+    return [op, device, row_packs = y.columns() / P::kSize, image_rows = y.rows() / y.shape[0]](
+               const Arguments& args, const float* products, int64_t first, int64_t rows) {
+      const auto from_first = [&](auto* all, int64_t factor) {
+        return all != nullptr ? all + first * row_packs * factor : nullptr;
+      };
+      const int64_t packs = rows * row_packs;
+      launch(linear_epilogue_kernel<P>, device, grid_for(packs, device), packs, row_packs, first,
+             image_rows, op,
+             {.products = reinterpret_cast<const Floats*>(products),
+              .bias = args.in<Floats>(Slot::bias),
+              .scale = args.in<Floats>(Slot::scale),
+              .residual = from_first(args.in<P>(Slot::residual), 1),
+              .kept = args.in<float>(Slot::kept),
+              .y = from_first(args.out<P>(Slot::y), 1),
+              .kept_products = from_first(args.out<P>(Slot::products), op.gated ? 2 : 1)});
+    };
+  });
+}
+
+}  // namespace
 
 PatchCutter patch_cutter(const TensorType& x, int64_t patch, int64_t padded_depth,
                          const Device& device) {
@@ -53,57 +122,6 @@ PatchCutter patch_cutter(const TensorType& x, int64_t patch, int64_t padded_dept
     };
   });
 }
-
-/// `bias`, `scale` and `residual` may be null.
-template <class P>
-__global__ void __launch_bounds__(kThreads)
-    linear_epilogue_kernel(int64_t packs, int64_t row_packs, op::Linear layer,
-                           const typename P::Floats* products, const typename P::Floats* bias,
-                           const typename P::Floats* scale, const P* residual, P* y) {
-  using Floats = typename P::Floats;
-  for_each_item(packs, [&](int64_t index) {
-    const int64_t pack = index % row_packs;
-    const Floats* row = products + (index - pack) * (layer.gated ? 2 : 1);
-    const auto biased = [&](int64_t place) {
-      const Floats product = row[place];
-      const Floats offset = bias != nullptr ? bias[place] : Floats{};
-      return Floats::from([&](int i) { return product[i] + offset[i]; });
-    };
-    const Floats before = biased(pack);
-    Floats value =
-        Floats::from([&](int i) { return arithmetic::activate(layer.activation, before[i]); });
-    const auto multiply_by = [&](Floats factors) {
-      for_each_lane<P>([&](int i) { value.elements[i] *= factors[i]; });
-    };
-    if (layer.gated) multiply_by(biased(row_packs + pack));
-    if (scale != nullptr) multiply_by(scale[pack]);
-    const P added = residual != nullptr ? residual[index] : P{};
-    y[index] = P::from([&](int i) { return value[i] + added[i]; });
-  });
-}
-
-/// Makes `rows` rows of the output, from number `first` on, out of their products.
-using LinearEpilogue =
-    std::function<void(const Arguments& args, const float* products, int64_t first, int64_t rows)>;
-
-LinearEpilogue linear_epilogue(const op::Linear& op, const TensorType& y, const Device& device) {
-  using Slot = op::Linear;
-  return for_pack(y.dtype, y.columns(), [&]<class P>(P) -> LinearEpilogue {
-    using Floats = typename P::Floats;
-    return [op, device, row_packs = y.columns() / P::kSize](
-               const Arguments& args, const float* products, int64_t first, int64_t rows) {
-      const P* residual = args.in<P>(Slot::residual);
-      const int64_t packs = rows * row_packs;
-      launch(linear_epilogue_kernel<P>, device, grid_for(packs, device), packs, row_packs, op,
-             reinterpret_cast<const Floats*>(products), args.in<Floats>(Slot::bias),
-             args.in<Floats>(Slot::scale),
-             residual != nullptr ? residual + first * row_packs : nullptr,
-             args.out<P>() + first * row_packs);
-    };
-  });
-}
-
-}  // namespace
 
 Kernel prepare(const op::Linear& op, const Operation& operation, const Device& device,
                const Blas& blas) {

@@ -122,6 +122,13 @@ class Tile {
     return total;
   }
 
+  /// Writes the sums of the block's columns into a row of all channels. The whole block must call
+  /// it.
+  __device__ void write_sums(const typename P::Floats& values, float* row) const {
+    const float total = across_rows(values);
+    if (has_channel()) row[channel] = total;
+  }
+
   int64_t group;
   int64_t chunk;
   int64_t first_row;  // of the chunk, in the whole matrix

@@ -17,15 +17,11 @@ namespace passl {
 namespace {
 
 [[noreturn]] void refuse_to_train(const std::string& name, std::string_view architecture) {
-  reject(
-      "{} is a {}, which can be probed, embedded and exported, but not trained yet. Start from a "
-      "ResNet, such as hf:timm/resnet50.a1_in1k.",
-      name, architecture);
+  reject("{} is a bare file of a {}. Name the folder that holds it together with its config.json.",
+         name, architecture);
 }
 
 StartingModel with_stated_settings(const std::string& name, WeightFile tensors, Setting settings) {
-  const Backbone backbone = ModelCard::from_settings(settings).backbone;
-  if (!backbone.architecture().can_be_trained()) refuse_to_train(name, backbone.name());
   return {name, std::move(tensors), std::move(settings), /*states_settings=*/true};
 }
 

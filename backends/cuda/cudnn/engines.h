@@ -1,6 +1,6 @@
 #pragma once
 
-// Lists and ranks the engines, or algorithms, that cuDNN offers for a convolution.
+// Lists and ranks the engines, or algorithms, that cuDNN offers for an operation graph.
 
 #include <string>
 #include <vector>
@@ -11,7 +11,7 @@
 namespace passl::cuda {
 
 /// One of cuDNN's engines, with its knobs set.
-struct ConvEngine {
+struct Engine {
   /// The grades go from best to worst. A worse one is used only if no engine of a better one works.
   enum Grade : uint8_t {
     good,
@@ -32,7 +32,7 @@ struct ConvEngine {
 /// Returns the engines for an operation graph that the settings allow, sorted by grade and then in
 /// cuDNN's order. For a 16-bit type, the first engine of the best grade that uses tensor cores is
 /// moved to the front.
-std::vector<ConvEngine> suitable_engines(const Descriptor& graph, DType dtype,
-                                         const GpuSettings& settings);
+std::vector<Engine> suitable_engines(const Descriptor& graph, DType dtype,
+                                     const GpuSettings& settings);
 
 }  // namespace passl::cuda

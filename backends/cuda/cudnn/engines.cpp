@@ -1,4 +1,4 @@
-#include "backends/cuda/cudnn/conv_engines.h"
+#include "backends/cuda/cudnn/engines.h"
 
 #include <algorithm>
 #include <map>
@@ -22,8 +22,8 @@ std::string name_of(const Descriptor& configuration, int64_t number) {
 }
 
 /// Describes an engine, or returns nothing if the settings forbid it.
-std::optional<ConvEngine> examine(const Descriptor& configuration, DType dtype,
-                                  const GpuSettings& settings) {
+std::optional<Engine> examine(const Descriptor& configuration, DType dtype,
+                              const GpuSettings& settings) {
   const Descriptor engine =
       configuration.parts(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR).at(0);
   const auto notes =
@@ -43,20 +43,20 @@ std::optional<ConvEngine> examine(const Descriptor& configuration, DType dtype,
   const int64_t number = engine.integer(CUDNN_ATTR_ENGINE_GLOBAL_INDEX);
   const auto behaviour =
       engine.enumerators(CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE);
-  return ConvEngine{.configuration = configuration,
-                    .name = name_of(configuration, number),
-                    .grade = number == 0 ? ConvEngine::generic
-                                         : (is_coarse ? ConvEngine::coarse : ConvEngine::good),
-                    .uses_tensor_cores = has(CUDNN_NUMERICAL_NOTE_TENSOR_CORE),
-                    .is_compiled_at_run_time =
-                        std::ranges::count(behaviour, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) > 0};
+  return Engine{
+      .configuration = configuration,
+      .name = name_of(configuration, number),
+      .grade = number == 0 ? Engine::generic : (is_coarse ? Engine::coarse : Engine::good),
+      .uses_tensor_cores = has(CUDNN_NUMERICAL_NOTE_TENSOR_CORE),
+      .is_compiled_at_run_time =
+          std::ranges::count(behaviour, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) > 0};
 }
 
 }  // namespace
 
-std::vector<ConvEngine> suitable_engines(const Descriptor& graph, DType dtype,
-                                         const GpuSettings& settings) {
-  std::vector<ConvEngine> engines;
+std::vector<Engine> suitable_engines(const Descriptor& graph, DType dtype,
+                                     const GpuSettings& settings) {
+  std::vector<Engine> engines;
   for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
     Descriptor heuristics(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
     heuristics.set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph)
@@ -67,16 +67,16 @@ std::vector<ConvEngine> suitable_engines(const Descriptor& graph, DType dtype,
     }
     for (const Descriptor& configuration :
          heuristics.parts(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR)) {
-      std::optional<ConvEngine> engine = examine(configuration, dtype, settings);
-      if (!engine || std::ranges::count(engines, engine->name, &ConvEngine::name) > 0) continue;
+      std::optional<Engine> engine = examine(configuration, dtype, settings);
+      if (!engine || std::ranges::count(engines, engine->name, &Engine::name) > 0) continue;
       engine->is_fallback = mode == CUDNN_HEUR_MODE_FALLBACK;
       engines.push_back(*engine);
     }
   }
-  std::ranges::stable_sort(engines, {}, &ConvEngine::grade);
+  std::ranges::stable_sort(engines, {}, &Engine::grade);
   // For a few 16-bit problems, cuDNN ranks an engine without tensor cores first. That engine can
   // still win the timing.
-  const auto fast = std::ranges::find_if(engines, [&](const ConvEngine& engine) {
+  const auto fast = std::ranges::find_if(engines, [&](const Engine& engine) {
     return dtype != DType::f32 && engine.uses_tensor_cores && engine.grade == engines[0].grade;
   });
   if (fast != engines.end()) std::rotate(engines.begin(), fast, fast + 1);
