@@ -59,13 +59,17 @@ void default_to_adamw(Setting& given, std::vector<Decision>& decisions) {
   decide("optimizer.weight_decay", "0.0001", "too little to wear pretrained weights down");
 }
 
-/// Without labels or a teacher, a few thousand images can refine a large transformer's last blocks,
-/// but not all of them. Dropped paths would only shake the features off their anchor.
-void default_to_few_blocks(Setting& given) {
+/// Without labels or a teacher, a few thousand images can refine a transformer's last blocks, but
+/// not all of them.
+bool refines_few_blocks(const Setting& given) {
   const Setting* method = given.find("method.name");
-  if (!names_vit(given) ||
-      (method != nullptr && (method->value == "supervised" || method->value == "distill")))
-    return;
+  return names_vit(given) &&
+         (method == nullptr || (method->value != "supervised" && method->value != "distill"));
+}
+
+/// Dropped paths would only shake the features off their anchor.
+void default_to_few_blocks(Setting& given) {
+  if (!refines_few_blocks(given)) return;
   for (const auto& [key, value] :
        {std::pair{"backbone.frozen_blocks", "auto"}, {"backbone.drop_path", "0"}}) {
     if (!is_set_by_user(given, key)) apply(text_override(key, value, kContinuationOrigin), given);
@@ -136,9 +140,10 @@ Default<int64_t> continuation_batch_size(int64_t images) {
           fmt::format("about 32 steps in an epoch of {} images, from 16 to 256", images)};
 }
 
-Default<int64_t> continuation_epochs(int64_t steps_per_epoch) {
-  return {std::clamp<int64_t>(ceil_div<int64_t>(1000, steps_per_epoch), 10, 100),
-          "about 1,000 steps, in 10 to 100 epochs"};
+Default<int64_t> continuation_epochs(int64_t steps_per_epoch, const Setting& given) {
+  const int64_t steps = refines_few_blocks(given) ? 400 : 1000;
+  return {std::clamp<int64_t>(ceil_div(steps, steps_per_epoch), 10, 100),
+          fmt::format("about {} steps, in 10 to 100 epochs", steps)};
 }
 
 void read_continuation(Options& root, const Setting& given, Clock clock,

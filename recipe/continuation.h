@@ -18,7 +18,7 @@ bool is_continuation(const Setting& given);
 Setting with_continuation_defaults(Setting given, std::vector<Decision>& decisions);
 
 Default<int64_t> continuation_batch_size(int64_t images);
-Default<int64_t> continuation_epochs(int64_t steps_per_epoch);
+Default<int64_t> continuation_epochs(int64_t steps_per_epoch, const Setting& given);
 
 /// Reads the section `continuation`, and applies it to the method, the backbone and the optimiser
 /// of `training`.

@@ -119,16 +119,17 @@ int64_t read_batch_size(Options& root, int64_t images, bool continues) {
 
 /// Reads the length of the run and its batch size. Returns the facts to which the method fits its
 /// own `auto` values.
-RunFacts read_length(Options& root, const Circumstances& circumstances, bool continues,
+RunFacts read_length(Options& root, const Setting& given, const Circumstances& circumstances,
                      Recipe& recipe) {
+  const bool continues = is_continuation(given);
   // A command that takes no steps is checked against the defaults, which suit every recipe.
   const int64_t images = circumstances.takes_steps ? circumstances.images : Circumstances{}.images;
   const int64_t classes =
       circumstances.takes_steps ? circumstances.classes : Circumstances{}.classes;
   const int64_t batch_size = read_batch_size(root, images, continues);
-  const int64_t epochs =
-      root.integer("epochs", kCount,
-                   continues ? continuation_epochs(images / batch_size) : Default<int64_t>{200});
+  const int64_t epochs = root.integer(
+      "epochs", kCount,
+      continues ? continuation_epochs(images / batch_size, given) : Default<int64_t>{200});
   const auto max_steps = root.optional_integer(root.layout_key("max_steps"), kNonNegative);
   recipe.clock = {epochs, images / batch_size};
   const int64_t total_steps = recipe.clock.total_steps();
@@ -236,7 +237,7 @@ Groups read_groups(Options& root, int64_t batch, const Method& method, const Bac
 void read_training(Options& root, const Setting& given, const ViewFormat& format,
                    const Circumstances& circumstances, Recipe& recipe) {
   TrainingSettings& training = recipe.training;
-  const RunFacts facts = read_length(root, circumstances, is_continuation(given), recipe);
+  const RunFacts facts = read_length(root, given, circumstances, recipe);
   training.method = read_method(root.section("method"), facts);
   check_backbone_is_trained(root, training);
   check_teacher_range(root, *training.method, format.pixels);

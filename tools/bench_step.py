@@ -1,6 +1,6 @@
 """Times a MoCo v2 step, and measures its peak memory, beside PyTorch at its best.
 
-Run it on a quiet machine, with a Python that has PyTorch and torchvision. Every contender is a
+Run it on a quiet machine, with a Python that has PyTorch and timm. Every contender is a
 fresh process, and they take turns, so that a change in the machine's speed falls on all alike.
 Speed is held against PyTorch's fastest set-up, and memory against its leanest.
 ONEDNN_MAX_CPU_ISA=AVX2 with ATEN_CPU_CAPABILITY=avx2 and MKL_ENABLE_INSTRUCTIONS=AVX2 limits both.
@@ -52,6 +52,7 @@ class Workload:
 WORKLOADS = {
     "resnet18": Workload("resnet18", "small", size=32, batch=128, queue=4096),
     "resnet50": Workload("resnet50", "imagenet", size=224, batch=32, queue=65536),
+    "vit_small": Workload("vit_small", "auto", size=224, batch=16, queue=4096),
 }
 
 
@@ -94,7 +95,7 @@ def run_ours(bin_dir: Path, work: Workload, precision: str, steps: int) -> Recor
 
 def step_command(work: Workload, precision: str, steps: int) -> list[str]:
     options = asdict(work) | {"precision": precision, "steps": steps}
-    command = [sys.executable, "-B", "-m", "oracle.timed_step"]
+    command = [sys.executable, "-B", "-m", "oracle.timed_step", "--timm"]
     return command + [f"--{key}={value}" for key, value in options.items()]
 
 

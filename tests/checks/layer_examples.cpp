@@ -174,7 +174,7 @@ void add_token_operations(Examples& all) {
     int64_t rotated = 0;
   };
   for (const Case c : {Case{1, 1, 1, 1}, Case{2, 5, 3, 7}, Case{3, 17, 2, 6, 16},
-                       Case{2, 41, 2, 20, 36}, Case{2, 64, 1, 32, 64}, Case{2, 50, 2, 64},
+                       Case{2, 41, 2, 20, 36}, Case{2, 64, 1, 32, 64}, Case{1, 197, 2, 64},
                        Case{1, 70, 1, 72}, Case{1, 9, 1, 136}, Case{1, 261, 1, 8, 256}}) {
     const auto build = [c](Sketch& s) {
       const Tensor qkv = s.activations({c.images, c.tokens, 3 * c.heads * c.width}, 0.2);
@@ -191,7 +191,7 @@ void add_token_operations(Examples& all) {
     };
     const std::string name = name_of({c.images, c.tokens, c.heads, c.width});
     all.push_back({"attention_" + name, build});
-    if (c.tokens == 50) add_forward(all, "attention_for_inference_" + name, build);
+    if (c.tokens == 197) add_forward(all, "attention_for_inference_" + name, build);
   }
   // Scores near 256 and -256, whose exponentials are beyond fp32. Whole numbers keep them exact.
   for (const double key : {8.0, -8.0}) {

@@ -19,7 +19,8 @@ set_target_properties(passl_mock_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1 
 
 add_library(passl_doubles OBJECT
   doubles/cublas.cpp doubles/cudnn.cpp doubles/descriptions.cpp doubles/devices.cpp
-  doubles/planned_convolution.cpp doubles/streams.cpp shim/threads.cpp)
+  doubles/planned_convolution.cpp doubles/planned_graph.cpp doubles/planned_tensor.cpp
+  doubles/streams.cpp shim/threads.cpp)
 target_include_directories(passl_doubles BEFORE PRIVATE shim)
 target_link_libraries(passl_doubles
   PUBLIC passl_core passl::cuda_headers Boost::context PRIVATE nlohmann_json::nlohmann_json)

@@ -115,6 +115,24 @@ TEST_F(CudaKernels, LinearLayersAndAttentionAreRightInChunks) {
   EXPECT_THAT(faults_of_layer(*backend, Precision::bf16, add_layers), testing::IsEmpty());
 }
 
+// The limit lets cuDNN's backward pass take four of these images at a time. It has no kernel for
+// the narrower heads, which go in chunks of heads and of queries.
+TEST_F(CudaKernels, AttentionsGradientIsRightInChunks) {
+  machine.gpus[0].multiprocessors = 1;
+  cuda::CudaBackend backend({},
+                            {.autotune = false, .workspace_limit = size_t{5} * 2 * 128 * 128 * 2});
+  Conformity conformity(backend, kExactMemory);
+  for (const Shape& qkv : {Shape{10, 7, 192}, Shape{3, 90, 48}, Shape{1, 261, 48}}) {
+    conformity.check(
+        {"attention", [&](Sketch& sketch) { return attention(sketch.activations(qkv), 2); }},
+        Precision::bf16);
+  }
+  EXPECT_THAT(conformity.faults(), testing::IsEmpty());
+  const auto& plans = backend.attention_planner().plans();
+  EXPECT_EQ(plans.size(), 3);  // the forward pass, the whole chunks and the last one
+  for (const auto& [problem, plan] : plans) EXPECT_TRUE(plan.has_value()) << problem;
+}
+
 TEST_F(CudaKernels, NoIntermediateResultOverflowsInFp16) {
   machine.gpus = {gpu::t4()};
   const auto backend = gpu_backend();
@@ -129,12 +147,13 @@ TEST_F(CudaKernels, NoIntermediateResultOverflowsInFp16) {
 }
 
 TEST_F(CudaKernels, AttentionNeedsLittleWorkspaceForAnyBatchOrImage) {
+  machine.gpus = {gpu::t4()};  // for which cuDNN has no fused kernel
   machine.gpus[0].multiprocessors = 132;
   const auto backend = gpu_backend();
   for (const auto& [images, tokens] : {std::pair{4096, 257}, {256, 1370}, {8, 21'610}}) {
     const Operation operation{op::Attention{.heads = 6},
-                              {{DType::bf16, {images, tokens, 1152}}, {}, {}},
-                              {{DType::bf16, {images, tokens, 384}}}};
+                              {{DType::f16, {images, tokens, 1152}}, {}, {}},
+                              {{DType::f16, {images, tokens, 384}}, {}}};
     EXPECT_LT(backend->prepare(operation).workspace_bytes, 80 << 20) << tokens;
   }
 }

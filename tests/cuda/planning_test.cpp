@@ -33,14 +33,17 @@ class CudnnPlanning : public OnDoubles {
 
   /// Plans the convolutions of a recipe. The back end plans each distinct problem only once, so a
   /// recipe whose problems have all been seen costs only its trace.
-  static void plan(Backend& backend, const std::string& name, Precision precision) {
+  static void plan(Backend& backend, const std::string& name, Precision precision,
+                   bool with_attention = false) {
     const int side = name.starts_with("cifar10") ? 32 : (name == "quickstart.yaml" ? 28 : 224);
     Recipe recipe = recipe_of(load_recipe(name), {"data.train=x"}, {1'281'167, side});
     recipe.training.precision = precision;
     OperationLog log;
     const StepPlan step(recipe.training, log, {.micro_batch_size = 256});
     for (const Operation& operation : log.operations) {
-      if (name_of(operation.op).starts_with("Conv")) {
+      const std::string_view kind = name_of(operation.op);
+      if (kind.starts_with("Conv") || kind == "LinearGrad" ||
+          (with_attention && kind.starts_with("Attention"))) {
         ASSERT_NO_THROW(backend.prepare(operation)) << name;
       }
     }
@@ -85,6 +88,20 @@ TEST_F(CudnnPlanning, KeepsEveryBundledRecipeOffTheTensorCoresAndTheGenericEngin
     EXPECT_TRUE(engine.grade != cuda::Engine::generic ||
                 problem.find(", 2, 2, ") != std::string::npos)
         << problem;
+  }
+}
+
+TEST_F(CudnnPlanning, PutsAllOfAViTBasesAttentionAtABatchOf256InFusedKernels) {
+  const auto backend = planner_for({});
+  plan(*backend, "imagenet/moco_v3_vit_b.yaml", Precision::bf16, /*with_attention=*/true);
+  const auto& plans = backend->attention_planner().plans();
+  EXPECT_EQ(plans.size(), 2);
+  for (const auto& [problem, plan] : plans) {
+    EXPECT_THAT(problem, mentions("bf16[256, 197, 12, 64]"));
+    ASSERT_TRUE(plan.has_value()) << problem;
+    // The deterministic backward pass is the one that keeps the gradient of all scores.
+    const size_t scores = size_t{256} * 12 * 197 * 197 * 2;
+    EXPECT_EQ(plan->workspace_bytes() > scores, problem.starts_with("the backward")) << problem;
   }
 }
 

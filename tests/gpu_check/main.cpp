@@ -38,22 +38,16 @@ bool has_gpu() {
 }
 
 int run(const Words& words) {
-  const std::map<std::string, Part> parts{{"card", {describe_gpu, true}},
-                                          {"operations", {check_operations, true}},
-                                          {"steps", {check_steps, true}},
-                                          {"replay", {check_replay, true}},
-                                          {"exercise", {exercise_kernels, true}},
-                                          {"nccl", {nullptr, true}},
-                                          {"kernels", {time_kernels, true}},
-                                          {"convolutions", {check_convolutions, false}},
-                                          {"layers", {check_layers, false}},
-                                          {"job", {check_job, false}},
-                                          {"methods", {check_methods, false}},
-                                          {"speed", {time_steps, false}},
-                                          {"run", {time_run, false}},
-                                          {"record", {record_step, false}},
-                                          {"flags", {print_pytorch_flags, false}},
-                                          {"photos", {print_photos, false}}};
+  const std::map<std::string, Part> parts{
+      {"card", {describe_gpu, true}},         {"operations", {check_operations, true}},
+      {"steps", {check_steps, true}},         {"replay", {check_replay, true}},
+      {"exercise", {exercise_kernels, true}}, {"nccl", {nullptr, true}},
+      {"kernels", {time_kernels, true}},      {"convolutions", {check_convolutions, false}},
+      {"layers", {check_layers, false}},      {"job", {check_job, false}},
+      {"methods", {check_methods, false}},    {"speed", {time_steps, false}},
+      {"vit", {time_vit_steps, false}},       {"run", {time_run, false}},
+      {"record", {record_step, false}},       {"flags", {print_pytorch_flags, false}},
+      {"photos", {print_photos, false}}};
   if (words == Words{"budget"}) return print_budget(), 0;
   if (words.size() < 2 || !parts.contains(words[0]))
     fail("name a part and a folder to work in, as tools/gpu-check does");

@@ -67,5 +67,6 @@ bool time_run(const Site& site);
 void print_budget();
 bool time_kernels(const Site& site);
 bool time_steps(const Site& site);
+bool time_vit_steps(const Site& site);
 
 }  // namespace passl::test

@@ -1,4 +1,5 @@
-// The parts that time kernels and the steps of ResNet-50, and an estimate to compare them with.
+// The parts that time kernels and the steps of ResNet-50 and a ViT, and an estimate to compare them
+// with.
 
 #include <algorithm>
 #include <cmath>
@@ -8,6 +9,7 @@
 #include "core/operations/norm.h"
 #include "core/support/error.h"
 #include "core/support/stopwatch.h"
+#include "tests/checks/steps.h"
 #include "tests/gpu_check/layers.h"
 #include "tests/gpu_check/resnet50.h"
 
@@ -207,6 +209,21 @@ bool time_steps(const Site& site) {
   time("cuda.graph=false", {.graph = false});
   time("cuda.autotune=false", {.autotune = false});
   time("cuda.deterministic=false", {.deterministic = false});
+  return true;
+}
+
+bool time_vit_steps(const Site& site) {
+  const Resnet50Moco work(site);
+  const std::string backbone = site.gpu ? "vit_base" : "vit_tiny";
+  const TrainingSettings settings =
+      settings_from(fmt::format("{{method: {{queue_size: 65536}}, optimizer: {{name: adamw}}, "
+                                "backbone: {{name: {}, patch_size: 16}}}}",
+                                backbone),
+                    work.side, {work.batch, work.batch}, work.precision);
+  fmt::print("MoCo v2, {}/16, {}, batch {}; each step sends its views\n", backbone,
+             name_of(work.precision), work.batch);
+  fmt::print("default: {:.1f} images/s\n",
+             images_per_second(site, settings, random_batch(settings, kFullViews, 0), {}));
   return true;
 }
 

@@ -1,6 +1,6 @@
 """Times one MoCo v2 step in PyTorch on ready-made views, and prints the result as JSON.
 
-PyTorch gets every advantage: channels-last, fused SGD, a multi-tensor teacher update, and plain
+PyTorch gets every advantage: channels-last, a fused optimiser, a multi-tensor teacher update, and plain
 batch-norm over the whole batch with no shuffle. On a GPU the views stay on the GPU, cuDNN times
 its algorithms, and nothing waits between steps.
 """
@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import argparse
 import copy
+import importlib
 import json
 import time
 from collections import OrderedDict
@@ -18,6 +19,7 @@ from contextlib import AbstractContextManager
 import torch
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
+from torchvision.models import VisionTransformer
 
 from oracle import networks
 
@@ -36,17 +38,33 @@ def add_work_arguments(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(f"--{name}", type=int, required=True)
 
 
+def resnet_of(args: argparse.Namespace) -> tuple[nn.Module, int]:
+    features = networks.feature_count(args.backbone, 64)
+    return networks.backbone(args.backbone, stem=args.stem), features
+
+
+def vit_of(args: argparse.Namespace) -> tuple[nn.Module, int]:
+    width = {"vit_tiny": 192, "vit_small": 384, "vit_base": 768}[args.backbone]
+    if args.timm:  # which the machine of the GPU check may lack
+        timm = importlib.import_module("timm")
+        name = f"{args.backbone}_patch16_224"
+        return timm.create_model(name, img_size=args.size, num_classes=0), width
+    model = VisionTransformer(args.size, 16, 12, width // 64, width, 4 * width)
+    model.heads = nn.Identity()
+    return model, width
+
+
 def make_step(args: argparse.Namespace) -> Callable[[Sequence[Tensor]], Tensor]:
     """The step takes the query's view and the key's, and returns the loss."""
-    features = networks.feature_count(args.backbone, 64)
-    parts = OrderedDict(
-        backbone=networks.backbone(args.backbone, stem=args.stem),
-        projector=networks.projector(features, features, 128),
-    )
+    is_vit = args.backbone.startswith("vit_")
+    backbone, features = vit_of(args) if is_vit else resnet_of(args)
+    parts = OrderedDict(backbone=backbone, projector=networks.projector(features, features, 128))
     student = nn.Sequential(parts).to(args.device, memory_format=torch.channels_last)
     teacher = copy.deepcopy(student).requires_grad_(False)
-    optimizer = torch.optim.SGD(
-        student.parameters(), lr=0.004, momentum=0.9, weight_decay=1e-4, fused=True
+    optimizer = (
+        torch.optim.AdamW(student.parameters(), lr=1e-4, weight_decay=0.05, fused=True)
+        if is_vit
+        else torch.optim.SGD(student.parameters(), 0.004, 0.9, weight_decay=1e-4, fused=True)
     )
     queue = nn.functional.normalize(torch.randn(args.queue, 128, device=args.device))
     scaler = torch.amp.GradScaler(args.device, enabled=args.precision == "fp16")
@@ -79,8 +97,9 @@ def make_step(args: argparse.Namespace) -> Callable[[Sequence[Tensor]], Tensor]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_work_arguments(parser)
-    for name in ("backbone", "stem"):
-        parser.add_argument(f"--{name}", required=True)
+    parser.add_argument("--backbone", required=True)
+    parser.add_argument("--stem", default="imagenet", help="of a ResNet")
+    parser.add_argument("--timm", action="store_true", help="take a ViT from timm")
     for name in ("queue", "steps"):
         parser.add_argument(f"--{name}", type=int, required=True)
     parser.add_argument("--compile", action="store_true")

@@ -98,23 +98,11 @@ const Plan* AttentionPlanner::plan(const AttentionProblem& problem) {
 }
 
 Kernel AttentionPlanner::prepare(const op::Attention& op, const Operation& operation) {
-  const bool keeps_sums = operation.outputs[op::Attention::log_sums].present();
-  const AttentionProblem problem{
-      .kind = keeps_sums ? AttentionProblem::forward : AttentionProblem::inference,
-      .dtype = operation.outputs[0].dtype,
-      .sizes = {op, operation}};
-  const Plan* const fused = plan(problem);
-  const auto launch = [=](const Arguments& args) {
-    run_attention(*fused, problem,
-                  {.qkv = args.inputs[op::Attention::qkv],
-                   .y = args.outputs[op::Attention::y],
-                   .log_sums = args.outputs[op::Attention::log_sums]},
-                  args.workspace);
-  };
-  return with_rotations(fused != nullptr
-                            ? Kernel{launch, fused->workspace_bytes()}
-                            : unfused_attention(problem.sizes, problem.dtype, device_, blas_),
-                        problem.sizes, operation, device_);
+  const op::AttentionSizes sizes(op, operation);
+  const DType dtype = operation.outputs[0].dtype;
+  const std::optional<Kernel> fused = fused_attention(sizes, dtype);
+  return with_rotations(fused ? *fused : unfused_attention(sizes, dtype, device_, blas_), sizes,
+                        operation, device_);
 }
 
 Kernel AttentionPlanner::prepare(const op::AttentionGrad& op, const Operation& operation) {
@@ -123,6 +111,25 @@ Kernel AttentionPlanner::prepare(const op::AttentionGrad& op, const Operation& o
   const std::optional<Kernel> fused = fused_gradient(sizes, dtype);
   return with_rotations(fused ? *fused : unfused_attention_gradient(sizes, dtype, device_, blas_),
                         sizes, operation, device_);
+}
+
+std::optional<Kernel> AttentionPlanner::fused_attention(const op::AttentionSizes& sizes,
+                                                        DType dtype) {
+  const AttentionProblem problem{.kind = AttentionProblem::forward, .dtype = dtype, .sizes = sizes};
+  const Plan* const fused = plan(problem);
+  if (fused == nullptr) return std::nullopt;
+  // The plan always writes the log-sums. If nothing needs them, they go to the workspace.
+  const size_t sum_bytes = aligned(sizes.images * sizes.heads * sizes.tokens * sizeof(float));
+  return Kernel{[=](const Arguments& args) {
+                  using Slot = op::Attention;
+                  std::byte* const log_sums = args.outputs[Slot::log_sums];
+                  run_attention(*fused, problem,
+                                {.qkv = args.inputs[Slot::qkv],
+                                 .y = args.outputs[Slot::y],
+                                 .log_sums = log_sums != nullptr ? log_sums : args.workspace},
+                                args.workspace + sum_bytes);
+                },
+                sum_bytes + fused->workspace_bytes()};
 }
 
 std::optional<Kernel> AttentionPlanner::fused_gradient(const op::AttentionSizes& sizes,

@@ -31,6 +31,7 @@ class AttentionPlanner {
  private:
   /// Returns null if the problem must do without cuDNN.
   const Plan* plan(const AttentionProblem& problem);
+  std::optional<Kernel> fused_attention(const op::AttentionSizes& sizes, DType dtype);
   std::optional<Kernel> fused_gradient(const op::AttentionSizes& sizes, DType dtype);
 
   cudnnHandle_t handle_;

@@ -127,9 +127,9 @@ void add_forward(FusedGraph& graph, const AttentionProblem& problem) {
   const TensorLayout powers =
       graph.apply(CUDNN_POINTWISE_EXP, graph.apply(CUDNN_POINTWISE_SUB, scores, largest));
   const TensorLayout totals = graph.reduce_rows(CUDNN_REDUCE_TENSOR_ADD, powers);
-  if (problem.kind == AttentionProblem::forward)
-    graph.apply(CUDNN_POINTWISE_ADD, largest, graph.apply(CUDNN_POINTWISE_LOG, totals),
-                given(log_sums));
+
+  graph.apply(CUDNN_POINTWISE_ADD, largest, graph.apply(CUDNN_POINTWISE_LOG, totals),
+              given(log_sums));
   const TensorLayout weights =
       graph.apply(CUDNN_POINTWISE_DIV, powers, totals, graph.inner(powers.sizes, problem.dtype));
   graph.product(weights, given(v), given(y));
@@ -161,10 +161,10 @@ void add_backward(FusedGraph& graph, const AttentionProblem& problem) {
 }  // namespace
 
 std::string to_string(const AttentionProblem& problem) {
-  constexpr std::array kKinds{"inference", "forward pass", "backward pass"};
   const op::AttentionSizes& sizes = problem.sizes;
   return fmt::format(
-      "the {} of attention over {}", kKinds.at(problem.kind),
+      "the {} pass of attention over {}",
+      problem.kind == AttentionProblem::forward ? "forward" : "backward",
       to_string(
           TensorType{problem.dtype, {sizes.images, sizes.tokens, sizes.heads, sizes.head_width}}));
 }

@@ -8,11 +8,11 @@
 namespace passl::cuda {
 
 struct AttentionProblem {
-  enum Kind : uint8_t { inference, forward, backward };  // only `forward` gives the log-sums
+  enum Kind : uint8_t { forward, backward };
 
   /// The ids of the tensors that a plan is given. A kind has all of them up to `last_id`.
   enum Id : uint8_t { q = 1, k, v, y, scale, log_sums, dy, dq, dk, dv, expected, one };
-  Id last_id() const { return kind == inference ? scale : (kind == forward ? log_sums : one); }
+  Id last_id() const { return kind == forward ? log_sums : one; }
 
   Kind kind;
   DType dtype;

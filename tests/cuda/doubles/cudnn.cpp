@@ -10,6 +10,7 @@
 #include "core/support/random.h"
 #include "tests/cuda/doubles/machine.h"
 #include "tests/cuda/doubles/planned_convolution.h"
+#include "tests/cuda/doubles/planned_graph.h"
 
 using namespace passl;
 using namespace passl::test::gpu;
@@ -46,11 +47,12 @@ struct Notes {
   void* workspace = nullptr;
   int64_t workspace_bytes = 0;
   std::shared_ptr<const PlannedConvolution> convolution;
+  std::shared_ptr<const PlannedGraph> graph;
 };
 std::map<cudnnBackendDescriptor_t, Notes> notes;
 
 cudnnStatus_t study(cudnnBackendDescriptor_t plan, Notes& found) {
-  std::vector<char> json(1 << 16);
+  std::vector<char> json(1 << 20);
   int64_t count = 0;
   cudnnStatus_t status =
       REAL(cudnnBackendGetAttribute)(plan, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE,
@@ -58,7 +60,10 @@ cudnnStatus_t study(cudnnBackendDescriptor_t plan, Notes& found) {
   if (status != CUDNN_STATUS_SUCCESS) return status;
   status = REAL(cudnnBackendGetAttribute)(plan, CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION,
                                           CUDNN_TYPE_CHAR, std::ssize(json), &count, json.data());
-  if (status == CUDNN_STATUS_SUCCESS) {
+  if (status != CUDNN_STATUS_SUCCESS) return status;
+  if (std::strstr(json.data(), "OPERATION_MATMUL") != nullptr) {
+    found.graph = std::make_shared<PlannedGraph>(json.data());
+  } else {
     found.convolution = std::make_shared<PlannedConvolution>(json.data());
   }
   return status;
@@ -119,24 +124,28 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
   const Lock lock;
   if (machine().failing_convolutions-- > 0) return CUDNN_STATUS_EXECUTION_FAILED_CUDART;
   Notes& plan = notes[executionPlan];
-  if (!plan.convolution) {
+  if (!plan.convolution && !plan.graph) {
     // The real one loads its kernel now, which may synchronise.
     if (forbid_in_capture("a plan's first run") != cudaSuccess)
       return CUDNN_STATUS_EXECUTION_FAILED;
     if (const cudnnStatus_t status = study(executionPlan, plan)) return status;
   }
   const Notes& pack = notes[variantPack];
-  if (pack.ids.size() != 3 || pack.addresses.size() != 3) return CUDNN_STATUS_BAD_PARAM;
+  if (pack.ids.size() != pack.addresses.size()) return CUDNN_STATUS_BAD_PARAM;
   std::map<int64_t, void*> addresses;
   for (size_t i = 0; i < pack.ids.size(); ++i) addresses[pack.ids[i]] = pack.addresses[i];
-  const auto work = [plan, addresses, workspace = pack.workspace] {
+  const auto scalars =
+      plan.graph ? plan.graph->read_scalars(addresses) : std::map<int64_t, float>{};
+  const auto work = [plan, addresses, scalars, workspace = pack.workspace] {
+    check_device_range(workspace, plan.workspace_bytes);
+    if (plan.workspace_bytes > 0) std::memset(workspace, 0xFF, plan.workspace_bytes);
+    if (plan.graph) return plan.graph->run(addresses, scalars);
+
     Machine& record = machine();
     ++record.convolutions;
     record.has_faulted |= record.convolutions_fault;
     record.microseconds +=
         100 + Random(record.timing_seed).at(plan.convolution->engine()).below(200);
-    check_device_range(workspace, plan.workspace_bytes);
-    if (plan.workspace_bytes > 0) std::memset(workspace, 0xFF, plan.workspace_bytes);
     plan.convolution->run(addresses);
   };
   return enqueue(handle->stream, work) == cudaSuccess ? CUDNN_STATUS_SUCCESS

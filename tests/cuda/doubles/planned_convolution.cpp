@@ -5,18 +5,15 @@
 
 #include <nlohmann/json.hpp>
 
-#include "core/graph/float16.h"
 #include "core/support/random.h"
 #include "tests/cuda/doubles/machine.h"
 
 namespace passl::test::gpu {
 namespace {
 
-using Layout = PlannedConvolution::Layout;
-
 /// Calls `visit(place in a dense channels-last copy, place in memory)` for each element.
 template <class Visit>
-void for_each_element(const Layout& layout, const Visit& visit) {
+void for_each_element(const PlannedTensor& layout, const Visit& visit) {
   const auto [images, channels, height, width] = layout.sizes;
   const auto& strides = layout.strides;
   for (int64_t pixel = 0; pixel < images * height * width; ++pixel) {
@@ -26,29 +23,10 @@ void for_each_element(const Layout& layout, const Visit& visit) {
   }
 }
 
-template <class Action>
-void with_type(DType dtype, const Action& action) {
-  if (dtype == DType::f32) return action(float{});
-  dtype == DType::bf16 ? action(BFloat16{}) : action(Float16{});
-}
-
-std::vector<double> read(const Layout& layout, const void* address) {
-  int64_t last = 0;
-  int64_t count = 1;
-  for (size_t axis = 0; axis < 4; ++axis) {
-    last += (layout.sizes[axis] - 1) * layout.strides[axis];
-    count *= layout.sizes[axis];
-  }
-  check_device_range(address, (last + 1) * size_of(layout.dtype));
-  if (reinterpret_cast<uintptr_t>(address) % layout.alignment != 0) {
-    abort_with("a tensor is less aligned than cuDNN was told");
-  }
-  std::vector<double> values(count);
-  with_type(layout.dtype, [&]<class T>(T) {
-    for_each_element(layout, [&](int64_t i, int64_t at) {
-      values[i] = to_float(static_cast<const T*>(address)[at]);
-    });
-  });
+std::vector<double> read(const PlannedTensor& layout, const void* address) {
+  layout.check_place(address);
+  std::vector<double> values(layout.sizes[0] * layout.sizes[1] * layout.sizes[2] * layout.sizes[3]);
+  for_each_element(layout, [&](int64_t i, int64_t at) { values[i] = layout.read(address, at); });
   return values;
 }
 
@@ -59,22 +37,16 @@ bool is_zero(const std::vector<double>& values) {
 }  // namespace
 
 PlannedConvolution::PlannedConvolution(const std::string& json) {
-  const std::map<std::string, DType> types{{"CUDNN_DATA_FLOAT", DType::f32},
-                                           {"CUDNN_DATA_BFLOAT16", DType::bf16},
-                                           {"CUDNN_DATA_HALF", DType::f16}};
   const auto plan = nlohmann::json::parse(json);
   engine_ = hash_text(plan.at("engine").dump());
   const auto& graph = plan.at("operationGraph");
+  const std::map<int64_t, PlannedTensor> tensors = planned_tensors(graph);
   const auto& node = graph.at("nodes").at(0);
   result_ = node.contains("dX") ? 0 : (node.contains("dW") ? 1 : 2);
   const std::array<std::string, 3> names{"X", "W", "Y"};
   for (size_t i = 0; i < names.size(); ++i) {
     const std::string id = node.at(node.contains(names[i]) ? names[i] : "d" + names[i]);
-    for (const auto& tensor : graph.at("tensors")) {
-      if (tensor.at("name") != id) continue;
-      tensors_[i] = {std::stoll(id), types.at(tensor.at("dataType")), tensor.at("ptrAlignment"),
-                     tensor.at("dim"), tensor.at("stride")};
-    }
+    tensors_[i] = tensors.at(std::stoll(id));
   }
   flips_ = node.at("mode") != "CUDNN_CROSS_CORRELATION";
   alpha_ = node.at("alpha");
@@ -122,14 +94,11 @@ void PlannedConvolution::run(const std::map<int64_t, void*>& addresses) const {
     }
   }
 
-  const Layout& layout = tensors_[result_];
+  const PlannedTensor& layout = tensors_[result_];
   void* address = addresses.at(layout.id);
   const double factor = alpha_ * (1 + static_cast<double>(engine_ % 64) * 0x1p-28);
-  with_type(layout.dtype, [&]<class T>(T) {
-    for_each_element(layout, [&](int64_t i, int64_t at) {
-      const double value = factor * values[result_][i] + (beta_ == 0 ? 0 : beta_ * before[i]);
-      static_cast<T*>(address)[at] = from_float<T>(static_cast<float>(value));
-    });
+  for_each_element(layout, [&](int64_t i, int64_t at) {
+    layout.write(address, at, factor * values[result_][i] + (beta_ == 0 ? 0 : beta_ * before[i]));
   });
 }
 

@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "core/graph/tensor_type.h"
+#include "tests/cuda/doubles/planned_tensor.h"
 
 namespace passl::test::gpu {
 
@@ -19,16 +19,8 @@ class PlannedConvolution {
   /// `addresses` are by tensor id. As on a GPU, each engine rounds a little differently.
   void run(const std::map<int64_t, void*>& addresses) const;
 
-  struct Layout {
-    int64_t id;
-    DType dtype;
-    int64_t alignment;
-    std::array<int64_t, 4> sizes;  // in cuDNN's order: images, channels, height, width
-    std::array<int64_t, 4> strides;
-  };
-
  private:
-  std::array<Layout, 3> tensors_;  // x, weight, y
+  std::array<PlannedTensor, 3> tensors_;  // x, weight, y
   size_t result_;
   uint64_t engine_;
   bool flips_;

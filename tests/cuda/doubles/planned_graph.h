@@ -1,13 +1,8 @@
 #pragma once
 
-#include <array>
-#include <map>
 #include <string>
-#include <vector>
 
-#include <nlohmann/json.hpp>
-
-#include "core/graph/tensor_type.h"
+#include "tests/cuda/doubles/planned_tensor.h"
 
 namespace passl::test::gpu {
 
@@ -18,22 +13,20 @@ class PlannedGraph {
   explicit PlannedGraph(const std::string& json);
 
   /// Copies the scalars that lie in the host's memory, as cuDNN does when a plan is launched.
-  std::map<int64_t, double> read_scalars(const std::map<int64_t, void*>& addresses) const;
-  void run(const std::map<int64_t, void*>& addresses,
-           const std::map<int64_t, double>& scalars) const;
-
-  struct Tensor {
-    DType dtype;
-    bool is_virtual;
-    bool is_by_value;
-    int64_t alignment;
-    std::array<int64_t, 4> sizes;
-    std::array<int64_t, 4> strides;
-  };
+  /// Both this and `run` take their addresses by tensor id.
+  std::map<int64_t, float> read_scalars(const std::map<int64_t, void*>& addresses) const;
+  void run(std::map<int64_t, void*> addresses, std::map<int64_t, float> scalars) const;
 
  private:
-  std::map<int64_t, Tensor> tensors_;
-  nlohmann::json nodes_;
+  struct Node {
+    std::string function;
+    int64_t a;
+    int64_t b;  // the same as `a` if there is no second operand
+    int64_t result;
+  };
+
+  std::map<int64_t, PlannedTensor> tensors_;
+  std::vector<Node> nodes_;
 };
 
 }  // namespace passl::test::gpu
