@@ -65,8 +65,8 @@ struct SegmentRule {
   }
 };
 
-/// One step of SGD or LARS in one segment. The constructor folds the gradient's scale, the decay
-/// and LARS's trust ratio into two factors.
+/// One step of SGD, LARS or LARC in one segment. The constructor folds the gradient's scale, the
+/// decay and the trust ratio into two factors.
 struct MomentumStep {
   PASSL_HOST_DEVICE MomentumStep(const UpdateRule& shared, const SegmentRule& segment)
       : momentum(shared.momentum),
@@ -75,6 +75,9 @@ struct MomentumStep {
         weight_factor(segment.decay(shared)),
         rate(segment.rate(shared)) {
     const bool is_original = shared.rule == op::SegmentUpdate::original_lars;
+    const bool is_clipped = shared.rule == op::SegmentUpdate::clipped_larc;
+    const bool is_larc = is_clipped || shared.rule == op::SegmentUpdate::larc;
+    const bool adds_norms = is_original || is_larc;
     float factor = 1;
     if (shared.rule != op::SegmentUpdate::sgd && segment.is_adapted) {
       const float* products = shared.inputs.products + 3 * segment.index;
@@ -82,11 +85,14 @@ struct MomentumStep {
       const float squares =
           gradient_factor * (gradient_factor * products[0] + 2 * weight_factor * products[1]) +
           weight_factor * weight_factor * products[2];
-      const float step = is_original ? gradient_factor * std::sqrt(products[0]) +
-                                           weight_factor * length + shared.epsilon
-                                     : std::sqrt(squares);
-      if (length > 0 && (is_original ? products[0] : squares) > 0)
+      const float step = adds_norms ? gradient_factor * std::sqrt(products[0]) +
+                                          weight_factor * length + shared.epsilon
+                                    : std::sqrt(squares);
+      if (length > 0 && (adds_norms ? products[0] : squares) > 0) {
         factor = shared.trust * length / step;
+        if (is_clipped) factor = factor < rate ? factor / rate : 1;
+      }
+      if (is_larc && products[0] == 0) factor = 0;
     }
     if (is_original) {
       factor *= rate;

@@ -40,14 +40,17 @@ void run(const op::SegmentProducts& op, const Call& call) {
 
 namespace {
 
-/// Returns LARS's trust ratio for a segment. `products` holds that segment's g.g, g.w and w.w.
-double lars_ratio(const op::SegmentUpdate& op, std::span<const double> products, double scale,
-                  double decay) {
+/// Returns the trust ratio of a segment. `products` holds that segment's g.g, g.w and w.w.
+double trust_ratio(const op::SegmentUpdate& op, std::span<const double> products, double scale,
+                   double decay, double rate) {
   const double weight = std::sqrt(products[2]);
   const double gradient = scale * std::sqrt(products[0]);
-  if (op.rule == op::SegmentUpdate::original_lars) {
-    return weight > 0 && gradient > 0 ? op.trust * weight / (gradient + decay * weight + op.epsilon)
-                                      : 1;
+  if (op.rule != op::SegmentUpdate::lars) {
+    if (gradient == 0 && op.rule != op::SegmentUpdate::original_lars) return 0;
+    if (!(weight > 0 && gradient > 0)) return 1;
+    const double ratio = op.trust * weight / (gradient + decay * weight + op.epsilon);
+    if (op.rule != op::SegmentUpdate::clipped_larc) return ratio;
+    return ratio < rate ? ratio / rate : 1;
   }
   const double squares =
       gradient * gradient + 2 * scale * decay * products[1] + decay * decay * products[2];
@@ -66,11 +69,10 @@ void run(const op::SegmentUpdate& op, const Call& call) {
     const double rate = (segment.rate.factor * call.in(Slot::rate)[0] + segment.rate.offset) *
                         (segment.waits ? call.in(Slot::waiting_share)[0] : 1);
     const double decay = segment.decay.factor * call.in(Slot::decay)[0] + segment.decay.offset;
-    const bool is_adapted =
-        segment.is_adapted && (op.rule == Slot::lars || op.rule == Slot::original_lars);
-    const double ratio =
-        is_adapted ? lars_ratio(op, call.in(Slot::products).subspan(3 * index, 3), scale, decay)
-                   : 1;
+    const bool is_adapted = segment.is_adapted && op.rule != Slot::sgd && op.rule != Slot::adamw;
+    const double ratio = is_adapted ? trust_ratio(op, call.in(Slot::products).subspan(3 * index, 3),
+                                                  scale, decay, rate)
+                                    : 1;
     const double inner_rate = op.rule == Slot::original_lars ? rate : 1;
     const double outer_rate = op.rule == Slot::original_lars ? 1 : rate;
     const auto gradient = call.in(Slot::gradient);

@@ -70,7 +70,7 @@ struct SegmentUpdate {
     gradient_scale,
     rate,
     decay,
-    products,           // LARS only: the result of SegmentProducts
+    products,           // LARS and LARC only: the result of SegmentProducts
     first_correction,   // AdamW only: 1 / (1 - momentum^steps)
     second_correction,  // AdamW only: 1 / (1 - second_momentum^steps)
     waiting_share,      // absent if no segment waits
@@ -85,6 +85,11 @@ struct SegmentUpdate {
     original_lars,
     /// The update is PyTorch's AdamW.
     adamw,
+    /// The ratio is that of original_lars, but the rate is applied after the velocity, and a
+    /// segment without a gradient does not decay. This is NVIDIA Apex's LARC.
+    larc,
+    /// The ratio is the smaller of 1 and larc's ratio divided by the rate.
+    clipped_larc,
   };
   Rule rule = sgd;
   double momentum = 0;

@@ -397,26 +397,35 @@ void add_layout_operations(Examples& all) {
     });
   }
   using Update = op::SegmentUpdate;
-  for (int variant = 0; variant < 10; ++variant) {
+  for (int variant = 0; variant < 12; ++variant) {
     add(fmt::format("segment_update_{}", variant), [variant](Sketch& s) {
       const std::vector<op::Segment> segments{{0, true},
                                               {8, true},
                                               {20, false, {0, 0.1}, {0, 0}},
                                               {10'020, true, {0.5, 0}, {0, 0.2}, true},
                                               {10'020, false},
+                                              {30'020, true},
                                               {30'024, true}};
       const TensorType flat{s.master, {30'024}};
       std::vector<double> start = s.normal(flat.elements());
       std::fill_n(start.begin(), 8, 0);  // weights with no length
       const Variable& weights = s.given(flat, start);
-      const Tensor gradient = s.numbers(flat.shape, 0, 0.1);
+      std::vector<double> slopes = s.normal(flat.elements(), 0, 0.1);
+      std::fill_n(slopes.rbegin(), 4, 0);  // a gradient with no length
+      const Tensor gradient = s.graph.read(s.given(flat, slopes));
       const auto scalar = [&](double value) { return s.graph.constant({s.master, {}}, {value}); };
       const Tensor products =
           s.graph.add(op::SegmentProducts{segments}, {gradient, s.graph.read(weights)},
-                      {{s.master, {6, 3}}})[0];
-      const auto rule = static_cast<Update::Rule>(variant < 8 ? variant % 4 : 2 * variant - 15);
-      s.graph.update(Update{rule, 0.9, variant >= 4, 0.5, 0.99, 0.01, segments},
-                     {scalar(variant < 8 ? 1 : 0), gradient, scalar(0.5), scalar(0.25), scalar(0.1),
+                      {{s.master, {7, 3}}})[0];
+      // Each of the first four rules without and with Nesterov, two skipped steps, and LARC.
+      constexpr std::array kLast{Update::lars, Update::adamw, Update::larc, Update::clipped_larc};
+      const auto rule =
+          variant < 8 ? static_cast<Update::Rule>(variant % 4) : kLast.at(variant - 8);
+      const bool is_skipped = variant == 8 || variant == 9;
+      // With this trust, one of the long segments is clipped and the other is not.
+      const double trust = rule == Update::clipped_larc ? 0.03 : 0.5;
+      s.graph.update(Update{rule, 0.9, variant >= 4, trust, 0.99, 0.01, segments},
+                     {scalar(is_skipped ? 0 : 1), gradient, scalar(0.5), scalar(0.25), scalar(0.1),
                       products, scalar(3), scalar(20), scalar(0.75)},
                      {weights, s.given(flat, s.normal(flat.elements())),
                       s.given(flat, s.normal(flat.elements(), 1, 0.1))});

@@ -18,10 +18,11 @@ struct RuleDefaults {
   double decay;
 };
 /// The entries are in the order of Rule.
-constexpr std::array<RuleDefaults, 4> kRuleDefaults{{{"sgd", 0.03, 1e-4},
+constexpr std::array<RuleDefaults, 5> kRuleDefaults{{{"sgd", 0.03, 1e-4},
                                                      {"lars", 0.3, 1e-6},
                                                      {"original_lars", 0.3, 1e-6},
-                                                     {"adamw", 5e-4, 0.04}}};
+                                                     {"adamw", 5e-4, 0.04},
+                                                     {"larc", 0.3, 1e-6}}};
 
 }  // namespace
 
@@ -50,18 +51,24 @@ Optimizer read_optimizer(Options options, int64_t batch_size, Clock clock) {
     if (!is_used) options.unused(key, why_unused);
     return is_used ? options.number(key, range, {fallback}) : 0;
   };
-  optimizer.trust = number_if(rule == Rule::lars || rule == Rule::original_lars,
-                              "trust_coefficient", kPositive, 0.001);
+  optimizer.trust = number_if(optimizer.has_trust_ratio(), "trust_coefficient", kPositive, 0.001);
+  if (rule == Rule::larc) {
+    optimizer.clips_trust = options.flag("clip_trust", {false});
+  } else {
+    options.unused("clip_trust", why_unused);
+  }
   optimizer.second_momentum = number_if(rule == Rule::adamw, "beta2", {0, 0.999999}, 0.999);
   optimizer.epsilon = rule == Rule::adamw
                           ? options.number("epsilon", kPositive, {1e-8})
-                          : number_if(rule == Rule::original_lars, "epsilon", kNonNegative, 0);
+                          : number_if(rule == Rule::original_lars || rule == Rule::larc, "epsilon",
+                                      kNonNegative, rule == Rule::larc ? 1e-8 : 0);
   if (rule == Rule::adamw) {
     options.unused("nesterov", why_unused);
   } else {
     optimizer.nesterov = options.flag("nesterov", {false});
   }
-  optimizer.groups = read_parameter_groups(options, /*exempts_by_default=*/rule != Rule::sgd);
+  optimizer.groups = read_parameter_groups(
+      options, /*exempts_by_default=*/rule != Rule::sgd && rule != Rule::larc);
   return optimizer;
 }
 

@@ -9,15 +9,13 @@
 namespace passl {
 namespace {
 
-bool is_lars(const Optimizer& optimizer) {
-  return optimizer.rule == OptimizerRule::lars || optimizer.rule == OptimizerRule::original_lars;
-}
-
-op::SegmentUpdate::Rule kernel_rule(OptimizerRule rule) {
-  switch (rule) {
+op::SegmentUpdate::Rule kernel_rule(const Optimizer& optimizer) {
+  switch (optimizer.rule) {
     case OptimizerRule::lars: return op::SegmentUpdate::lars;
     case OptimizerRule::original_lars: return op::SegmentUpdate::original_lars;
     case OptimizerRule::adamw: return op::SegmentUpdate::adamw;
+    case OptimizerRule::larc:
+      return optimizer.clips_trust ? op::SegmentUpdate::clipped_larc : op::SegmentUpdate::larc;
     case OptimizerRule::sgd: break;
   }
   return op::SegmentUpdate::sgd;
@@ -59,7 +57,7 @@ OptimizerUpdate::OptimizerUpdate(const Optimizer& optimizer, const Variables& va
   const Tensor gradient = graph.read(slice_.gradient);
   if (!is_plain(optimizer))
     segments_ = optimizer.groups.segments(variables, slice_.weights, optimizer.rate);
-  if (!is_lars(optimizer)) {
+  if (!optimizer.has_trust_ratio()) {
     gradient_norm_ =
         pow(slice_.sum_over_stages(slice_.sum_over_slices(sum_of_squares(gradient))), 0.5);
     return;
@@ -97,7 +95,7 @@ void OptimizerUpdate::append(Tensor rate, Tensor commit, const Scheduler& schedu
   const Tensor waiting_share = optimizer_.groups.pretrained_scales.empty()
                                    ? Tensor{}
                                    : scheduled("waiting_share", optimizer_.waiting_share);
-  graph.update(op::SegmentUpdate{.rule = kernel_rule(optimizer_.rule),
+  graph.update(op::SegmentUpdate{.rule = kernel_rule(optimizer_),
                                  .momentum = optimizer_.momentum,
                                  .nesterov = optimizer_.nesterov,
                                  .trust = optimizer_.trust,

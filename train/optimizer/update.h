@@ -54,7 +54,7 @@ class OptimizerUpdate {
   Optimizer optimizer_;
   OptimizerSlice slice_;
   std::vector<op::Segment> segments_;
-  Tensor products_;  // [segments, 3], and absent unless the rule is LARS
+  Tensor products_;  // [segments, 3], and absent unless the rule is LARS or LARC
   Tensor gradient_norm_;
 };
 
