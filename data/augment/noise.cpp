@@ -31,19 +31,34 @@ const Quantiles& quantiles() {
   return table;
 }
 
+/// Draws from the standard normal distribution, with five draws from each 64 random bits.
+class QuickNormal {
+ public:
+  explicit QuickNormal(Random& random) : random_(random) {}
+
+  float operator()() {
+    if (left_-- == 0) {
+      bits_ = random_.bits();
+      left_ = 64 / kTableBits - 1;
+    }
+    const float value = table_[bits_ % table_.size()];
+    bits_ >>= kTableBits;
+    return value;
+  }
+
+ private:
+  const Quantiles& table_ = quantiles();
+  Random& random_;
+  uint64_t bits_ = 0;
+  unsigned left_ = 0;
+};
+
 }  // namespace
 
 void add_noise(ImageView image, double deviation, Random& random, Image& output) {
-  const Quantiles& table = quantiles();
-  uint64_t bits = 0;
-  unsigned left = 0;
+  QuickNormal normal(random);
   const auto noisy = [&](float value, float white) {
-    if (left-- == 0) {
-      bits = random.bits();
-      left = 64 / kTableBits - 1;
-    }
-    const float noise = table[bits % table.size()] * static_cast<float>(deviation) * white;
-    bits >>= kTableBits;
+    const float noise = normal() * static_cast<float>(deviation) * white;
     return std::clamp(value + noise, 0.0F, white);
   };
   output.reshape(image.size, image.type);
@@ -72,15 +87,20 @@ std::optional<Box> random_erased_box(Size size, Interval area, Interval ratio, R
   return std::nullopt;
 }
 
-void erase(ImageView image, Box box, double level, Image& output) {
+void erase(ImageView image, Box box, const Filling& filling, Random& random, Image& output) {
   copy_image(image, output);
-  const size_t first = box.left * image.type.channels;
-  const size_t count = box.size.width * image.type.channels;
+  QuickNormal normal(random);
+  const size_t channels = image.type.channels;
   for (int y = box.top; y < box.bottom(); ++y) {
-    if (image.type.depth == Depth::u8) {
-      std::ranges::fill(output.row(y).subspan(first, count), std::lrint(255 * level));
-    } else {
-      std::ranges::fill(output.row<float>(y).subspan(first, count), level);
+    for (size_t i = box.left * channels; i < box.right() * channels; ++i) {
+      double level = filling.levels[i % channels];
+      if (!filling.noise.empty())
+        level = std::clamp(level + filling.noise[i % channels] * normal(), 0.0, 1.0);
+      if (image.type.depth == Depth::u8) {
+        output.row(y)[i] = static_cast<uint8_t>(std::lrint(255 * level));
+      } else {
+        output.row<float>(y)[i] = static_cast<float>(level);
+      }
     }
   }
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "core/support/random.h"
 #include "data/image.h"
@@ -16,7 +17,13 @@ void add_noise(ImageView image, double deviation, Random& random, Image& output)
 /// log-uniform ratio of height to width. Returns nothing if ten draws do not fit.
 std::optional<Box> random_erased_box(Size size, Interval area, Interval ratio, Random& random);
 
-/// Copies the image, and fills `box` with `level` in every channel.
-void erase(ImageView image, Box box, double level, Image& output);
+/// What an erased box shows. Both lists have a value for each channel.
+struct Filling {
+  std::vector<double> levels;
+  std::vector<double> noise{};  // the deviations of Gaussian noise on those levels, if there is any
+};
+
+/// Copies the image, and fills `box`. Noise is clipped to [0, 1].
+void erase(ImageView image, Box box, const Filling& filling, Random& random, Image& output);
 
 }  // namespace passl

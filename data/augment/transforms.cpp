@@ -12,6 +12,7 @@
 #include "data/augment/color.h"
 #include "data/augment/geometry.h"
 #include "data/augment/noise.h"
+#include "data/augment/rand_augment.h"
 #include "data/augment/transform.h"
 
 namespace passl {
@@ -211,15 +212,38 @@ Transform read_gaussian_noise(Options& options, const ViewFormat& /*format*/) {
           }};
 }
 
-Transform read_erasing(Options& options, const ViewFormat& /*format*/) {
+Transform read_erasing(Options& options, const ViewFormat& format) {
   const double probability = read_probability(options, {0.5});
   const Interval area = read_interval(options, "scale", kFraction, {0.02, 0.33});
   const Interval ratio = read_interval(options, "ratio", kPositive, {0.3, 3.3});
-  const double level = options.number("value", kFraction, {0});
+  // A list, and the noise, are read only if they are given, so that they are no part of other
+  // recipes.
+  const size_t channels = format.pixels.channels;
+  Filling filling{options.is_list("value")
+                      ? options.numbers("value", channels, kFraction, {})
+                      : std::vector(channels, options.number("value", kFraction, {0}))};
+  if (options.is_set("noise")) filling.noise = options.numbers("noise", channels, kFraction, {});
   return {.probability = probability, .apply = [=](ImageView image, Random& random, Image& output) {
-            erase(image, random_erased_box(image.size, area, ratio, random).value_or(Box{}), level,
-                  output);
+            const Box box = random_erased_box(image.size, area, ratio, random).value_or(Box{});
+            erase(image, box, filling, random, output);
           }};
+}
+
+Transform read_rand_augment(Options& options, const ViewFormat& format) {
+  if (format.pixels.is_deep)
+    options.refuse("name",
+                   "its operations are defined on bytes. Leave it out, or set data.depth to 8");
+  const double probability = read_probability(options, {1});
+  constexpr Range kMagnitudes{0, RandAugment::kLargestMagnitude};
+  RandAugment augment{.count = options.integer("count", {0, 100}, {2}),
+                      .magnitude = options.number("magnitude", kMagnitudes, {9}),
+                      .magnitude_deviation = options.number("magnitude_std", kMagnitudes, {0.5}),
+                      .interpolation = read_interpolation(options)};
+  const size_t channels = format.pixels.channels;
+  for (const double level :
+       options.numbers("fill", channels, kFraction, {std::vector(channels, 0.5)}))
+    augment.fill.push_back(static_cast<uint8_t>(std::lrint(255 * level)));
+  return {.probability = probability, .apply = augment};
 }
 
 struct NamedTransform {
@@ -227,7 +251,7 @@ struct NamedTransform {
   Transform (*read)(Options&, const ViewFormat&);
 };
 
-constexpr std::array<NamedTransform, 14> kTransforms{{
+constexpr std::array<NamedTransform, 15> kTransforms{{
     {"random_resized_crop", read_random_resized_crop},
     {"resize", read_resize},
     {"stretch", read_stretch},
@@ -242,6 +266,7 @@ constexpr std::array<NamedTransform, 14> kTransforms{{
     {"solarize", read_solarize},
     {"gaussian_noise", read_gaussian_noise},
     {"erasing", read_erasing},
+    {"rand_augment", read_rand_augment},
 }};
 
 }  // namespace

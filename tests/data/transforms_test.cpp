@@ -71,7 +71,8 @@ TEST_F(Transforms, CropsFlipGrayAndSolarizeAreExact) {
   EXPECT_EQ(error("upside_down"), 0);
   orient(image, Orientation::clockwise, output);
   EXPECT_EQ(error("clockwise"), 0);
-  erase(image, {3, 5, {10, 20}}, 0.2, output);
+  Random unused(0);
+  erase(image, {3, 5, {10, 20}}, {.levels = {0.2, 0.2, 0.2}}, unused, output);
   EXPECT_EQ(error("erased"), 0);
   to_gray(image, output);
   EXPECT_EQ(error("gray"), 0);
@@ -125,7 +126,8 @@ TEST_F(Transforms, OnFloatsTheyAreTorchvisionsWithoutRounding) {
   EXPECT_LT(error("deep_solarized"), 1e-6);
   rotate(image, 25, output);
   EXPECT_LT(error("deep_rotated"), 1.0 / 32);
-  erase(image, {3, 5, {10, 20}}, 0.2, output);
+  Random unused(0);
+  erase(image, {3, 5, {10, 20}}, {.levels = {0.2, 0.2, 0.2}}, unused, output);
   EXPECT_LT(error("deep_erased"), 1e-6);
 }
 
