@@ -29,6 +29,20 @@ class Lists : public testing::Test {
   Scratch scratch;
 };
 
+TEST_F(Lists, BareNamesMayBeginWithTheirClassesFolder) {
+  for (const char* name : {"all/n1/n1_7.JPEG", "all/n1/n1_8.JPEG", "all/n2/n2_7_b.JPEG"})
+    scratch.write(name, "");
+  Decoding decoding;
+  decoding.hints.root = scratch / "all";
+  const auto subset = open_dataset(scratch.write("few.txt", "n1_8.JPEG\nn2_7_b.JPEG\n"), decoding);
+  ASSERT_EQ(subset->size(), 2);
+  EXPECT_EQ(subset->name(1), scratch / "all/n2/n2_7_b.JPEG");
+  EXPECT_THAT(classes_of(*subset), ElementsAre("n1", "n2"));
+  // Names that all begin alike are an ordinary list, for which the one folder is found.
+  const auto plain = open_dataset(scratch.write("one.txt", "n1_7.JPEG\nn1_8.JPEG\n"), decoding);
+  EXPECT_THAT(plain->labels().classes, testing::IsEmpty());
+}
+
 std::string utf16(std::u16string_view text) {
   return "\xFF\xFE" + std::string(reinterpret_cast<const char*>(text.data()), 2 * text.size());
 }

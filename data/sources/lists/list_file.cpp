@@ -10,6 +10,7 @@
 #include "core/support/text.h"
 #include "core/support/unicode.h"
 #include "data/sources/file_set.h"
+#include "data/sources/lists/class_names.h"
 #include "data/sources/lists/listed_files.h"
 #include "data/sources/lists/table_rows.h"
 
@@ -168,6 +169,8 @@ class ListReader {
 }  // namespace
 
 SourcePart open_list(const fs::path& path, const Decoding& decoding) {
+  if (std::optional<SourcePart> part = open_names_with_classes(path, decoding))
+    return std::move(*part);
   return ListReader(path, decoding).read();
 }
 
