@@ -14,9 +14,20 @@ bool names_missing_path(const Setting& recipe, std::string_view key) {
          !names_synthetic_data(path->value);
 }
 
+void plan_without_missing_weights(GivenRecipe& given) {
+  const std::string& key = given.published_weights_key;
+  if (key.empty() || !names_missing_path(given.recipe, key)) return;
+  const std::string absent = given.recipe.find(key)->value;
+  if (absent.starts_with("hf:")) return;
+  given.departures.push_back(fmt::format(
+      "there is no {}, so this plan is for random weights. Pass --{} MODEL to train", absent, key));
+  apply({key, {}}, given.recipe);
+}
+
 }  // namespace
 
 void stand_in_for_missing_data(GivenRecipe& given, StandIn stand_in) {
+  if (stand_in == StandIn::noise) plan_without_missing_weights(given);
   Setting& recipe = given.recipe;
   if (given.published_images == 0 || !names_missing_path(recipe, "data.train")) return;
   const std::string absent = recipe.find("data.train")->value;

@@ -14,7 +14,8 @@ enum class StandIn : uint8_t {
 };
 
 /// Replaces a `data.train` that does not exist, and adds that to the departures. It does nothing
-/// unless `given` is a PASSL recipe whose data the user has not named.
+/// unless `given` is a PASSL recipe whose data the user has not named. A plan also does
+/// without the starting weights that such a recipe names, if they do not exist.
 void stand_in_for_missing_data(GivenRecipe& given, StandIn stand_in);
 
 }  // namespace passl

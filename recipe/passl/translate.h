@@ -14,6 +14,9 @@ struct GivenRecipe {
   /// The size of the dataset that a PASSL recipe was written for. It is 0 for a recipe of ours, and
   /// when the user has named other data.
   int64_t published_images = 0;
+  /// Our key for the starting weights that a PASSL recipe names. It is empty if it names none, or
+  /// if one of our keys replaces them.
+  std::string published_weights_key{};
 };
 
 /// Loads a file or a bundled recipe, in our keys or in PASSL's, and applies the overrides. Those of

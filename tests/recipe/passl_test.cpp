@@ -1,11 +1,9 @@
 // Recipes in the form of PaddlePaddle's PASSL.
 
+#include "tests/recipe/passl_test.h"
+
 #include <cmath>
 #include <numbers>
-
-#include "recipe/passl/translate.h"
-#include "tests/support/commands.h"
-#include "tests/support/recipes.h"
 
 namespace passl::test {
 namespace {
@@ -35,27 +33,9 @@ lr_scheduler: {name: CosineWarmup, learning_rate: 2, T_max: 500, warmup_steps: 1
 optimizer: {name: LarsMomentumOptimizer, lars_weight_decay: 1e-6, exclude_from_weight_decay: [.b_0, offset]}
 )";
 
-class PasslRecipe : public CommandTest {
+class PasslRecipe : public PasslTest {
  protected:
-  GivenRecipe assemble(const Words& overrides, const std::string& path = "") const {
-    std::vector<Override> parsed;
-    parsed.reserve(overrides.size());
-    for (const std::string& text : overrides) parsed.push_back(parse_override(text));
-    return assemble_recipe(path.empty() ? file : path, parsed);
-  }
-  Recipe read(const Words& overrides = {}, const std::string& path = "") const {
-    return read_recipe(assemble(overrides, path).recipe, {path.empty() ? 3200 : 1'281'167});
-  }
-  static std::string value(const Recipe& recipe, const std::string& key) {
-    const Setting* setting = recipe.resolved.find(key);
-    return setting != nullptr ? to_string(*setting) : "(absent)";
-  }
-  static void expect_values(const Recipe& recipe,
-                            const std::map<std::string, std::string>& expected) {
-    for (const auto& [key, text] : expected) EXPECT_EQ(value(recipe, key), text) << key;
-  }
-
-  std::string file = scratch.write("mine.yaml", kRecipe);
+  PasslRecipe() { file = scratch.write("mine.yaml", kRecipe); }
 };
 
 TEST_F(PasslRecipe, BecomesOurs) {
@@ -136,23 +116,15 @@ TEST_F(PasslRecipe, ItsRateSuitsOnlyItsOptimiserAndBatch) {
 }
 
 TEST_F(PasslRecipe, IgnoresNothing) {
-  for (const auto& [change, complaint] : std::map<std::string, std::string>{
-           {"model.name=MAE_PRETRAIN", "'MAE_PRETRAIN'"},
-           {"model.backbone.name=SwinTransformer", "'SwinTransformer'"},
-           {"model.neck.hid_chanels=3", "'model.neck.hid_channels'"},
-           {"dataloader.train.dataset.view_trans2.0.name=AutoAugment", "'AutoAugment'"},
-           {"lr_scheduler.decay=3", "lr_scheduler.decay"},
-           {"hybrid.mp_degree=2", "mp_degree"},
-           {"use_ema=True", "use_ema"},
-           {"dataloader.train.dataset.view_trans2.2.std=1", "normalised alike"},
-           {"sharding.sharding_stage=3", "sharding_stage"}}) {
-    EXPECT_THAT(refusal([&] { read({change}); }), mentions(complaint));
-  }
-  EXPECT_THAT(
-      refusal([&] {
-        read({}, scratch.write("new.yaml", "Global: {epochs: 1}\nModel: {name: mocov3_vit_base}"));
-      }),
-      mentions("new.yaml:2", "mocov3_vit_base"));
+  expect_refusals({{"model.name=BEiTWrapper", "'BEiTWrapper'"},
+                   {"model.backbone.name=SwinTransformer", "'SwinTransformer'"},
+                   {"model.neck.hid_chanels=3", "'model.neck.hid_channels'"},
+                   {"dataloader.train.dataset.view_trans2.0.name=AutoAugment", "'AutoAugment'"},
+                   {"lr_scheduler.decay=3", "lr_scheduler.decay"},
+                   {"hybrid.mp_degree=2", "mp_degree"},
+                   {"use_ema=True", "use_ema"},
+                   {"dataloader.train.dataset.view_trans2.2.std=1", "normalised alike"},
+                   {"sharding.sharding_stage=3", "sharding_stage"}});
 }
 
 TEST_F(PasslRecipe, PlansWithoutItsDataTrainsWithOtherAndResumes) {

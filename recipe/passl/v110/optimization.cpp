@@ -1,13 +1,14 @@
 // Translates PASSL's optimisers, learning-rate schedulers and their hooks into our sections
 // `optimizer` and `schedule`.
 
-#include <algorithm>
 #include <cmath>
 
 #include "core/support/text.h"
-#include "recipe/passl/translation.h"
+#include "recipe/passl/parameter_names.h"
+#include "recipe/passl/rates.h"
+#include "recipe/passl/v110/sections.h"
 
-namespace passl {
+namespace passl::v110 {
 namespace {
 
 /// Returns the items of our `optimizer.exempt`. PASSL looks for each pattern in Paddle's internal
@@ -37,17 +38,35 @@ std::string exemptions(Options& optimizer, Translation& out) {
   return join(kinds);
 }
 
+/// Unlike LARS, AdamW looks for the patterns of `exclude_from_weight_decay` in the model's names.
+void translate_adamw(Options& optimizer, Translation& out) {
+  out.set("optimizer", "{{name: adamw, momentum: {}, beta2: {}, weight_decay: {}}}",
+          optimizer.number("beta1", kFraction, {0.9}),
+          optimizer.number("beta2", kFraction, {0.999}),
+          optimizer.number("weight_decay", kNonNegative, {0.01}));
+  set_epsilon(optimizer.number("epsilon", kPositive, {1e-8}), out);
+  translate_exemptions(optimizer, "exclude_from_weight_decay", out);
+  if (!translate_layer_decay(optimizer, out)) return;
+  // With a layer decay, PASSL exempts every vector as well.
+  std::vector<std::string> exempt{"biases", "norms"};
+  for (const Setting& item : out.ours().find("optimizer.exempt")->children)
+    exempt.push_back(item.value);
+  out.set("optimizer.exempt", "{}", list_of_patterns(exempt));
+}
+
 void translate_optimizer(Options optimizer, Translation& out) {
-  const bool is_lars =
-      optimizer.choice("name", {"Momentum", "LarsMomentumOptimizer"}, {""}) != "Momentum";
-  out.set("optimizer", "{{momentum: {}, groups: []}}",
-          optimizer.number("momentum", kFraction, {0.9}));
+  std::vector<std::string> names{"Momentum", "LarsMomentumOptimizer"};
+  if (out.model.vit_depth > 0) names = {"AdamW", "Momentum"};
+  const std::string name = optimizer.choice("name", names, {""});
+  out.set("optimizer", "{{groups: [], clip_grad_norm: 0}}");
   if (optimizer.is_set("grad_clip")) {
     Options clip = optimizer.section("grad_clip");
     clip.choice("name", {"global_norm"}, {""});
     out.set("optimizer.clip_grad_norm", "{}", required_number(clip, "value", kPositive));
   }
-  if (!is_lars) {
+  if (name == "AdamW") return translate_adamw(optimizer, out);
+  out.set("optimizer.momentum", "{}", optimizer.number("momentum", kFraction, {0.9}));
+  if (name == "Momentum") {
     return out.set("optimizer", "{{name: sgd, weight_decay: {}, nesterov: {}, exempt: []}}",
                    optimizer.number("weight_decay", kNonNegative, {0}),
                    optimizer.flag("use_nesterov", {false}));
@@ -58,42 +77,11 @@ void translate_optimizer(Options optimizer, Translation& out) {
   out.set("optimizer",
           "{{name: original_lars, weight_decay: {}, trust_coefficient: {}, exempt: [{}]}}", decay,
           trust, exemptions(optimizer, out));
-  // LARS's epsilon must not reach another optimiser, since AdamW gives that key another meaning.
-  const Setting* other = out.overridden("optimizer.name");
-  if (other == nullptr || other->value == "original_lars")
-    out.set("optimizer.epsilon", "{}", epsilon);
+  set_epsilon(epsilon, out);
   if (decay == 0)
     out.add_departure(
         "LARS rescales although its decay is 0, as in the paper. Most of Paddle's versions do not");
 }
-
-/// A cosine schedule with a linear warm-up. Lengths are in epochs, and rates are absolute.
-struct Cosine {
-  double peak;
-  double length;
-  double warmup = 0;
-  double first = 0;  // the rate at which the warm-up starts
-  double last = 0;   // the rate at which the cosine ends
-
-  void write(Translation& out) const {
-    const auto share = [&](double rate) { return peak > 0 ? std::min(1.0, rate / peak) : 0; };
-    const double rise = std::min(warmup, out.scale.epochs);
-    if (rise < warmup)
-      out.add_departure("the warm-up is cut to the {} epochs of the run", out.scale.epochs);
-    out.set("optimizer.lr", "{}", peak);
-    out.set("schedule", "{{name: cosine, warmup_epochs: {}, warmup_start: {}, final: {}}}", rise,
-            share(first), share(last));
-    if (length != out.scale.epochs) out.set("schedule.end_epoch", "{}", length);
-    if (length > out.scale.epochs)
-      out.add_departure(
-          "the cosine ends at epoch {:.4g}, after the run does. Set schedule.end_epoch to {} for "
-          "it to reach its end",
-          length, out.scale.epochs);
-    if (length < out.scale.epochs)
-      out.add_departure("the rate stays at its lowest after epoch {:.4g}, and does not rise again",
-                        length);
-  }
-};
 
 Cosine read_simclr_cosine(Options& scheduler, Translation& out) {
   const auto batch = static_cast<double>(out.scale.batch);
@@ -129,7 +117,7 @@ Cosine read_counted_cosine(Options& scheduler, double& steps_per_epoch, Translat
   if (scheduler.number("end_lr", kNonNegative, {peak}) != peak)
     out.add_departure("the warm-up ends at learning_rate, not at end_lr");
   out.scale.published_batch =
-      std::llround(static_cast<double>(out.scale.images) * out.scale.written_epochs / steps);
+      std::llround(static_cast<double>(out.scale.images) * out.written_or("epochs", 0) / steps);
   return {.peak = peak,
           .length = out.scale.epochs * (length / steps),
           .warmup = warmup / steps_per_epoch,
@@ -137,22 +125,46 @@ Cosine read_counted_cosine(Options& scheduler, double& steps_per_epoch, Translat
           .last = scheduler.number("eta_min", kNonNegative, {0})};
 }
 
+/// Reads a warm-up, and the cosine that begins when it is over. Both lengths count epochs.
+Cosine read_warmed_cosine(Options& scheduler, Translation& out) {
+  Options cosine = scheduler.section("learning_rate");
+  cosine.choice("name", {"CosineAnnealingDecay"}, {""});
+  const double peak = required_number(cosine, "learning_rate", kNonNegative);
+  const double warmup = required_number(scheduler, "warmup_steps", kNonNegative);
+  if (const double end = required_number(scheduler, "end_lr", kNonNegative); end != peak)
+    out.add_departure(
+        "the warm-up ends at the cosine's rate of {}. PASSL's rises to {}, and then jumps to that",
+        peak, end);
+  const double papers = 1.5e-4 * static_cast<double>(out.scale.batch) / 256;
+  if (out.model.name == "MAE_PRETRAIN" && out.overridden("optimizer.lr") == nullptr &&
+      (peak < papers / 2 || peak > papers * 2)) {
+    out.add_departure(
+        "the rate of {} is kept, but the paper's for a batch of {} is {:.4g}. Set optimizer.lr for "
+        "that",
+        peak, out.scale.batch, papers);
+  }
+  return {.peak = peak,
+          .length = warmup + required_number(cosine, "T_max", kPositive),
+          .warmup = warmup,
+          .first = required_number(scheduler, "start_lr", kNonNegative),
+          .last = cosine.number("eta_min", kNonNegative, {0})};
+}
+
 /// Returns the number of iterations that the recipe assumes an epoch to have.
 double translate_schedule(Options scheduler, bool by_epoch, Translation& out) {
   const std::string name =
       scheduler.choice("name",
                        {"MultiStepDecay", "CosineAnnealingDecay", "CosineWarmup", "Cosinesimclr",
-                        "simclrCosineWarmup", "ByolLRScheduler"},
+                        "simclrCosineWarmup", "ByolLRScheduler", "LinearWarmup"},
                        {""});
   double steps_per_epoch =
       static_cast<double>(out.scale.images) / static_cast<double>(out.scale.batch);
   if (name == "MultiStepDecay") {
-    std::vector<std::string> milestones;
-    for (const double epoch : scheduler.numbers("milestones", 0, kNonNegative, {}))
-      milestones.push_back(fmt::format("{}", epoch));
-    out.set("optimizer.lr", "{}", required_number(scheduler, "learning_rate", kNonNegative));
-    out.set("schedule", "{{name: step, warmup_epochs: 0, milestones: [{}], gamma: {}}}",
-            join(milestones), scheduler.number("gamma", kFraction, {0.1}));
+    write_step_schedule(required_number(scheduler, "learning_rate", kNonNegative),
+                        scheduler.numbers("milestones", 0, kNonNegative, {}),
+                        scheduler.number("gamma", kFraction, {0.1}), out);
+  } else if (name == "LinearWarmup") {
+    read_warmed_cosine(scheduler, out).write(out);
   } else if (name == "simclrCosineWarmup" ||
              (name == "CosineWarmup" && scheduler.is_set("warmup_epochs"))) {
     if (name == "CosineWarmup")
@@ -176,26 +188,6 @@ double translate_schedule(Options scheduler, bool by_epoch, Translation& out) {
   }
   out.set("schedule.every", "{}", by_epoch ? "epoch" : "step");
   return steps_per_epoch;
-}
-
-/// A recipe's rate suits only its own optimiser and batch size. This drops the rate if the user has
-/// chosen another optimiser or a base rate, and warns if the batch size differs by over 5%.
-void check_rate(Translation& out) {
-  if (out.overridden("optimizer.lr") != nullptr) return;
-  const Setting* name = out.overridden("optimizer.name");
-  const std::string rate = out.ours().find("optimizer.lr")->value;
-  if (out.overridden("optimizer.base_lr") != nullptr ||
-      (name != nullptr && name->value != out.ours().find("optimizer.name")->value)) {
-    out.set("optimizer.lr", "auto");
-    out.add_departure("the rate is not the recipe's {}, but follows from optimizer.base_lr", rate);
-  } else if (std::abs(static_cast<double>(out.scale.published_batch) /
-                          static_cast<double>(out.scale.batch) -
-                      1) > 0.05) {
-    out.add_departure(
-        "the rate of {} seems meant for a batch of about {}, and the batch here is {}. Check "
-        "optimizer.lr and passl_ranks",
-        rate, out.scale.published_batch, out.scale.batch);
-  }
 }
 
 }  // namespace
@@ -222,4 +214,4 @@ void translate_optimization(Options& root, Translation& out) {
             required_number(hook, "freeze_prototypes_iters", kNonNegative) / steps_per_epoch);
 }
 
-}  // namespace passl
+}  // namespace passl::v110

@@ -5,9 +5,10 @@
 #include <array>
 
 #include "core/support/text.h"
-#include "recipe/passl/translation.h"
+#include "recipe/passl/run_settings.h"
+#include "recipe/passl/v110/sections.h"
 
-namespace passl {
+namespace passl::v110 {
 namespace {
 
 /// One of PASSL's necks, described by the settings of our projector or predictor.
@@ -19,13 +20,6 @@ struct Neck {
   std::string bias;
   std::string init;
 };
-
-/// PASSL makes the user repeat each layer's input size, and fails if it is wrong. Here the size
-/// follows from the layer before, so a different value is only reported.
-void check_input(Options& layer, const char* key, int64_t inputs, Translation& out) {
-  if (layer.integer(key, kCount, {inputs}) != inputs)
-    out.add_departure("{} is {}, to fit the layer before", key, inputs);
-}
 
 Neck read_neck(Options neck, const std::vector<std::string>& names, int64_t inputs,
                Translation& out) {
@@ -69,9 +63,7 @@ class ModelTranslator {
       : model_(model), head_(model.section("head")), out_(out) {}
 
   void read_backbone() {
-    if (!model_.is_set("backbone"))
-      model_.refuse("name",
-                    "this one has no ResNet as its `backbone`, and only those can be trained");
+    if (!model_.is_set("backbone")) model_.refuse("name", "it needs a ResNet as its `backbone`");
     Options backbone = model_.section("backbone");
     const std::string name =
         backbone.choice("name", {"ResNet", "ResNetswav", "ResNetsimclr", "ResNetCifar"}, {""});
@@ -260,12 +252,7 @@ class ModelTranslator {
 
   /// `usual` is the default of this model's class in PASSL.
   void read_synchronisation(SyncBatchNorm usual) {
-    if (!model_.flag("use_synch_bn", {usual == SyncBatchNorm::on}) ||
-        out_.overridden("bn_group_size") != nullptr)
-      return;
-    out_.add_departure(
-        "the backbone's batch-norm is not synchronised, so that the run fits one GPU. Raise "
-        "bn_group_size to the batch for that");
+    if (model_.flag("use_synch_bn", {usual == SyncBatchNorm::on})) report_synchronised_norm(out_);
   }
 
   Options& model_;
@@ -296,10 +283,14 @@ constexpr auto kModels = std::to_array<ModelClass>({
 }  // namespace
 
 void translate_model(Options model, Translation& out) {
-  out.model.name = model.choice("name", names_in(kModels), {""});
+  std::vector<std::string> names = names_in(kModels);
+  names.insert(names.end(), {"MAE_PRETRAIN", "MAE_FINETUNE"});
+  out.model.name = model.choice("name", names, {""});
+  if (out.model.name == "MAE_PRETRAIN") return translate_mae(model, out);
+  if (out.model.name == "MAE_FINETUNE") return translate_mae_classifier(model, out);
   ModelTranslator reader(model, out);
   reader.read_backbone();
   (reader.*std::ranges::find(kModels, out.model.name, &ModelClass::name)->read)();
 }
 
-}  // namespace passl
+}  // namespace passl::v110
