@@ -17,7 +17,7 @@ struct HeadPlace {
   std::string_view prefix;
 };
 
-/// These are the places of PASSL's heads, and of torchvision's classifier.
+/// These are the places of PASSL's heads, and of torchvision's and timm's classifiers.
 constexpr auto kHeadPlaces = std::to_array<HeadPlace>({
     {"projector", "encoder_q.1.mlp."},
     {"projector", "encoder_q.1.fc."},
@@ -26,14 +26,21 @@ constexpr auto kHeadPlaces = std::to_array<HeadPlace>({
     {"projector", "towers.0.1."},
     {"projector", "neck."},
     {"projector", "online_network.projection."},
+    {"projector", "projection_head."},
+    {"projector", "base_encoder.head."},
     {"grid", "encoder_q.1.mlp2."},
     {"instance", "neck_instance."},
     {"predictor", "predictor."},
     {"propagation", "value_transform."},
     {"prototypes", "head.prototypes."},
+    {"prototypes", "prototypes."},
     {"classifier", "head.fc_cls."},
     {"classifier", "classifier."},
     {"classifier", "fc."},
+    {"classifier", "linear.linear."},
+    {"classifier", "projection_head."},
+    {"classifier", "head.fc."},
+    {"classifier", "head."},
 });
 
 }  // namespace
@@ -48,6 +55,17 @@ bool contains_any(const std::string& name, std::initializer_list<const char*> pa
 bool is_teacher_prefix(const std::string& prefix) {
   return contains_any(prefix, {"_k.", "_m.", "key", "momentum", "target", "teacher", "towers.1.",
                                "ema.", "_ema", "moco_encoder", "loss."});
+}
+
+std::optional<std::string> student_prefix(const WeightFile& file, std::string_view marker) {
+  std::optional<std::string> found;
+  for (const WeightFile::Entry& entry : file.entries) {
+    if (!entry.name.ends_with(marker)) continue;
+    const std::string prefix = entry.name.substr(0, entry.name.size() - marker.size());
+    if (!prefix.empty() && !prefix.ends_with('.')) continue;
+    if (!found || (is_teacher_prefix(*found) && !is_teacher_prefix(prefix))) found = prefix;
+  }
+  return found;
 }
 
 std::unique_ptr<const ForeignBackbone> find_backbone(const WeightFile& file) {

@@ -5,6 +5,7 @@
 
 #include <initializer_list>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -74,5 +75,9 @@ bool contains_any(const std::string& name, std::initializer_list<const char*> pa
 
 /// Whether a prefix suggests that the tensors under it are a teacher's, and not the student's.
 bool is_teacher_prefix(const std::string& prefix);
+
+/// Returns what precedes `marker` in the name of a tensor. Of several such prefixes, it is the
+/// first that does not suggest a teacher, or else the first of all.
+std::optional<std::string> student_prefix(const WeightFile& file, std::string_view marker);
 
 }  // namespace passl

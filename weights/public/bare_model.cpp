@@ -11,15 +11,17 @@
 namespace passl {
 namespace {
 
-[[noreturn]] void refuse_without_config(const WeightFile& file, std::string_view unknown) {
+[[noreturn]] void refuse_without_config(const WeightFile& file, std::string_view unknown,
+                                        std::string_view more = "") {
   reject(
       "{} has no config.json, and its tensors do not show {}. Name the model's timm or "
-      "transformers folder, or its hf: name.",
-      file.path.string(), unknown);
+      "transformers folder, or its hf: name.{}{}",
+      file.path.string(), unknown, more.empty() ? "" : " ", more);
 }
 
-/// Returns the number of heads that the published ViTs of this width have.
-int64_t usual_heads(const WeightFile& tensors, const FoundBackbone& found, int64_t width) {
+/// Returns the number of heads that the published ViTs of this width have, or else `known`.
+int64_t usual_heads(const WeightFile& tensors, const FoundBackbone& found, int64_t width,
+                    KnownHeads known) {
   constexpr std::array<std::array<int64_t, 2>, 6> kHeadsByWidth{
       {{192, 3}, {384, 6}, {768, 12}, {1024, 16}, {1280, 16}, {1536, 24}}};
   const bool is_moco_v3 = contains_any(found.prefix, {"base_encoder."});
@@ -27,11 +29,13 @@ int64_t usual_heads(const WeightFile& tensors, const FoundBackbone& found, int64
   for (const auto& [usual_width, heads] : kHeadsByWidth) {
     if (usual_width == width) return heads;
   }
-  refuse_without_config(tensors, fmt::format("how many heads a ViT of width {} has", width));
+  if (known.width == width) return known.heads;
+  refuse_without_config(tensors, fmt::format("how many heads a ViT of width {} has", width),
+                        "For a run, a recipe's backbone.name, width and heads may state them too.");
 }
 
 void assume_usual_vit(const WeightFile& original, const FoundBackbone& found,
-                      const WeightFile& tensors, ModelDescription& model) {
+                      const WeightFile& tensors, KnownHeads known, ModelDescription& model) {
   const auto has = [&](const char* name) { return tensors.find(name) != nullptr; };
   const Shape& filters = required_shape(tensors, "patch_embed.proj.weight", 4);
   required_shape(tensors, "blocks.0.attn.qkv.weight", 2);
@@ -41,9 +45,10 @@ void assume_usual_vit(const WeightFile& original, const FoundBackbone& found,
   const bool is_dinov2 = has("blocks.0.ls1.gamma") && filters[3] == 14;
   const bool is_transformers = found.naming == TensorNaming::transformers_vit;
   const bool is_metas = is_dinov2 && original.find(found.prefix + "mask_token") != nullptr;
-  const char* resize = "antialiased";
+  const bool is_paddles = std::ranges::any_of(original.entries, &WeightFile::Entry::is_from_paddle);
+  const char* resize = is_paddles ? "bicubic" : "antialiased";
   if (!has("reg_token") && (is_metas || is_transformers)) resize = is_metas ? "offset" : "bicubic";
-  const int64_t heads = usual_heads(tensors, found, filters[0]);
+  const int64_t heads = usual_heads(tensors, found, filters[0], known);
   const double epsilon = is_transformers && !is_dinov2 ? 1e-12 : 1e-6;
   const bool averages = has("fc_norm.weight") || !has("cls_token");
   model.backbone = {{"heads", heads},
@@ -79,11 +84,11 @@ void assume_usual_resnet(const WeightFile& tensors, ModelDescription& model) {
 }  // namespace
 
 ModelDescription describe_bare_model(const WeightFile& original, const FoundBackbone& found,
-                                     const WeightFile& tensors) {
+                                     const WeightFile& tensors, KnownHeads known) {
   ModelDescription model{.naming = found.naming};
   switch (family_of(found.naming)) {
     case ModelFamily::resnet: assume_usual_resnet(tensors, model); break;
-    case ModelFamily::vit: assume_usual_vit(original, found, tensors, model); break;
+    case ModelFamily::vit: assume_usual_vit(original, found, tensors, known, model); break;
     case ModelFamily::convnext:
       model.assumptions.emplace_back("a plain ConvNeXt with a layer-norm epsilon of 1e-06");
       model.backbone["patch_size"] = 4;  // timm changes its strides for any other
@@ -91,7 +96,6 @@ ModelDescription describe_bare_model(const WeightFile& original, const FoundBack
   }
   if (!found.prefix.empty())
     model.assumptions.push_back(fmt::format("the backbone under '{}'", found.prefix));
-  model.assumptions.push_back(model.preprocessing.words());
   return model;
 }
 

@@ -28,10 +28,17 @@ ModelDescription describe_timm_model(const ConfigFile& config);
 /// This also reads the image processor's file that lies beside the config.
 ModelDescription describe_transformers_model(const ConfigFile& config);
 
+/// The number of heads that the caller knows a ViT of this width to have.
+struct KnownHeads {
+  int64_t width = 0;
+  int64_t heads = 0;
+};
+
 /// Assumes the usual values for what a config would have stated, and refuses a model for which no
-/// values are usual. `tensors` is the result of with_timm_names for `original`.
+/// values are usual or known. `tensors` is the result of with_timm_names for `original`. The
+/// assumptions do not mention the preprocessing, which a run does not take from such a file.
 ModelDescription describe_bare_model(const WeightFile& original, const FoundBackbone& found,
-                                     const WeightFile& tensors);
+                                     const WeightFile& tensors, KnownHeads known = {});
 
 /// Adds the keys that the shapes of `tensors`, which have timm's names, show and the description
 /// lacks. It also gives the normalisation a value for each channel.

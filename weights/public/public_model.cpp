@@ -52,6 +52,7 @@ PublicModel::PublicModel(ModelFiles files, const WeightFile& weights) : files_(s
         weights, {.naming = TensorNaming::timm_resnet, .prefix = find_backbone(weights)->prefix()},
         tensors_);
   }
+  if (files_.config.empty()) description.assumptions.push_back(description.preprocessing.words());
   complete_from_shapes(description, tensors_);
   architecture_ = description.backbone.dump();
   preprocessing_ = std::move(description.preprocessing);

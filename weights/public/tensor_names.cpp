@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "core/support/error.h"
-#include "weights/import/foreign_backbone.h"
+#include "weights/import/timm_named.h"
 
 namespace passl {
 namespace {
@@ -56,6 +56,22 @@ constexpr auto kConvNeXtRenamings = std::to_array<Renaming>({
     {".pointwise_conv2.", ".mlp.fc2."},
     {".layer_norm.", ".norm."},
     {".layers.", ".blocks."},
+});
+
+constexpr auto kMetaConvNeXtRenamings = std::to_array<Renaming>({
+    {".stages.0.", ".stages.0.blocks."},
+    {".stages.1.", ".stages.1.blocks."},
+    {".stages.2.", ".stages.2.blocks."},
+    {".stages.3.", ".stages.3.blocks."},
+    {".downsample_layers.0.", ".stem."},
+    {".downsample_layers.1.", ".stages.1.downsample."},
+    {".downsample_layers.2.", ".stages.2.downsample."},
+    {".downsample_layers.3.", ".stages.3.downsample."},
+    {".dwconv.", ".conv_dw."},
+    {".pwconv1.", ".mlp.fc1."},
+    {".pwconv2.", ".mlp.fc2."},
+    {".grn.gamma.", ".mlp.grn.weight."},
+    {".grn.beta.", ".mlp.grn.bias."},
 });
 
 constexpr auto kMetaViTRenamings = std::to_array<Renaming>({
@@ -126,34 +142,23 @@ constexpr auto kNamingRules = std::to_array<NamingRules>({
     {ModelFamily::convnext, "stages.0.blocks.0.conv_dw.weight"},
     {ModelFamily::convnext, "encoder.stages.0.layers.0.dwconv.weight", kConvNeXtRenamings},
     {ModelFamily::convnext, "stages.0.layers.0.depthwise_conv.weight", kConvNeXtRenamings},
+    {ModelFamily::convnext, "stages.0.0.dwconv.weight", kMetaConvNeXtRenamings},
     {ModelFamily::vit, "patch_embed.proj.weight", kMetaViTRenamings},
     {ModelFamily::vit, "embeddings.patch_embeddings.projection.weight", kViTRenamings},
     {ModelFamily::vit, "embeddings.patch_embeddings.weight", kViTRenamings},
     {ModelFamily::vit, "embeddings.patch_embedding.weight", kViTRenamings},
 });
 
-/// Tensors whose names begin like this play no part in an image's features.
-constexpr auto kBesideTheBackbone = std::to_array<std::string_view>(
-    {"head.weight", "head.bias", "head.fc.", "classifier.", "pooler.", "visual_projection.",
-     "decoder", "mask_token", "embeddings.mask_token", "embeddings.position_ids"});
-
 const NamingRules& rules_of(TensorNaming naming) {
   return kNamingRules.at(static_cast<size_t>(naming));
 }
 
 std::optional<FoundBackbone> search_for(const WeightFile& file, TensorNaming naming) {
-  const std::string_view marker = rules_of(naming).marker;
-  std::optional<FoundBackbone> found;
-  for (const WeightFile::Entry& entry : file.entries) {
-    if (!entry.name.ends_with(marker)) continue;
-    std::string prefix = entry.name.substr(0, entry.name.size() - marker.size());
-    if (!prefix.empty() && !prefix.ends_with('.')) continue;
-    // In this naming the stages may lie under "model.", while the last norm does not.
-    if (naming == TensorNaming::dinov3_convnext && prefix == "model.") prefix.clear();
-    if (!found || (is_teacher_prefix(found->prefix) && !is_teacher_prefix(prefix)))
-      found = {naming, prefix};
-  }
-  return found;
+  std::optional<std::string> prefix = student_prefix(file, rules_of(naming).marker);
+  if (!prefix) return std::nullopt;
+  // In this naming the stages may lie under "model.", while the last norm does not.
+  if (naming == TensorNaming::dinov3_convnext && prefix == "model.") prefix->clear();
+  return FoundBackbone{naming, *prefix};
 }
 
 std::string renamed_by(std::span<const Renaming> renamings, const std::string& name) {
@@ -181,14 +186,6 @@ std::string timm_name_of(std::string name, TensorNaming naming) {
       naming == TensorNaming::timm_vit && name.starts_with(kBlocks) && has_digit_at(name, next))
     name.erase(kBlocks.size(), next - kBlocks.size());
   return name;
-}
-
-bool lies_beside_backbone(const std::string& name) {
-  // MoCo v3 keeps its projector in place of the classifier, as head.0 and so on.
-  constexpr std::string_view kHead = "head.";
-  return (name.starts_with(kHead) && has_digit_at(name, kHead.size())) ||
-         std::ranges::any_of(kBesideTheBackbone,
-                             [&](std::string_view start) { return name.starts_with(start); });
 }
 
 /// Joins the tensors of several layers along their first axis, as those of the layer `whole`. Each
@@ -250,6 +247,20 @@ void fold_class_position(WeightFile& tensors) {
   --table->shape[1];
 }
 
+/// Paddle stores a linear layer's weight as [in, out]. No other weight has two axes.
+void transpose_from_paddle(WeightFile::Entry& entry) {
+  entry.is_from_paddle = false;
+  if (entry.shape.size() != 2 || !entry.name.ends_with(".weight")) return;
+  entry.values = [read = entry.values, inputs = entry.shape[0], outputs = entry.shape[1]] {
+    const std::vector<double> stored = read();
+    std::vector<double> values(stored.size());
+    for (int64_t i = 0; i < std::ssize(stored); ++i)
+      values[i % outputs * inputs + i / outputs] = stored[i];
+    return values;
+  };
+  std::swap(entry.shape[0], entry.shape[1]);
+}
+
 void reshape_as_timm(WeightFile::Entry& entry) {
   const Shape shape = entry.shape;
   if (entry.name == "cls_token" && shape.size() == 1) entry.shape = {1, 1, shape[0]};
@@ -302,10 +313,7 @@ WeightFile with_timm_names(const WeightFile& file, const FoundBackbone& found) {
     if (!entry.name.starts_with(found.prefix)) continue;
     const std::string name = entry.name.substr(found.prefix.size());
     if (lies_beside_backbone(name)) continue;
-    if (entry.is_from_paddle) {
-      reject("{} was saved by Paddle, from which only ResNets are read. Name another model.",
-             file.path.string());
-    }
+    if (entry.is_from_paddle) transpose_from_paddle(entry);
     if (name.ends_with("register_tokens")) {
       if (std::ranges::count(entry.shape, 0) > 0) continue;
       has_dinov2_registers = true;
@@ -322,6 +330,17 @@ WeightFile with_timm_names(const WeightFile& file, const FoundBackbone& found) {
   stack_layers(tensors, {".fc1_x."}, ".fc1.");  // DINOv3's up_proj, in an MLP without a gate
   if (has_dinov2_registers) fold_class_position(tensors);
   return tensors;
+}
+
+WeightFile with_heads_beside(WeightFile backbone, const WeightFile& file,
+                             const FoundBackbone& found) {
+  for (WeightFile::Entry& entry : backbone.entries) entry.name.insert(0, found.prefix);
+  for (const WeightFile::Entry& entry : file.entries) {
+    if (!entry.name.starts_with(found.prefix) ||
+        lies_beside_backbone(entry.name.substr(found.prefix.size())))
+      backbone.entries.push_back(entry);
+  }
+  return backbone;
 }
 
 }  // namespace passl

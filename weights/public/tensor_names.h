@@ -19,7 +19,8 @@ enum class TensorNaming : uint8_t {
   timm_convnext,
   transformers_convnext,
   dinov3_convnext,
-  timm_vit,  // Meta's own files too
+  meta_convnext,
+  timm_vit,  // Meta's and PASSL's own files too
   transformers_vit,
   dinov3_vit,
   clip,
@@ -43,5 +44,10 @@ std::optional<FoundBackbone> find_renamed_backbone(const WeightFile& file);
 /// Returns the backbone's tensors, without those of heads, except for a ResNet's classifier. A
 /// tensor that is not recognised stays in the result, so that it is refused as left over.
 WeightFile with_timm_names(const WeightFile& file, const FoundBackbone& found);
+
+/// Puts `backbone`, the result of with_timm_names for `file`, back under its prefix, and adds the
+/// file's other tensors, among which a model's heads can then be found.
+WeightFile with_heads_beside(WeightFile backbone, const WeightFile& file,
+                             const FoundBackbone& found);
 
 }  // namespace passl
