@@ -23,10 +23,12 @@ std::unique_ptr<Backend> make_serial_cpu_backend();
 /// is no faster than fp32.
 bool cpu_has_bf16();
 
-/// Returns the number of threads that the CPU back end computes with.
+/// Returns the number of threads that the CPU back end computes with. Unless OMP_NUM_THREADS is
+/// set, it first lowers that to what the container or the Slurm job allows.
 int cpu_thread_count();
-/// Lowers that number to this process's share of the cores, unless OMP_NUM_THREADS is set.
-void share_cores_among(int processes);
+/// Lowers that number to this process's share, unless OMP_NUM_THREADS is set. `processes` may run
+/// on the same cores, and `processes_on_node` share what is allowed.
+void share_cores_among(int processes, int processes_on_node = 1);
 
 /// Returns the library's name and version, as in "oneDNN 2.6.3".
 std::string cpu_library_version();

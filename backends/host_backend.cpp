@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
-#include <fstream>
 
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "core/support/allowance.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
 
@@ -15,34 +15,7 @@ namespace passl {
 
 size_t HostBackend::memory_limit() const {
   const size_t installed = static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
-  return std::min(installed, cgroup_memory_limit("/proc/self/cgroup", "/sys/fs/cgroup"));
-}
-
-size_t cgroup_memory_limit(const std::filesystem::path& membership,
-                           const std::filesystem::path& mount) {
-  size_t limit = SIZE_MAX;
-  // A limit on any ancestor of our control group applies too. A container sees its own group as the
-  // root.
-  const auto walk = [&](const std::filesystem::path& top, std::filesystem::path group,
-                        const char* file) {
-    for (;; group = group.parent_path()) {
-      size_t bytes = 0;  // a group without a limit has "max", which fails to parse
-      if (std::ifstream(top / group / file) >> bytes) limit = std::min(limit, bytes);
-      if (group.empty()) return;
-    }
-  };
-  std::string unified;  // our path in cgroups v2; `legacy` is the path in v1
-  std::string legacy;
-  std::ifstream lines(membership);
-  for (std::string line; std::getline(lines, line);) {
-    const size_t path = line.find(":/");
-    if (path == std::string::npos) continue;
-    if (line.starts_with("0::")) unified = line.substr(path + 2);
-    if (line.rfind("memory", path) != std::string::npos) legacy = line.substr(path + 2);
-  }
-  walk(mount, unified, "memory.max");
-  walk(mount / "memory", legacy, "memory.limit_in_bytes");
-  return limit;
+  return std::min(installed, allowance().memory_bytes);
 }
 
 Buffer HostBackend::allocate(size_t bytes) {

@@ -26,6 +26,7 @@ class CpuBackend : public HostBackend {
     for (const TensorType& type : operation.inputs) {
       require(type.dtype != DType::f64, "fp64 needs the reference back end");
     }
+    cpu_thread_count();  // oneDNN asks OpenMP, which must know the limit by then
     return visit(operation.op, [&](const auto& op) { return cpu::prepare(op, operation); });
   }
 };

@@ -1,12 +1,18 @@
 #include "jobs/launch/stop_signals.h"
 
+#include <algorithm>
 #include <atomic>
+#include <exception>
+
+#include "core/support/interruption.h"
 
 namespace passl {
 namespace {
 
 std::atomic<bool> stop_requested;
 int guards = 0;
+
+struct Stopped : std::exception {};
 
 }  // namespace
 
@@ -29,5 +35,20 @@ StopSignals::~StopSignals() {
 }
 
 bool StopSignals::received() { return stop_requested; }
+
+bool StopSignals::explain(int status) { return std::ranges::count(kSignals, status - 128) > 0; }
+
+bool run_unless_stopped(const std::function<void()>& work) try {
+  const StopSignals signals;
+  const Interruption interruption([] {
+    if (StopSignals::received()) throw Stopped();
+    Interruption::check();
+  });
+  Interruption::check();
+  work();
+  return true;
+} catch (const Stopped&) {
+  return false;
+}
 
 }  // namespace passl

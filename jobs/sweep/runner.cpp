@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "core/support/allowance.h"
 #include "core/support/error.h"
 #include "core/support/files.h"
 #include "jobs/launch/process.h"
@@ -34,6 +35,11 @@ std::vector<int> own_cores() {
     if (CPU_ISSET(core, &set)) cores.push_back(core);
   }
   return cores;
+}
+
+/// An allowance names no cores, so a trial may run on all of its slot's, with fewer threads.
+int64_t threads_in(const std::vector<Slot>& slots) {
+  return std::clamp<int64_t>(allowance().cores / std::ssize(slots), 1, std::ssize(slots[0].cores));
 }
 
 /// Keeps the slots filled with due trials until none is left. It learns what is due from the files
@@ -97,7 +103,7 @@ class Runner {
     std::vector<std::string> variables;
     if (!slot.gpu.empty()) variables.push_back("CUDA_VISIBLE_DEVICES=" + slot.gpu);
     if (slots_.size() > 1)
-      variables.push_back(fmt::format("OMP_NUM_THREADS={}", slot.cores.size()));
+      variables.push_back(fmt::format("OMP_NUM_THREADS={}", threads_in(slots_)));
     const pid_t process = start_process(
         {program_, "--output", folder_.path(), "--trial", std::to_string(trial + 1), "--round",
          std::to_string(round + 1), "--jobs", std::to_string(slots_.size())},
@@ -126,7 +132,8 @@ class Runner {
                                (*scores)["steps"]));
       return true;
     }
-    is_stopping_ |= status == kSavedAndStopped;
+    // A scheduler signals all processes, and a trial may end before the signal has come here.
+    is_stopping_ |= status == kSavedAndStopped || StopSignals::explain(status);
     if (is_stopping_) return true;
     if (folder_.failure(job.trial, job.round).empty()) {
       folder_.write_failure(
@@ -171,7 +178,8 @@ bool run_trials(const SweepPlan& plan, const SweepFolder& folder, const std::str
                 std::optional<int64_t> jobs, const std::vector<Gpu>& gpus) {
   const std::vector<int> cores = own_cores();
   const int64_t usual =
-      gpus.empty() ? std::min(std::ssize(cores), kMostJobsOnCpus) : std::ssize(gpus);
+      gpus.empty() ? std::min<int64_t>({std::ssize(cores), allowance().cores, kMostJobsOnCpus})
+                   : std::ssize(gpus);
   if (!gpus.empty() && jobs > usual) {
     console::warn(
         fmt::format("--jobs is lowered to {}, since each trial plans for a whole GPU", usual));
@@ -181,7 +189,7 @@ bool run_trials(const SweepPlan& plan, const SweepFolder& folder, const std::str
   std::vector<Slot> slots = make_slots(std::min(jobs.value_or(usual), std::ssize(plan.trials)),
                                        cores, gpus, visible != nullptr ? visible : "");
   console::say(fmt::format("{} at once, each on {} core(s){}; their logs are {}", slots.size(),
-                           slots[0].cores.size(), gpus.empty() ? "" : " and a GPU",
+                           threads_in(slots), gpus.empty() ? "" : " and a GPU",
                            (folder.path() / "trials/*/log.txt").string()));
   return Runner(plan, folder, program, std::move(slots)).run();
 }

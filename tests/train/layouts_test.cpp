@@ -3,7 +3,6 @@
 #include "tests/checks/layouts.h"
 
 #include "backends/backends.h"
-#include "backends/host_backend.h"
 #include "core/operations/convolution.h"
 #include "core/ops.h"
 #include "core/support/random.h"
@@ -144,21 +143,6 @@ TEST(BatchPartition, CoversTheBatchOnceAndKeepsGroupsWhole) {
     }
     ASSERT_EQ(image, images);
   }
-}
-
-TEST(MemoryLimit, IsTheTightestOfTheProcesssControlGroups) {
-  const Scratch scratch;
-  scratch.write("v2/memory.max", "max\n");
-  scratch.write("v2/slurm/job_7/memory.max", "3000\n");
-  scratch.write("v2/slurm/job_7/step_0/memory.max", "5000\n");
-  scratch.write("v2/slurm/job_8/memory.max", "10\n");
-  EXPECT_EQ(cgroup_memory_limit(scratch.write("a", "0::/slurm/job_7/step_0\n"), scratch / "v2"),
-            3000);
-  EXPECT_EQ(cgroup_memory_limit(scratch.write("b", "0::/\n"), scratch / "v2"), SIZE_MAX);
-  scratch.write("v1/memory/memory.limit_in_bytes", "4000\n");  // a container, under its host's name
-  EXPECT_EQ(
-      cgroup_memory_limit(scratch.write("c", "5:cpu:/x\n4:memory:/docker/f00\n"), scratch / "v1"),
-      4000);
 }
 
 TEST(Redundancy, FeaturesWithoutVarianceStayFinite) {

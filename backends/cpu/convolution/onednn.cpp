@@ -16,6 +16,9 @@
 namespace passl::cpu {
 namespace {
 
+static_assert(DNNL_CPU_RUNTIME == DNNL_RUNTIME_OMP,
+              "oneDNN must be its OpenMP build, to share our threads. See docs/installing.md.");
+
 using Desc = dnnl::memory::desc;
 using Layout = dnnl::memory::format_tag;
 
