@@ -147,7 +147,7 @@ struct TrainSummary {
   double loss = std::numeric_limits<double>::quiet_NaN();  // of the last step
   double images_per_s = 0;
   int64_t skipped_steps = 0;   // that changed nothing, because a value was not finite
-  bool interrupted = false;    // the run was told to stop, and saved before its last step
+  bool interrupted = false;    // it saved and stopped before its last step or its closing scores
   bool has_collapsed = false;  // the features stopped telling images apart
   DataCounts counts{};
   TrainScores scores{};

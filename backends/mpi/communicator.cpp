@@ -24,7 +24,12 @@ struct Pieces {
       lengths.push_back(static_cast<int>(count));
       total += count;
     }
-    if (total > INT_MAX) fail("{} elements are too many for MPI. Use more ranks", total);
+    if (total > INT_MAX) {
+      fail(
+          "{} elements are too many for one of MPI's collectives, which takes {}. Lower "
+          "batch_size, or use GPUs",
+          total, INT_MAX);
+    }
   }
 
   std::vector<int> lengths;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <thread>
 
-#include "core/support/stopwatch.h"
+#include "backends/mpi/running_time.h"
 
 namespace passl::mpi {
 namespace {
@@ -48,8 +48,7 @@ std::vector<LivenessProbe::Status> LivenessProbe::poll(Status own, double second
   for (int rank = 0; rank < std::ssize(statuses_); ++rank) {
     if (rank != rank_) send(rank, kQuery);
   }
-  for (const Stopwatch watch;
-       watch.seconds() < seconds && std::ranges::count(statuses_, silent) > 0;) {
+  for (RunningTime watch; watch.seconds() < seconds && std::ranges::count(statuses_, silent) > 0;) {
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
     respond(own);
   }

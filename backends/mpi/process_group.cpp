@@ -20,7 +20,9 @@ void start_mpi(int expected, const ProcessGroupHooks& hooks) {
   const double limit = given > 0 ? given : 300;
   std::promise<void> started;
   const std::jthread guard([&, done = started.get_future()] {
-    if (done.wait_for(std::chrono::duration<double>(limit)) == std::future_status::ready) return;
+    for (mpi::RunningTime watch; watch.seconds() < limit;) {
+      if (done.wait_for(std::chrono::milliseconds(50)) == std::future_status::ready) return;
+    }
     hooks.say(fmt::format(
         "error: not all of the {} ranks had started MPI after {} s. See that each runs this "
         "program, or raise PASSL_START_TIMEOUT_S.",

@@ -93,24 +93,26 @@ void Watchdog::monitor(const std::stop_token& stop) {
     pause_.wait_for(lock, stop, 25ms, [] { return false; });
     if (stop.stop_requested()) return;
     const bool is_waiting = !waits_.empty();
-    const Wait wait = is_waiting ? waits_.front() : Wait{last_purpose_, {}};
+    const std::string purpose = is_waiting ? waits_.front().purpose : last_purpose_;
+    double waited = 0;
+    for (Wait& wait : waits_) waited = std::max(waited, wait.since.seconds());
     lock.unlock();
 
     const LivenessProbe::Status own = is_waiting ? LivenessProbe::waiting : LivenessProbe::busy;
     probe_.respond(own);
     if (const std::string found = problem(); !found.empty()) end_job(found);
-    if (wait.since.seconds() > timeout) {
+    if (waited > timeout) {
       const Statuses statuses = probe_.poll(own, kProbeSeconds);
       // One report is enough, so the other ranks give the lowest waiting rank time to make it.
       if (std::ranges::find(statuses, LivenessProbe::waiting) - statuses.begin() < rank_) {
-        for (const Stopwatch watch; watch.seconds() < 3; std::this_thread::sleep_for(20ms)) {
+        for (RunningTime watch; watch.seconds() < 3; std::this_thread::sleep_for(20ms)) {
           probe_.respond(own);
         }
       }
       end_job(fmt::format(
           "waited more than {} s in {}{}{}. If that is only slow, raise parallel.timeout_s. "
           "--resume continues from the last checkpoint.",
-          timeout.load(), wait.purpose, silent_ranks(statuses),
+          timeout.load(), purpose, silent_ranks(statuses),
           ranks_with(statuses, LivenessProbe::busy, "had not reached it")));
     }
     // After a stop signal, ranks 0 and 1 both look for dead ranks, in case one of those two is the
@@ -120,7 +122,7 @@ void Watchdog::monitor(const std::stop_token& stop) {
       const bool is_first = rank_ == 0 || statuses[0] == LivenessProbe::silent;
       if (!is_first || silent_ranks(statuses).empty() || stop.stop_requested()) continue;
       hooks_.say(fmt::format("warning: {}: told to stop {} {}{}.", location(),
-                             is_waiting ? "in" : "after", wait.purpose, silent_ranks(statuses)));
+                             is_waiting ? "in" : "after", purpose, silent_ranks(statuses)));
     }
   }
 }

@@ -10,8 +10,8 @@
 #include <thread>
 
 #include "backends/mpi/liveness_probe.h"
+#include "backends/mpi/running_time.h"
 #include "backends/ranks.h"
-#include "core/support/stopwatch.h"
 
 namespace passl::mpi {
 
@@ -31,7 +31,7 @@ class Watchdog {
  private:
   struct Wait {
     std::string purpose;
-    Stopwatch since;
+    RunningTime since;  // the monitor reads it at each tick
   };
 
   /// Adds an item to a list, and returns a token whose destruction removes it again.

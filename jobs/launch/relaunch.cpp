@@ -8,6 +8,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -54,6 +55,18 @@ std::vector<std::string> mpirun_command(int64_t ranks, const std::vector<std::st
   return words;
 }
 
+/// A scheduler signals every process of a job, mpirun included, which would then kill the ranks.
+/// So mpirun starts with those signals blocked. It unblocks them for the ranks.
+void shield_mpirun() {
+  sigset_t blocked;
+  sigemptyset(&blocked);
+  for (const int signal : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&blocked, signal);
+  sigprocmask(SIG_BLOCK, &blocked, nullptr);
+  prctl(PR_SET_PDEATHSIG, SIGRTMIN);  // apps/loopback.cpp lets this one through as a SIGTERM
+  std::signal(SIGTTOU, SIG_IGN);
+  std::signal(SIGUSR1, SIG_IGN);  // for the moments before and after mpirun handles it
+}
+
 }  // namespace
 
 std::unique_ptr<ProcessGroup> join_ranks(OnSignal on_signal) {
@@ -65,7 +78,8 @@ std::unique_ptr<ProcessGroup> join_ranks(OnSignal on_signal) {
   }
   auto process_group = join_process_group({StopSignals::received, console::say_on_any_rank});
   if (!process_group->is_rank_zero()) console::mute();
-  share_cores_among(process_group->place().sharing_cores);
+  if (process_group->size() > 1)
+    share_cores_among(process_group->place().sharing_cores, process_group->place().size_on_node);
   return process_group;
 }
 
@@ -82,8 +96,7 @@ Relaunched relaunch(int64_t ranks, const std::vector<std::string>& arguments) {
   const pid_t child = start_process(
       mpirun_command(ranks, arguments),
       [&] {
-        std::signal(SIGTTOU, SIG_IGN);
-        std::signal(SIGUSR1, SIG_IGN);  // for the moments before and after mpirun handles it
+        shield_mpirun();
         dup2(ends[1], STDOUT_FILENO);
       },
       variables);
@@ -110,7 +123,8 @@ Relaunched relaunch(int64_t ranks, const std::vector<std::string>& arguments) {
 
   const int status = status_of(ending);
   if (status == kCannotStart) reject("--nproc needs Open MPI's mpirun. Install openmpi-bin.");
-  if (relayed && status == 128 + SIGUSR1) return {.status = status, .stopped_early = true};
+  if (StopSignals::received() && StopSignals::explain(status))
+    return {.status = status, .stopped_early = true};
   if (status > 128) {
     fail("a rank was ended by signal {}. --resume continues from the last checkpoint.",
          status - 128);

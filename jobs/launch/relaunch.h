@@ -26,7 +26,8 @@ struct Relaunched {
 };
 
 /// Runs this program again under mpirun, as `ranks` processes on this machine, and waits for them.
-/// A signal to stop is passed on as SIGUSR1, because after any other mpirun leaves no time to save.
+/// A signal to stop is passed on as SIGUSR1, and mpirun is kept from getting any other, after which
+/// it would leave the ranks no time to save.
 Relaunched relaunch(int64_t ranks, const std::vector<std::string>& arguments);
 
 }  // namespace passl

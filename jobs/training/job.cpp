@@ -6,6 +6,7 @@
 #include "core/support/stopwatch.h"
 #include "data/inspect/survey.h"
 #include "jobs/launch/failures.h"
+#include "jobs/launch/stop_signals.h"
 #include "jobs/output/console.h"
 #include "jobs/training/layout/deployment.h"
 #include "jobs/training/layout/memory_fit.h"
@@ -197,6 +198,23 @@ TrainSummary deploy_and_run(const TrainJob& job, ProcessGroup& world) {
                                                       : plan_and_run(job, deployment);
 }
 
+/// Scores the finished run. That can take longer than a scheduler waits after its signal, so a
+/// signal cancels it, and the run counts as stopped. Resuming it then takes no step, and scores it.
+void close_run(const TrainJob& job, TrainSummary& summary) {
+  const RunSetup& setup = job.setup;
+  const bool judges = job.request.mode.ends_with_probes && is_backbone_judged(setup.recipe);
+  if (!judges && !setup.classifies()) return;
+  const auto score = [&] {
+    if (judges) judge_run(setup, *job.validation_data, summary.scores);
+    if (setup.classifies())
+      summary.scores.classifier = finish_classifier(setup, *job.validation_data);
+  };
+  if (!job.request.hooks.handles_signals) return score();
+  // The signal may have come during the last step, or the last save.
+  summary.interrupted = StopSignals::received() || !run_unless_stopped(score);
+  if (summary.interrupted) console::say("stopped before the closing scores (--resume makes them)");
+}
+
 }  // namespace
 
 TrainSummary train(const TrainRequest& request) {
@@ -222,10 +240,7 @@ TrainSummary train(const TrainRequest& request, ProcessGroup& process_group) {
   if (!request.mode.trains() || summary.interrupted || !job.validation_data ||
       !process_group.is_rank_zero())
     return summary;
-  if (request.mode.ends_with_probes && is_backbone_judged(job.setup.recipe))
-    judge_run(job.setup, *job.validation_data, summary.scores);
-  if (job.setup.classifies())
-    summary.scores.classifier = finish_classifier(job.setup, *job.validation_data);
+  close_run(job, summary);
   return summary;
 }
 

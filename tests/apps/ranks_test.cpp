@@ -3,8 +3,10 @@
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <numeric>
 #include <sstream>
+#include <thread>
 
 #include "core/support/files.h"
 #include "tests/support/commands.h"
@@ -45,6 +47,18 @@ class Nproc : public CommandTest {
       }
     }
     return 0;
+  }
+
+  /// Returns `root` and all its descendants, which is what a scheduler signals.
+  static std::vector<pid_t> tree_of(pid_t root) {
+    std::vector<pid_t> all{root};
+    for (const auto& thread :
+         std::filesystem::directory_iterator(fmt::format("/proc/{}/task", root))) {
+      std::ifstream children(thread.path() / "children");
+      for (pid_t child = 0; children >> child;)
+        std::ranges::copy(tree_of(child), std::back_inserter(all));
+    }
+    return all;
   }
 
   void expect_to_continue(const std::string& output) const {
@@ -106,6 +120,50 @@ TEST_F(Nproc, ASignalMakesAllRanksSaveOneStepAndExit75) {
 
 TEST_F(Nproc, ASignalToOneRankStopsThemAll) {
   const Exit stopped = after_signalling_rank_1(SIGUSR1);
+  EXPECT_EQ(stopped.status, 75) << stopped.err;
+}
+
+TEST_F(Nproc, ASignalToEveryProcessLeavesTimeForASlowSave) {
+  Process job(endless("run") + Words{"checkpoint_every=100000"}, scratch.path());
+  ASSERT_TRUE(job.wait_for("step 2/"));
+  {
+    const FileLock slow_disk(scratch / "run/last.safetensors.partial", FileLock::wait);
+    for (const pid_t process : tree_of(job.id())) kill(process, SIGTERM);
+    std::this_thread::sleep_for(std::chrono::seconds(3));  // mpirun would allow two at most
+  }
+  const Exit stopped = job.finish();
+  EXPECT_EQ(stopped.status, 75) << stopped.err;
+  EXPECT_TRUE(is_there(scratch / "run/last.safetensors"));
+}
+
+TEST_F(Nproc, RanksDoNotOutliveTheirKilledParent) {
+  Process job(endless("run"), scratch.path());
+  ASSERT_TRUE(job.wait_for("step 2/"));
+  const std::vector<pid_t> all = tree_of(job.id());
+  ASSERT_EQ(all.size(), 4);
+  job.send(SIGKILL);
+  const auto lives = [](pid_t process) { return is_there(fmt::format("/proc/{}/exe", process)); };
+  for (int tries = 0; tries < 6000 && std::ranges::any_of(all, lives); ++tries)
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  for (const pid_t process : all) EXPECT_FALSE(lives(process) && kill(process, SIGKILL) == 0);
+}
+
+TEST_F(Nproc, ASuspensionOfAllRanksDoesNotCountTowardsTheTimeout) {
+  Process job(endless("run") + Words{"parallel.timeout_s=3"}, scratch.path());
+  ASSERT_TRUE(job.wait_for("step 2/"));
+  // Rank 1 is paused first and goes on last, so that rank 0 is suspended while it waits.
+  const pid_t first = find_rank(job.id(), 0);
+  const pid_t second = find_rank(job.id(), 1);
+  ASSERT_TRUE(first > 0 && second > 0);
+  for (const auto& [rank, signal, milliseconds] : {std::tuple{second, SIGSTOP, 300},
+                                                   {first, SIGSTOP, 3500},
+                                                   {first, SIGCONT, 300},
+                                                   {second, SIGCONT, 0}}) {
+    kill(rank, signal);
+    std::this_thread::sleep_for(std::chrono::milliseconds(milliseconds));
+  }
+  job.send(SIGTERM);
+  const Exit stopped = job.finish();
   EXPECT_EQ(stopped.status, 75) << stopped.err;
 }
 
@@ -249,20 +307,25 @@ TEST_F(Nproc, TwoHostsTakeTheSameStepsAsOne) {
   EXPECT_LT(distance(metric("apart", "loss"), metric("alone", "loss")), 1e-9);
 }
 
-TEST_F(Nproc, TheSlurmScriptRequeuesOnlyARunThatSavedAndWasNotCancelled) {
-  const auto requeues = [&](const std::string& srun) {
-    for (const auto& [name, body] : {std::pair{"srun", srun}, {"scontrol", "echo $@"}}) {
+TEST_F(Nproc, TheSlurmScriptRequeuesOnlyARunThatWasStoppedAndNotCancelled) {
+  const auto requeues = [&](const std::string& srun, const std::string& state = "RUNNING None",
+                            int restarts = 0) {
+    for (const auto& [name, body] :
+         {std::pair{"srun", srun}, {"scontrol", "echo $@"}, {"squeue", "echo " + state}}) {
       std::filesystem::permissions(scratch.write(std::string("bin/") + name, "#!/bin/sh\n" + body),
                                    std::filesystem::perms::owner_all);
     }
     return run({"/usr/bin/env", "PATH=" + scratch / "bin:/usr/bin:/bin", "SLURM_JOB_ID=7",
+                fmt::format("SLURM_RESTART_COUNT={}", restarts),
                 PASSL_SOURCE_DIR "/tools/train.sbatch"})
                .out == "requeue 7\n";
   };
-  EXPECT_TRUE(requeues("exit 75"));
-  EXPECT_FALSE(requeues("exit 0"));
-  EXPECT_FALSE(requeues("exit 1"));
-  EXPECT_FALSE(requeues("kill $PPID; exit 75"));
+  for (const char* stopped : {"exit 75", "exit 138", "exit 143"}) EXPECT_TRUE(requeues(stopped));
+  for (const char* over : {"exit 0", "exit 1", "exit 2", "exit 137", "kill $PPID; exit 75"})
+    EXPECT_FALSE(requeues(over)) << over;
+  EXPECT_FALSE(requeues("exit 75", "COMPLETING None"));
+  EXPECT_TRUE(requeues("kill $PPID; exit 75", "COMPLETING TimeLimit"));
+  EXPECT_FALSE(requeues("exit 75", "RUNNING None", 100));
 }
 
 TEST_F(Nproc, SlurmsVariablesAreBelievedOnlyWhereTheyMakeSense) {
