@@ -26,6 +26,7 @@ The same command continues a sweep that was stopped.
   SweepRequest request;
   std::optional<int64_t> trial;
   int64_t round = 1;
+  std::string failure;
   command.option("config,config-file,c", "FILE", request.config, "the sweep's file");
   command.required("output", "DIR", request.output, "the sweep's folder");
   command.paths("data", request.data, "the images of every trial");
@@ -37,16 +38,23 @@ The same command continues a sweep that was stopped.
   command.option("trial", trial,
                  "run only this trial of the sweep in --output, as a scheduler's task");
   command.option("round", round, "of that trial, with halving");
+  command.option("fail", "REASON", failure,
+                 "do not run that trial, but record that it failed, so that halving goes on");
 
   return command.run(argc, argv, [&] {
     if (trial) {
       if (!request.config.empty() || request.dry_run || request.for_slurm ||
           !request.overrides.empty() || !request.data.empty())
         reject("--trial takes its settings from --output. Give it only --round and --jobs.");
+      if (!failure.empty()) {
+        fail_trial(SweepFolder(request.output), *trial - 1, round - 1, failure);
+        return Outcome{.json = {{"trial", *trial}}};
+      }
       const bool is_over = run_trial(SweepFolder(request.output), *trial - 1, round - 1,
                                      static_cast<int>(request.jobs.value_or(1)));
       return Outcome{.json = {{"trial", *trial}}, .status = is_over ? kExitDone : kExitInterrupted};
     }
+    if (!failure.empty()) reject("--fail needs --trial. Name the trial that failed.");
     if (request.config.empty()) reject("there is no sweep. Pass --config FILE; --help shows one.");
     request.program = this_program();
     const SweepSummary summary = sweep(request);

@@ -58,8 +58,8 @@ SweepFolder::SweepFolder(const std::string& path)
 std::optional<SweepPlan> SweepFolder::read_plan() const {
   const std::filesystem::path file = path_ / kPlanName;
   if (!is_there(file)) {
-    for (const char* name :
-         {"results.csv", "results.json", "report.html", "best.yaml", "submit.sh", "trial.sbatch"}) {
+    for (const char* name : {"results.csv", "results.json", "report.html", "best.yaml", "submit.sh",
+                             "trial.sbatch", "slurm-jobs.txt"}) {
       if (is_there(path_ / name))
         reject("the sweep would overwrite {}. Choose another --output.", (path_ / name).string());
     }

@@ -43,6 +43,7 @@ class SweepFolder {
   std::filesystem::path trial(size_t trial) const { return path_ / "trials" / trial_name(trial); }
   std::filesystem::path recipe(size_t index) const { return trial(index) / "recipe.yaml"; }
   std::filesystem::path log(size_t index) const { return trial(index) / "log.txt"; }
+  std::filesystem::path trial_lock(size_t index) const { return trial(index) / ".lock"; }
   std::filesystem::path results_lock() const { return path_ / ".results.lock"; }
 
   /// Returns nothing if the folder holds no sweep. Refuses a folder that has no plan, but has files

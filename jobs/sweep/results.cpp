@@ -12,6 +12,8 @@
 namespace passl {
 namespace {
 
+constexpr std::string_view kBestMark = "# The best by ";
+
 std::vector<std::string> score_keys(const Judging& judging) {
   std::vector<std::string> keys{"view_retrieval", "effective_rank", "loss"};
   if (!judging.train.empty())
@@ -80,6 +82,15 @@ void link_to_best(const SweepFolder& folder, size_t trial) {
                               folder.trial(trial).string()));
 }
 
+/// A winner loses its title when a failed trial of an earlier round is tried again.
+void withdraw_best(const SweepFolder& folder) {
+  std::error_code ignored;
+  if (read_start(folder.path() / "best.yaml", kBestMark.size()) != kBestMark) return;
+  std::filesystem::remove(folder.path() / "best.yaml", ignored);
+  if (std::filesystem::is_symlink(folder.path() / "best", ignored))
+    std::filesystem::remove(folder.path() / "best", ignored);
+}
+
 }  // namespace
 
 Json values_as_json(const SweepPlan& plan, size_t trial) {
@@ -125,10 +136,14 @@ SweepResults publish_results(const SweepPlan& plan, const SweepFolder& folder) {
       folder.path() / "report.html",
       sweep_page(plan, folder, standings, counts["failed"] > 0 ? readable : brief, counts));
   if (results.has_winner) {
+    const std::string caveat =
+        counts["pending"] > 0 ? fmt::format(" so far, with {} pending", counts["pending"]) : "";
     write_atomically(folder.path() / "best.yaml",
-                     fmt::format("# The best by {}: trial {}.\n{}", plan.judging.rank_by,
+                     fmt::format("{}{}{}: trial {}.\n{}", kBestMark, plan.judging.rank_by, caveat,
                                  trial_name(best), read_file(folder.recipe(best))));
     link_to_best(folder, best);
+  } else {
+    withdraw_best(folder);
   }
   return results;
 }

@@ -79,52 +79,71 @@ TrainSummary train_round(const SweepPlan& plan, const SweepFolder& folder, size_
   return run;
 }
 
-/// Marks as failed the trials that have no scores from the previous round. A round begins only
-/// after all processes of the previous one have ended, so those trials were killed.
-void fail_killed_trials(const SweepPlan& plan, const SweepFolder& folder, int64_t round) {
-  const FileLock lock(folder.results_lock(), FileLock::wait);
-  const std::vector<Standing> standings = read_standings(plan, folder);
-  const auto is_behind = [&](const Standing& each) {
-    return each.status == Standing::due && each.round < round;
-  };
-  if (std::ranges::all_of(standings, is_behind))
-    reject("no trial has been through round {}. Run that first.", round);
-  for (size_t trial = 0; trial < standings.size(); ++trial) {
-    if (standings[trial].status == Standing::due && standings[trial].round + 1 == round)
-      folder.write_failure(trial, round - 1, "its job ended without scores");
-  }
-}
-
-}  // namespace
-
-bool run_trial(const SweepFolder& folder, int64_t trial, int64_t round, int processes_on_node) {
+SweepPlan plan_with(const SweepFolder& folder, int64_t trial, int64_t round) {
   const std::optional<SweepPlan> plan = folder.read_plan();
   if (!plan) reject("{} holds no sweep. Make one with --config first.", folder.path().string());
   if (trial >= std::ssize(plan->trials) || round >= plan->judging.rounds) {
     reject("the sweep in {} has {} trials and {} round(s). Lower --trial or --round.",
            folder.path().string(), plan->trials.size(), plan->judging.rounds);
   }
+  return *plan;
+}
+
+/// A trial without scores may only have been cancelled, and may be the best one. So halving never
+/// goes on without it, unless it is known to have failed.
+void require_earlier_rounds(const std::vector<Standing>& standings, int64_t round) {
+  const auto is_behind = [&](const Standing& each) {
+    return each.status == Standing::due && each.round < round;
+  };
+  const auto first = std::ranges::find_if(standings, is_behind);
+  if (first == standings.end()) return;
+  reject(
+      "round {0} is not over: {1} trial(s) have yet to finish it, such as {2}. Run them, or submit "
+      "the sweep again. To go on without one, use --trial {3} --round {0} --fail REASON.",
+      first->round + 1, std::ranges::count_if(standings, is_behind),
+      trial_name(first - standings.begin()), first - standings.begin() + 1);
+}
+
+bool is_due_in(const Standing& standing, int64_t round) {
+  return standing.status == Standing::due && standing.round == round;
+}
+
+}  // namespace
+
+void fail_trial(const SweepFolder& folder, int64_t trial, int64_t round,
+                const std::string& reason) {
+  const SweepPlan plan = plan_with(folder, trial, round);
+  const FileLock lock(folder.trial_lock(trial), FileLock::wait);
+  if (is_due_in(read_standings(plan, folder)[trial], round))
+    folder.write_failure(trial, round, reason);
+  publish_results(plan, folder);
+}
+
+bool run_trial(const SweepFolder& folder, int64_t trial, int64_t round, int processes_on_node) {
+  const SweepPlan plan = plan_with(folder, trial, round);
   // If the sweep was just killed and restarted, this trial's old process may still be saving.
-  const FileLock lock(folder.trial(trial) / ".lock", FileLock::wait);
-  fail_killed_trials(*plan, folder, round);
-  const Standing standing = read_standings(*plan, folder)[trial];
-  if (standing.status != Standing::due || standing.round != round) {
+  const FileLock lock(folder.trial_lock(trial), FileLock::wait);
+  const std::vector<Standing> standings = read_standings(plan, folder);
+  require_earlier_rounds(standings, round);
+  if (!is_due_in(standings[trial], round)) {
     console::say(
         fmt::format("trial {} has nothing to do in round {}", trial_name(trial), round + 1));
-    if (standing.status == Standing::failed) publish_results(*plan, folder);
+    // The process that ended this round may have been stopped before it wrote the tables.
+    if (folder.scores(trial, round) || standings[trial].status == Standing::failed)
+      publish_results(plan, folder);
     return true;
   }
   try {
     SharedNodeProcess process_group(processes_on_node);
-    const TrainSummary run = train_round(*plan, folder, trial, round, process_group);
+    const TrainSummary run = train_round(plan, folder, trial, round, process_group);
     if (run.interrupted) return false;
-    folder.write_scores(trial, round, score(run, plan->judging, process_group));
+    folder.write_scores(trial, round, score(run, plan.judging, process_group));
   } catch (const std::exception& error) {
     folder.write_failure(trial, round, error.what());
-    publish_results(*plan, folder);
+    publish_results(plan, folder);
     throw;
   }
-  publish_results(*plan, folder);
+  publish_results(plan, folder);
   return true;
 }
 

@@ -155,17 +155,20 @@ TEST_F(Sweeps, OneMayGrowButNotChange) {
 }
 
 TEST_F(Sweeps, SlurmsScriptsRunTheRoundsInAFolderOfAnyName) {
-  // These stand-ins for Slurm run an array's tasks in turn. The third task never starts, and the
-  // fourth is killed.
+  // These stand-ins for Slurm run an array's tasks in turn. The third task is killed once, and
+  // the fourth each time.
   scratch.write("bin/sbatch", R"(#!/bin/bash
 echo "$@" >> submitted
 for task in $(seq $(sed -n 's/^#SBATCH --array=1-//p' "${@: -2:1}")); do
-  ((task == 3)) || SLURM_ARRAY_TASK_ID=$task bash "${@: -2}" >&2
+  SLURM_ARRAY_JOB_ID=41 SLURM_ARRAY_TASK_ID=$task bash "${@: -2}" >&2
 done
 echo '41;cluster')");
-  scratch.write("bin/srun",
-                "#!/bin/bash\n((SLURM_ARRAY_TASK_ID == 4)) && exit 137\nexec \"${@:2}\"");
-  for (const char* name : {"bin/sbatch", "bin/srun"})
+  scratch.write("bin/srun", R"(#!/bin/bash
+((SLURM_ARRAY_TASK_ID == 4)) && exit 137
+((SLURM_ARRAY_TASK_ID == 3)) && mkdir killed 2>/dev/null && exit 137
+exec "${@:2}")");
+  scratch.write("bin/squeue", "#!/bin/bash\necho RUNNING None");
+  for (const char* name : {"bin/sbatch", "bin/srun", "bin/squeue"})
     fs::permissions(scratch / name, fs::perms::owner_all);
   const std::string output = "it's $(touch oops) `touch oops` %j\n\"x\"";
   write("grid: {seed: [0, 1, 2, 3]}\nhalving: {factor: 4}");
@@ -179,10 +182,31 @@ echo '41;cluster')");
             "--parsable --time=5 trial.sbatch 1\n--parsable --dependency=afterany:41 --time=5 "
             "trial.sbatch 2\n");
   EXPECT_THAT(column(output, "status"),
-              testing::UnorderedElementsAre("done", "stopped", "failed", "failed"));
-  EXPECT_THAT(column(output, "error"),
-              ElementsAre("", "", mentions("without scores"), mentions("137")));
+              testing::UnorderedElementsAre("done", "stopped", "stopped", "failed"));
+  EXPECT_THAT(column(output, "error"), ElementsAre("", "", "", mentions("137")));
   EXPECT_FALSE(is_there(scratch / "oops") || is_there(scratch / output + "/oops"));
+}
+
+TEST_F(Sweeps, HalvingGoesOnWithoutATrialOnlyIfItHasFailed) {
+  write("grid: {seed: [0, 1]}\nhalving: {factor: 2}");
+  ASSERT_EQ(run(command("out") + Words{"--slurm"}).status, 0);
+  const auto task = [](const char* trial, const char* round) {
+    return Words{"passl_sweep", "--output", "out", "--trial", trial, "--round", round};
+  };
+  ASSERT_EQ(run(task("1", "1")).status, 0);
+  expect_refusal(task("1", "2"), "round 1 is not over", "002", "--fail");
+  EXPECT_THAT(column("out", "status"), ElementsAre("pending", "pending"));
+
+  ASSERT_EQ(run(task("2", "1") + Words{"--fail", "too large"}).status, 0);
+  ASSERT_EQ(run(task("1", "2")).status, 0);
+  EXPECT_THAT(column("out", "error"), ElementsAre("", "too large"));
+  fs::remove(scratch / "out/best.yaml");  // as if the trial was stopped just after its scores
+  ASSERT_EQ(run(task("1", "2")).status, 0);
+  EXPECT_THAT(content("out/best.yaml"), mentions("trial 001"));
+
+  // The failed trial is due again, and may yet win.
+  ASSERT_EQ(run(command("out") + Words{"--slurm"}).status, 0);
+  EXPECT_FALSE(is_there(scratch / "out/best.yaml") || is_there(scratch / "out/best"));
 }
 
 TEST(Standings, FollowTheScoreAndNeverTheLoss) {
