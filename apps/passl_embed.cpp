@@ -3,13 +3,12 @@
 #include <fmt/ranges.h>
 
 #include "apps/backbone_flags.h"
-#include "jobs/embed.h"
-#include "jobs/launch/process.h"
+#include "apps/ranks.h"
+#include "jobs/inference/shared_rows.h"
 #include "jobs/output/result_fields.h"
 
 int main(int argc, char** argv) {
   using namespace passl;
-  restart_with_short_spins(argv);
   Command command("passl_embed", R"(Writes one row of pooled backbone features for each image.
 
   passl_embed --checkpoint runs/photos --data ~/photos --output features.npy
@@ -24,8 +23,9 @@ int main(int argc, char** argv) {
                "write the last map, or the patch tokens: [images, height, width, channels]");
   add_backbone_flags(command, request.backbone);
 
-  return command.run(argc, argv, [&] {
-    const EmbedSummary summary = embed(request);
+  Ranks ranks(command, OnSignal::terminate);
+  return ranks.run(argc, argv, [&](ProcessGroup& process_group) {
+    const EmbedSummary summary = embed(request, process_group);
     Outcome outcome{.json = {{"images", summary.images},
                              {"features", summary.features},
                              {"shape", summary.shape},

@@ -3,15 +3,14 @@
 #include <fmt/core.h>
 
 #include "apps/backbone_flags.h"
+#include "apps/ranks.h"
 #include "core/support/text.h"
-#include "jobs/launch/process.h"
+#include "jobs/inference/shared_rows.h"
 #include "jobs/output/result_fields.h"
 #include "jobs/output/table.h"
-#include "jobs/predict.h"
 
 int main(int argc, char** argv) {
   using namespace passl;
-  restart_with_short_spins(argv);
   Command command("passl_predict", R"(Gives each image a label and a confidence.
 
   passl_predict --checkpoint runs/supervised --data ~/new --output predictions.csv
@@ -26,8 +25,9 @@ int main(int argc, char** argv) {
   command.flag("probabilities", request.with_probabilities, "add a column for each class");
   add_backbone_flags(command, request.backbone);
 
-  return command.run(argc, argv, [&] {
-    const PredictSummary summary = predict(request);
+  Ranks ranks(command, OnSignal::terminate);
+  return ranks.run(argc, argv, [&](ProcessGroup& process_group) {
+    const PredictSummary summary = predict(request, process_group);
     Json labels = Json::object();
     for (const auto& [name, images] : summary.classes) labels[name] = images;
     Outcome outcome{.json = {{"images", summary.images},

@@ -31,6 +31,26 @@ void warn_if_range_differs(const SavedBackbone& saved) {
   }
 }
 
+std::vector<int64_t> contiguous_share(int64_t images, const ProcessGroup& process_group) {
+  const EvenSplit shards{images, process_group.size()};
+  std::vector<int64_t> indices(shards.size(process_group.rank()));
+  std::iota(indices.begin(), indices.end(), shards.begin(process_group.rank()));
+  return indices;
+}
+
+/// Deals out the images, a batch to each rank in turn. Ranks with more threads have larger batches.
+std::vector<int64_t> dealt_share(int64_t images, const std::vector<int64_t>& batch_sizes,
+                                 int rank) {
+  const int64_t turn = std::reduce(batch_sizes.begin(), batch_sizes.end());
+  std::vector<int64_t> indices;
+  for (int64_t first = std::reduce(batch_sizes.begin(), batch_sizes.begin() + rank); first < images;
+       first += turn) {
+    for (int64_t i = first; i < std::min(first + batch_sizes[rank], images); ++i)
+      indices.push_back(i);
+  }
+  return indices;
+}
+
 }  // namespace
 
 // Each thread gets enough images to keep it busy, and to pay for the repacking of the weights that
@@ -69,30 +89,44 @@ void FeatureExtractor::require_finite(std::span<const float> features, const Dat
              : "The run had diverged: train again with a lower rate.");
 }
 
-Extraction FeatureExtractor::extract(const Dataset& dataset, const Encoder::Sink& sink) {
+Extraction FeatureExtractor::extract(const Dataset& dataset, const Encoder::Sink& sink,
+                                     const std::function<void()>& after_turn) {
   Tally tally(dataset, card().preprocess.pixels());
   BadImages bad([](const std::string& name, const std::string& reason) {
     console::say_on_any_rank(fmt::format("warning: leaving out {}: {}", name, reason));
   });
-  const EvenSplit shards{dataset.size(), process_group_.size()};
-  const int64_t first = shards.begin(process_group_.rank());
-  std::vector<int64_t> indices(shards.size(process_group_.rank()));
-  std::iota(indices.begin(), indices.end(), first);
-  const Subset own(tally, std::move(indices));
+  const std::vector<int64_t> indices =
+      after_turn ? dealt_share(dataset.size(),
+                               process_group_.all_gather(encoder_.batch_size(), kEvaluation),
+                               process_group_.rank())
+                 : contiguous_share(dataset.size(), process_group_);
+  const Subset own(tally, indices);
   const LoaderPlan plan = evaluation_batches(own, card().preprocess, encoder_.batch_size(), bad);
   Loader loader(plan, default_loader_threads(cpu_thread_count()));
   const auto checked = [&](int64_t sample, std::span<const float> features) {
     require_finite(features, own, sample);
-    sink(first + sample, features);
+    sink(indices[sample], features);
   };
 
   const Stopwatch watch;
-  process_group_.run_and_share_errors("the extraction of features", [&] {
-    for (int64_t batch = 1; batch <= plan.end_batch; ++batch) {
-      encoder_.embed(loader.next(), checked);
-      console::show_progress("features", batch, plan.end_batch, watch.seconds());
+  int64_t done = 0;
+  const auto encode_until = [&](int64_t end) {
+    process_group_.run_and_share_errors("the extraction of features", [&] {
+      while (done < std::min(end, plan.end_batch)) {
+        encoder_.embed(loader.next(), checked);
+        console::show_progress("features", ++done, plan.end_batch, watch.seconds());
+      }
+    });
+  };
+  if (after_turn) {
+    const int64_t turns = process_group_.all_reduce_max(plan.end_batch, kEvaluation);
+    for (int64_t turn = 1; turn <= turns; ++turn) {
+      encode_until(turn);
+      after_turn();
     }
-  });
+  } else {
+    encode_until(plan.end_batch);
+  }
   console::set_status("");
   int64_t unreadable = bad.count();
   sum_over(process_group_, std::span(&unreadable, 1));
@@ -103,10 +137,11 @@ Extraction FeatureExtractor::extract(const Dataset& dataset, const Encoder::Sink
   return {.unreadable = unreadable, .losses = tally.losses()};
 }
 
-DataCounts FeatureExtractor::extract_checked(const Dataset& dataset, const Encoder::Sink& sink) {
+DataCounts FeatureExtractor::extract_checked(const Dataset& dataset, const Encoder::Sink& sink,
+                                             const std::function<void()>& after_turn) {
   const Omissions omissions = dataset.omissions();
   warn_of(omissions.sentences());
-  const Extraction found = extract(dataset, sink);
+  const Extraction found = extract(dataset, sink, after_turn);
   const double share =
       saved_.request().unreadable_share.value_or(usual_unreadable_share(dataset.size()));
   if (found.unreadable > most_unreadable(dataset.size(), share) ||

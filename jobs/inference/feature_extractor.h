@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "data/dataset.h"
@@ -45,10 +46,15 @@ class FeatureExtractor {
 
   /// Encodes this rank's contiguous shard of the dataset, and calls `sink` for each image in order.
   /// Unreadable images are named in warnings and left out. All ranks must call it.
-  Extraction extract(const Dataset& dataset, const Encoder::Sink& sink);
+  ///
+  /// With `after_turn`, the ranks take the dataset's batches in turn instead, and all of them call
+  /// it whenever each has had its turn.
+  Extraction extract(const Dataset& dataset, const Encoder::Sink& sink,
+                     const std::function<void()>& after_turn = {});
   /// Calls `extract`, and then refuses the data if too much of it was unreadable or was on another
   /// scale than the model's.
-  DataCounts extract_checked(const Dataset& dataset, const Encoder::Sink& sink);
+  DataCounts extract_checked(const Dataset& dataset, const Encoder::Sink& sink,
+                             const std::function<void()>& after_turn = {});
   /// Refuses images that are on another scale than the model's, and warns of lesser losses.
   void check_scale(const PixelLosses& losses, const Dataset& dataset) const;
 
