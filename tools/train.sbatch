@@ -37,7 +37,9 @@ if ((restarts > 0)) && [[ -n $output && -e $output/last.safetensors ]]; then res
 nodes=${SLURM_JOB_NUM_NODES:-1}
 gpus=${SLURM_GPUS_PER_NODE:-${SLURM_GPUS_ON_NODE:-0}}
 gpus=${gpus##*:} # as in a100:4
-ranks=${SLURM_NTASKS:-${SLURM_GPUS:-$((nodes * gpus))}}
+ranks=${SLURM_GPUS:-$((nodes * gpus))}
+[[ -z ${SLURM_NTASKS_PER_NODE:-} ]] || ranks=$((nodes * SLURM_NTASKS_PER_NODE))
+ranks=${SLURM_NTASKS:-$ranks}
 ranks=$((${ranks##*:} > nodes ? ${ranks##*:} : nodes))
 cpus=${SLURM_CPUS_PER_TASK:-}
 options=(--kill-on-bad-exit)
@@ -51,8 +53,9 @@ mpi=${SLURM_MPI_TYPE:-}
 if [[ -z $mpi ]] && ((ranks > 1)) && [[ $(srun --mpi=list 2>&1) == *pmix* ]]; then mpi=pmix; fi
 if ((nodes == 1)) && { $has_nproc || [[ $mpi != pmix* ]]; }; then
   $has_nproc || ((ranks == 1)) || arguments+=(--nproc "$ranks")
-  cpus=${cpus:+$((cpus * ranks))} ranks=1 mpi=none
   options+=(--ntasks-per-node=1)
+  [[ -z ${SLURM_GPUS_PER_TASK:-} ]] || options+=("--gpus-per-task=$((${SLURM_GPUS_PER_TASK##*:} * ranks))")
+  cpus=${cpus:+$((cpus * ranks))} ranks=1 mpi=none
 fi
 options+=("--ntasks=$ranks" ${mpi:+"--mpi=$mpi"} ${cpus:+"--cpus-per-task=$cpus"})
 

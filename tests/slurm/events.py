@@ -62,7 +62,9 @@ def near_time_limit(held: Held) -> None:
 
 
 def reach_time_limit(held: Held) -> None:
-    held.cluster.run("scontrol", "update", f"JobId={held.job}", "EndTime=now+1")
+    # The controller refuses an end that has passed by the time it reads the request.
+    update = ("scontrol", "update", f"JobId={held.job}", "EndTime=now+2")
+    until("an earlier end", lambda: held.cluster.attempt(*update).returncode == 0)
     held.wait_for_signal(signal.SIGTERM)
 
 

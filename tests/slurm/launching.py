@@ -16,6 +16,7 @@ def a_rank_for_each_gpu(cluster: Cluster, inputs: Inputs) -> None:
         "--nodes=2": ["n1:4"] * 4 + ["n2:4"] * 4,
         "--nodes=2 --gpus-per-node=1": ["n1:1", "n2:1"],
         "--nodes=2 --gpus-per-node=0": ["n1:0", "n2:0"],
+        "--nodes=2 --ntasks-per-node=3": ["n1:4"] * 3 + ["n2:4"] * 3,
         "--nodelist=n1 --gpus=2 --ntasks=2": ["n1:2"] * 2,
         "--nodelist=n1 --oversubscribe --gpus=2 --cpus-per-gpu=12": ["n1:2"] * 2,
         "--nodelist=n1 --oversubscribe --gres=gpu:3 --cpus-per-gpu=2": ["n1:3"] * 3,
