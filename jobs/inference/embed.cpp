@@ -69,18 +69,18 @@ EmbedSummary write_features(const EmbedRequest& request, ProcessGroup& process_g
   const std::filesystem::path array_path = expand_home(request.output);
   const auto names_path = std::filesystem::path(array_path).replace_extension(".txt");
   std::shared_ptr<const Dataset> dataset;
-  std::optional<FeatureExtractor> extractor;
-  std::optional<FeatureFiles> files;
+  std::unique_ptr<FeatureExtractor> extractor;
+  std::unique_ptr<FeatureFiles> files;
   process_group.run_and_share_errors("the reading of the model and the data", [&] {
     if (array_path.extension() != ".npy")
       reject("--output is {}, but it must end in .npy, as in features.npy.", request.output);
     const SavedBackbone saved(request.backbone);
     dataset = open_dataset(request.data, saved.decoding());
-    extractor.emplace(saved.fitted_to(*dataset), process_group,
-                      EncoderOutput{.is_dense = request.is_dense});
+    extractor = std::make_unique<FeatureExtractor>(saved.fitted_to(*dataset), process_group,
+                                                   EncoderOutput{.is_dense = request.is_dense});
     if (!process_group.is_rank_zero()) return;
     refuse_if_input(names_path, request.data, *dataset);
-    files.emplace(request.output, names_path, extractor->feature_shape());
+    files = std::make_unique<FeatureFiles>(request.output, names_path, extractor->feature_shape());
   });
   require_same_inputs(*extractor, *dataset);
 

@@ -28,8 +28,8 @@ std::string labelled_row(const Classifier& classifier, const std::string& name,
 PredictSummary write_labels(const PredictRequest& request, ProcessGroup& process_group) {
   Classifier classifier;
   std::shared_ptr<const Dataset> dataset;
-  std::optional<FeatureExtractor> extractor;
-  std::optional<AtomicFile> file;
+  std::unique_ptr<FeatureExtractor> extractor;
+  std::unique_ptr<AtomicFile> file;
   PredictSummary summary;
   process_group.run_and_share_errors("the reading of the model and the data", [&] {
     const SavedBackbone saved(request.backbone);
@@ -38,9 +38,9 @@ PredictSummary write_labels(const PredictRequest& request, ProcessGroup& process
     if (process_group.is_rank_zero()) {
       summary.output = claim_output(request.output, OutputKind::labels);
       refuse_if_input(summary.output, request.data, *dataset);
-      file.emplace(summary.output, FileLock::give_up);
+      file = std::make_unique<AtomicFile>(summary.output, FileLock::give_up);
     }
-    extractor.emplace(saved, process_group);
+    extractor = std::make_unique<FeatureExtractor>(saved, process_group);
   });
   require_same_inputs(*extractor, *dataset);
 

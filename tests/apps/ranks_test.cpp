@@ -317,7 +317,7 @@ TEST_F(Nproc, TheSlurmScriptRequeuesOnlyARunThatWasStoppedAndNotCancelled) {
     }
     return run({"/usr/bin/env", "PATH=" + scratch / "bin:/usr/bin:/bin", "SLURM_JOB_ID=7",
                 fmt::format("SLURM_RESTART_COUNT={}", restarts),
-                PASSL_SOURCE_DIR "/tools/train.sbatch"})
+                std::string(PASSL_SOURCE_DIR "/tools/train.sbatch")})
                .out == "requeue 7\n";
   };
   for (const char* stopped : {"exit 75", "exit 138", "exit 143"}) EXPECT_TRUE(requeues(stopped));

@@ -12,6 +12,7 @@ def a_rank_for_each_gpu(cluster: Cluster, inputs: Inputs) -> None:
     rank = cluster.folder / "rank"
     rank.write_text('#!/bin/sh\necho "$SLURMD_NODENAME:${SLURM_GPUS_ON_NODE:-0}"\n')
     rank.chmod(0o755)
+    cluster.environment["PASSL_TRAIN"] = str(rank)
     for options, ranks in {
         "--nodes=2": ["n1:4"] * 4 + ["n2:4"] * 4,
         "--nodes=2 --gpus-per-node=1": ["n1:1", "n2:1"],
@@ -20,8 +21,9 @@ def a_rank_for_each_gpu(cluster: Cluster, inputs: Inputs) -> None:
         "--nodelist=n1 --gpus=2 --ntasks=2": ["n1:2"] * 2,
         "--nodelist=n1 --oversubscribe --gpus=2 --cpus-per-gpu=12": ["n1:2"] * 2,
         "--nodelist=n1 --oversubscribe --gres=gpu:3 --cpus-per-gpu=2": ["n1:3"] * 3,
+        "--nodelist=n1 --ntasks=2 --gpus-per-task=1 --export=ALL,SLURM_MPI_TYPE=pmi2": ["n1:2"],
     }.items():
-        job = cluster.submit(*options.split(), f"--export=ALL,PASSL_TRAIN={rank}", TRAIN_SBATCH)
+        job = cluster.submit(*options.split(), TRAIN_SBATCH)
         cluster.drain()
         seen = (cluster.folder / f"slurm-{job}.out").read_text()
         assert sorted(seen.split()) == ranks, f"{options} gave {seen}"
