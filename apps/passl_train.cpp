@@ -37,6 +37,10 @@ Exit status: 0 done; 1 the run failed; 2 wrong input, and nothing was changed;
   command.flag("no-cuda", request.passl_flags.no_cuda, "the same as -o device=cpu");
   command.flag("dry-run", request.mode.dry_run,
                "print the resolved recipe, batch layout and memory; train nothing");
+  command.option("devices", request.mode.devices,
+                 "with --dry-run, list the layouts for this many devices, and say which fit");
+  command.option("device-memory", request.mode.device_gb,
+                 "take those devices to be GPUs of this many GB");
   command.flag("profile", request.mode.profiles,
                "time each operation, and write trace.json for Perfetto; use with -o max_steps=5");
   add_hint_flags(command, request.hints);

@@ -34,6 +34,11 @@ struct TrainMode {
   bool profiles = false;         // `--profile`: time each operation
   bool ends_with_probes = true;  // probe the trained backbone, if the recipe has data.val
 
+  /// `--devices`: a dry run lists the layouts for this many.
+  std::optional<int64_t> devices{};
+  /// `--device-memory`: they are GPUs of this many GB. With 0, they are like the run's own device.
+  double device_gb = 0;
+
   /// Whether the job takes steps. Only such a job writes to the output folder.
   bool trains() const { return !dry_run && !evaluate_only; }
 };
@@ -74,14 +79,28 @@ struct StageSummary {
   size_t activation_bytes = 0;
 };
 
+/// One way to divide a step among some devices. The sizes are the largest of any rank's.
+struct LayoutOption {
+  int tensor_ranks = 1;
+  int stages = 1;
+  int replicas = 1;
+  bool shards_optimizer = false;
+  int64_t micro_batch_size = 0;
+  size_t memory_bytes = 0;
+  size_t sent_bytes = 0;
+  double idle_share = 0;
+  bool fits = false;
+};
+
 /// How the work was divided. The sizes are those of the rank that returns the summary.
 struct LayoutSummary {
   int ranks = 1;
   int64_t micro_batch_size = 0;
-  size_t memory_bytes = 0;             // state and activations together
-  size_t sent_bytes = 0;               // to other ranks, in one step
-  std::vector<StageSummary> stages{};  // empty unless the run is a pipeline
-  double idle_share = 0;               // the part of a step that a stage is expected to wait
+  size_t memory_bytes = 0;              // state and activations together
+  size_t sent_bytes = 0;                // to other ranks, in one step
+  std::vector<StageSummary> stages{};   // empty unless the run is a pipeline
+  double idle_share = 0;                // the part of a step that a stage is expected to wait
+  std::vector<LayoutOption> options{};  // what a dry run found for TrainMode::devices
 };
 
 /// One of a run's backbones, scored by a linear probe on held-out images.

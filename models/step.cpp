@@ -88,12 +88,9 @@ void Step::keep_unit_rows(Tensor parameter) {
   const Home home = trace_.graph.values().at(parameter.id).home.value_or(Home{Region::exchange, 0});
   require(home.region == Region::parameters,
           "only a student's parameter can be kept at unit length");
-  if (home.offset < kOnOtherRank)
-    requests_.unit_rows.push_back({.name = "",
-                                   .type = parameter.type(),
-                                   .region = home.region,
-                                   .offset = home.offset,
-                                   .init = {}});
+  for (const Variable* held : trace_.variables.in(Region::parameters)) {
+    if (held->offset == home.offset) requests_.unit_rows.push_back(held);
+  }
 }
 
 Queue Step::queue(const std::string& name, int64_t size, int64_t dim) {

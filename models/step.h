@@ -125,7 +125,7 @@ class Step {
   const std::vector<Scheduled>& schedules() const { return inputs_.schedules; }
   const std::vector<Drawn>& draws() const { return inputs_.draws; }
   Tensor watched() const { return requests_.watched; }
-  const std::vector<Variable>& unit_rows() const { return requests_.unit_rows; }
+  const std::vector<const Variable*>& unit_rows() const { return requests_.unit_rows; }
   /// The schedule is empty if the method does not move a teacher.
   const Schedule& teacher_momentum() const { return requests_.teacher_momentum; }
   const std::vector<Insertion>& insertions() const { return requests_.insertions; }
@@ -144,7 +144,7 @@ class Step {
   /// What the trainer must do after the loss and its gradients are computed.
   struct Requests {
     Tensor watched;
-    std::vector<Variable> unit_rows;
+    std::vector<const Variable*> unit_rows;
     Schedule teacher_momentum;
     std::vector<Insertion> insertions;
   };

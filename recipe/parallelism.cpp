@@ -54,6 +54,10 @@ void read_servers(Options& parallel, const std::string& method, Parallelism& res
     parallel.refuse(
         "pipeline_stages",
         "a parameter server's trainers hold the whole model. Pass -o parallel.pipeline_stages=1");
+  if (result.tensor_ranks > 1)
+    parallel.refuse(
+        "tensor_ranks",
+        "a parameter server's trainers hold the whole model. Pass -o parallel.tensor_ranks=1");
   result.servers = static_cast<int>(parallel.integer("servers", {1, 256}, {1}));
   result.servers_have_ranks = parallel.flag("server_ranks", {false});
   result.is_asynchronous = parallel.flag("asynchronous", {false});
@@ -83,6 +87,7 @@ Parallelism read_parallelism(Options& parallel, const Backbone& backbone,
   Parallelism result;
   const bool is_served =
       parallel.choice("strategy", {"allreduce", "parameter_server"}, {"allreduce"}) != "allreduce";
+  result.tensor_ranks = static_cast<int>(parallel.integer("tensor_ranks", {1, 256}, {1}));
   read_pipeline(parallel, backbone, result);
   if (is_served) {
     read_servers(parallel, method, result);

@@ -6,8 +6,8 @@
 #include "models/backbone.h"
 #include "train/settings.h"
 
-/// Reads the keys of a recipe's `parallel` section that ask for a pipeline or a parameter server.
-/// docs/scaling.md describes both.
+/// Reads the keys of a recipe's `parallel` section that ask for a pipeline, tensor ranks or a
+/// parameter server. docs/scaling.md describes them.
 namespace passl {
 
 /// The defaults describe plain data parallelism.
@@ -18,6 +18,8 @@ struct Parallelism {
   std::vector<int> cuts{};
   StageSchedule schedule = StageSchedule::one_forward_one_backward;
   int replicas = 0;  // the copies of the pipeline; 0 means as many as the ranks allow
+
+  int tensor_ranks = 1;
 
   int servers = 0;                  // 0 without a parameter server
   bool servers_have_ranks = false;  // whether the servers run on ranks that do not train

@@ -49,9 +49,10 @@ add_executable(passl_rank_tests ranks/main.cpp)
 target_link_libraries(passl_rank_tests PRIVATE passl_test_support passl_strict_filter)
 target_compile_options(passl_rank_tests PRIVATE -O1)
 set(filter_2 *)
-set(filter_3 -*Servers*)
-set(filter_4 *Pipeline*:*Servers*)
-foreach(ranks 2 3 4)
+set(filter_3 -*Servers*:TensorRank.*)
+set(filter_4 *Pipeline*:*Servers*:*TensorRank*)
+set(filter_8 *TensorRank*)
+foreach(ranks 2 3 4 8)
   add_test(NAME Ranks.${ranks}
     COMMAND ${MPIEXEC_EXECUTABLE} -n ${ranks} --allow-run-as-root --oversubscribe --bind-to none
             --mca plm_rsh_agent false $<TARGET_FILE:passl_rank_tests> --gtest_brief=1

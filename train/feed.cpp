@@ -58,7 +58,7 @@ std::unique_ptr<Graph> Feed::graph(const Stages& stages) const {
     op::Collective gather{.kind = op::Collective::all_gather,
                           .purpose = "boxes and labels",
                           .counts = std::vector<int64_t>(stages.count()),
-                          .among_stages = true};
+                          .among = op::Collective::stages};
     gather.counts[0] = loaded->type.elements();
     graph->update(gather, {graph->read(*loaded)}, {*loaded});
   };

@@ -48,6 +48,24 @@ struct ParallelConfig {
   /// If this is set, parameter servers hold the optimiser's state and make the updates.
   ParameterClient* server = nullptr;
   Recompute recompute = Recompute::none;
+  /// Connects the ranks that work on the same images, and each hold a part of the wide layers.
+  Communicator* tensor_ranks = nullptr;
+
+  int tensor_rank() const {
+    return tensor_ranks != nullptr ? tensor_ranks->process_group().rank() : 0;
+  }
+  int tensor_rank_count() const {
+    return tensor_ranks != nullptr ? tensor_ranks->process_group().size() : 1;
+  }
+  Communicators communicators() const { return {communicator, stages.communicator, tensor_ranks}; }
+  /// Lists the communicators that connect more than one rank.
+  std::vector<Communicator*> links() const {
+    std::vector<Communicator*> all{communicator, stages.communicator, tensor_ranks};
+    std::erase_if(all, [](const Communicator* each) {
+      return each == nullptr || each->process_group().size() == 1;
+    });
+    return all;
+  }
 };
 
 }  // namespace passl

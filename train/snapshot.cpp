@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
+#include <set>
 
 #include "core/support/error.h"
 #include "core/support/text.h"
@@ -29,29 +31,60 @@ class PlainMemory final : public Backend {
   Kernel prepare(const Operation& /*operation*/) override { fail("a snapshot computes nothing"); }
 };
 
-/// Copies each variable of the state from the stage that holds it. `buffer_for` is called once for
+constexpr const char* kCollectingPurpose = "the collecting of the ranks' state";
+
+/// What one rank holds of a variable: some bytes of one of its parts.
+struct Piece {
+  size_t part = 0;
+  ByteRange range{};
+
+  auto operator<=>(const Piece&) const = default;
+};
+
+/// Fills `whole` with a variable of which rank r holds `pieces[r]`.
+void collect_variable(const Store& source, const Variable& variable, std::span<const Piece> pieces,
+                      ProcessGroup& holders, std::span<std::byte> whole) {
+  std::vector<std::byte> parts(variable.split ? whole.size() : 0);
+  const std::span<std::byte> by_part = variable.split ? parts : whole;
+  std::set<Piece> collected;
+  for (int rank = 0; rank < holders.size(); ++rank) {
+    const Piece& piece = pieces[rank];
+    if (piece.range.size() == 0 || !collected.insert(piece).second) continue;
+    const std::span<std::byte> bytes = by_part.subspan(
+        piece.part * (whole.size() / variable.split.parts) + piece.range.first, piece.range.size());
+    if (piece == pieces[holders.rank()])
+      std::ranges::copy(source.read_held(variable), bytes.begin());
+    if (std::ranges::count(pieces, piece) < holders.size())
+      holders.broadcast(bytes, rank, kCollectingPurpose);
+  }
+  if (variable.split) variable.split.join(variable.type, parts, whole);
+}
+
+/// Copies each variable of the state from the ranks that hold it. `buffer_for` is called once for
 /// each, in order, and returns the memory to copy it to.
 template <class BufferFor>
-void collect_state(const Store& source, ProcessGroup* stages, const BufferFor& buffer_for) {
-  constexpr const char* kPurpose = "the collecting of the stages' state";
+void collect_state(const Store& source, ProcessGroup& holders, const BufferFor& buffer_for) {
   std::vector<const Variable*> state = source.variables().global();
   std::erase_if(state, [](const Variable* variable) { return !is_state(variable->region); });
-  std::string own;  // a character for each variable, which says whether this stage holds it
-  for (const Variable* variable : state) own += is_held(*variable) ? '1' : '0';
-  const auto held = stages != nullptr ? stages->all_gather(own, kPurpose) : std::vector{own};
+  std::vector<Piece> own;
+  own.reserve(state.size());
+  for (const Variable* variable : state)
+    own.push_back(
+        {static_cast<size_t>(variable->split.own), source.variables().held_range(*variable)});
+  const std::vector<std::byte> all =
+      holders.all_gather_bytes(std::as_bytes(std::span(own)), kCollectingPurpose);
+
+  std::vector<Piece> pieces(holders.size());
   for (size_t i = 0; i < state.size(); ++i) {
-    const std::span<std::byte> bytes = buffer_for(*state[i]);
-    if (is_held(*state[i])) source.read_bytes(*state[i], bytes);
-    const auto holder =
-        std::ranges::find(held, '1', [=](const std::string& all) { return all[i]; });
-    if (stages != nullptr)
-      stages->broadcast(bytes, static_cast<int>(holder - held.begin()), kPurpose);
+    for (size_t rank = 0; rank < pieces.size(); ++rank)
+      std::memcpy(&pieces[rank], &all[(rank * state.size() + i) * sizeof(Piece)], sizeof(Piece));
+    collect_variable(source, *state[i], pieces, holders, buffer_for(*state[i]));
   }
 }
 
 }  // namespace
 
-Snapshot::Snapshot(const Store& source, ProcessGroup* stages)
+Snapshot::Snapshot(const Store& source, ProcessGroup* holders)
     : memory_(std::make_unique<PlainMemory>()) {
   for (const Variable* variable : source.variables().global()) {
     if (is_state(variable->region))
@@ -59,15 +92,16 @@ Snapshot::Snapshot(const Store& source, ProcessGroup* stages)
   }
   store_ = std::make_unique<Store>(*memory_, variables_);
   auto next = variables_.all().begin();
-  collect_state(source, stages, [&](const Variable& /*original*/) {
+  ProcessGroup alone;
+  collect_state(source, holders != nullptr ? *holders : alone, [&](const Variable& /*original*/) {
     const Variable& copy = *next++;
     return std::span(store_->address({copy.region, copy.offset}), copy.type.bytes());
   });
 }
 
-void Snapshot::contribute(const Store& source, ProcessGroup& stages) {
+void Snapshot::contribute(const Store& source, ProcessGroup& holders) {
   std::vector<std::byte> bytes;
-  collect_state(source, &stages, [&](const Variable& variable) {
+  collect_state(source, holders, [&](const Variable& variable) {
     bytes.resize(variable.type.bytes());
     return std::span(bytes);
   });

@@ -7,14 +7,14 @@
 
 namespace passl {
 
-/// The whole training state, that of all pipeline stages included. No later step changes it.
+/// The whole training state, whichever ranks hold it. No later step changes it.
 class Snapshot {
  public:
-  /// Copies the state that `source` holds. In a pipeline, the rest comes from the other ranks of
-  /// `stages`, each of which must at the same time make a snapshot or call `contribute`.
-  explicit Snapshot(const Store& source, ProcessGroup* stages = nullptr);
-  /// Sends this stage's state to the stages that are making a snapshot, and keeps no copy.
-  static void contribute(const Store& source, ProcessGroup& stages);
+  /// Copies the state that `source` holds. If it is divided, the rest comes from the other ranks of
+  /// `holders`, each of which must at the same time make a snapshot or call `contribute`.
+  explicit Snapshot(const Store& source, ProcessGroup* holders = nullptr);
+  /// Sends this rank's state to the ranks that are making a snapshot, and keeps no copy.
+  static void contribute(const Store& source, ProcessGroup& holders);
 
   const Store& store() const { return *store_; }
 

@@ -11,7 +11,7 @@ void StepRunner::prepare() {
   if (transfers_) return;
   std::byte* const arena = arena_.emplace(plan_.backend().allocate(plan_.activation_bytes())).get();
   for (Executor* executor : plan_.programs().all()) executor->bind(store(), arena);
-  plan_.update_strategy().bind(store());
+
   transfers_ = std::make_unique<HostTransfers>(plan_.backend(), store());
 }
 
@@ -63,19 +63,14 @@ StepResult StepRunner::collect() {
 
 void StepRunner::gather_optimizer_state() {
   UpdateStrategy& strategy = plan_.update_strategy();
-  if (strategy.store_is_current()) return;
-  const auto wait = watch_collectives();
-  strategy.gather_state(*store_);
-  // Reading from the device waits for the gather, and so keeps that wait under the watchdog.
-  store_->read_scalar(*plan_.outputs().commit);
+  if (!strategy.store_is_current()) strategy.gather_state(*store_);
 }
 
 std::shared_ptr<void> StepRunner::watch_collectives() const {
   ProcessGroup* const process_group = any_process_group();
   if (process_group == nullptr || !plan_.backend().runs_ahead()) return {};
   // NCCL's guide warns that captured and plain calls on two communicators may deadlock.
-  const bool has_two =
-      plan_.parallel_config().communicator != nullptr && plan_.stages().count() > 1;
+  const bool has_two = plan_.parallel_config().links().size() > 1;
   return process_group->waiting(
       has_two ? "the step's NCCL calls (if they hang, try -o cuda.graph=false)"
               : "the step's NCCL collectives");
@@ -84,9 +79,11 @@ std::shared_ptr<void> StepRunner::watch_collectives() const {
 /// The watchdog covers the whole job, so it can be reached through any of this rank's groups.
 ProcessGroup* StepRunner::any_process_group() const {
   const ParallelConfig& config = plan_.parallel_config();
-  const Communicator* any =
-      config.communicator != nullptr ? config.communicator : config.stages.communicator;
-  return any != nullptr ? &any->process_group() : nullptr;
+  for (const Communicator* any :
+       {config.communicator, config.stages.communicator, config.tensor_ranks}) {
+    if (any != nullptr) return &any->process_group();
+  }
+  return nullptr;
 }
 
 }  // namespace passl

@@ -26,18 +26,21 @@ void Trainer::launch(int64_t index, const Batch& batch) {
 
 std::unique_ptr<Snapshot> Trainer::snapshot(bool is_wanted) {
   runner_.gather_optimizer_state();
-  ProcessGroup* const pipeline =
-      stages().count() > 1 ? &stages().communicator->process_group() : nullptr;
-  if (is_wanted) return std::make_unique<Snapshot>(store(), pipeline);
-  if (pipeline != nullptr) Snapshot::contribute(store(), *pipeline);
+  ProcessGroup* const holders =
+      plan_->divides_state() ? &plan_->parallel_config().links().front()->process_group().world()
+                             : nullptr;
+  if (is_wanted) return std::make_unique<Snapshot>(store(), holders);
+  if (holders != nullptr) Snapshot::contribute(store(), *holders);
   return nullptr;
 }
 
 // The batch statistics are declared in the order of their layers, and the loss after them, so the
 // first one that is not finite shows where the trouble began.
 std::string Trainer::diagnose() {
-  for (const Variable* observed : variables().in(Region::batch_statistics)) {
-    if (std::ranges::all_of(store().read(*observed), [](double x) { return std::isfinite(x); }))
+  for (const Variable* observed : variables().global(Region::batch_statistics)) {
+    if (!is_held(*observed)) continue;
+    if (std::ranges::all_of(store().read(observed->own_part()),
+                            [](double x) { return std::isfinite(x); }))
       continue;
     if (observed == plan_->outputs().stage_loss) return "the loss";
     // The name is "batch.LAYER.STATISTIC".

@@ -33,9 +33,9 @@ class Trainer {
   /// The values of the variables, allocated on first use. Initialise or restore them before the
   /// first step.
   Store& store() { return runner_.store(); }
-  /// Brings the optimiser's state back into the store, if it is sharded or on servers. If
-  /// `is_wanted`, it also returns a copy of the whole state, that of other pipeline stages
-  /// included. All ranks must call it together, between steps.
+  /// Brings the optimiser's state back into the store, if it is on servers. If `is_wanted`, it also
+  /// returns a copy of the whole state, with the parts that other ranks hold. All ranks must call
+  /// it together, between steps.
   std::unique_ptr<Snapshot> snapshot(bool is_wanted);
 
   /// Allocates the activations, which the first step otherwise does. Call it after the store has

@@ -53,4 +53,11 @@ class Communicator {
   ProcessGroup& process_group_;
 };
 
+/// A rank's links along each axis of a layout. One that no collective needs may be null.
+struct Communicators {
+  Communicator* replicas = nullptr;
+  Communicator* stages = nullptr;
+  Communicator* tensor_ranks = nullptr;
+};
+
 }  // namespace passl

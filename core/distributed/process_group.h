@@ -50,6 +50,8 @@ class ProcessGroup {
   /// group must outlive the result. Subgroups are independent of each other only under MPI;
   /// otherwise all of them must make the same calls at the same time.
   virtual std::unique_ptr<ProcessGroup> split(int group);
+  /// Returns the group of all ranks, from which this one was split.
+  virtual ProcessGroup& world() { return *this; }
   std::vector<int64_t> all_gather(int64_t own, std::string_view purpose);
   std::vector<std::string> all_gather(std::string own, std::string_view purpose);
   int64_t all_reduce_max(int64_t own, std::string_view purpose);
@@ -87,6 +89,7 @@ class Subgroup : public ProcessGroup {
   std::shared_ptr<void> watch(const FailureCheck& failure_check) override {
     return parent_.watch(failure_check);
   }
+  ProcessGroup& world() override { return parent_.world(); }
   void set_timeout(double seconds) override { parent_.set_timeout(seconds); }
   void set_step(int64_t step) override { parent_.set_step(step); }
   void abandon(const std::string& reason) override { parent_.abandon(reason); }

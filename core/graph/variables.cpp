@@ -8,7 +8,6 @@
 #include "core/support/random.h"
 
 namespace passl {
-namespace {
 
 bool holds_layers(Region region) {
   return region == Region::parameters || region == Region::teacher ||
@@ -16,11 +15,18 @@ bool holds_layers(Region region) {
          region == Region::fixed || region == Region::frozen_teacher;
 }
 
-}  // namespace
-
 bool is_state(Region region) {
   return region != Region::gradients && region != Region::batch_statistics &&
          region < Region::frozen_teacher;
+}
+
+Variable Variable::own_part() const {
+  return {.name = name,
+          .type = split.part_type(type),
+          .region = region,
+          .offset = offset,
+          .init = {},
+          .kind = kind};
 }
 
 const Variable& Variables::declare(const std::string& name, const TensorType& type, Region region,
@@ -56,6 +62,7 @@ const Variable& Variables::mirror(const Variable& original, Region region, std::
   twin.name.insert(0, prefix);
   twin.region = region;
   twin.init = init;
+  twin.original = &original;
   return add(std::move(twin));
 }
 
@@ -70,8 +77,33 @@ const Variable& Variables::add(Variable variable) {
   if (!is_held(variable))
     return *global_.emplace_back(&on_other_ranks_.emplace_back(std::move(variable)));
   size_t& end = bytes_.at(static_cast<size_t>(variable.region));
-  end = std::max(end, variable.offset + aligned(variable.type.bytes()));
+  end = std::max(end, variable.end());
   return *global_.emplace_back(&held_.emplace_back(std::move(variable)));
+}
+
+void Variables::split(const std::map<const Variable*, Split>& splits) {
+  for (auto* list : {&held_, &on_other_ranks_}) {
+    for (Variable& variable : *list) {
+      const auto found = splits.find(variable.original != nullptr ? variable.original : &variable);
+      if (found != splits.end()) variable.split = found->second;
+    }
+  }
+  bytes_ = {};
+  const auto move = [&](Variable& variable, size_t offset) {
+    variable.offset = offset;
+    size_t& end = bytes_.at(static_cast<size_t>(variable.region));
+    end = std::max(end, variable.end());
+  };
+  for (const bool is_split : {false, true}) {
+    for (Variable& variable : held_) {
+      if (static_cast<bool>(variable.split) != is_split) continue;
+      if (variable.original != nullptr) {
+        move(variable, variable.original->offset);
+      } else {
+        move(variable, holds_layers(variable.region) ? bytes(variable.region) : variable.offset);
+      }
+    }
+  }
 }
 
 const Variable* Variables::find(std::string_view name) const {
@@ -88,12 +120,36 @@ std::vector<const Variable*> Variables::global(Region region) const {
 std::vector<const Variable*> Variables::in(Region region) const {
   std::vector<const Variable*> found = global(region);
   std::erase_if(found, [](const Variable* variable) { return !is_held(*variable); });
+  std::ranges::stable_sort(found, {}, &Variable::offset);
   return found;
+}
+
+size_t Variables::unsplit_bytes(Region region) const {
+  for (const Variable* variable : in(region)) {
+    if (variable->split) return variable->offset;
+  }
+  return bytes(region);
+}
+
+ByteRange Variables::allocated(Region region) const {
+  return shards_.at(static_cast<size_t>(region))
+      .value_or(ByteRange{.end = host_of(region) == region ? bytes(region) : 0});
+}
+
+ByteRange Variables::held_range(const Variable& variable) const {
+  if (!is_held(variable)) return {};
+  const size_t size = variable.type.bytes() / variable.split.parts;
+  const std::optional<ByteRange>& shard = shards_.at(static_cast<size_t>(variable.region));
+  if (!shard) return {.end = size};
+  const auto within = [&](size_t offset) {
+    return std::clamp(offset, variable.offset, variable.offset + size) - variable.offset;
+  };
+  return {.first = within(shard->first), .end = within(shard->end)};
 }
 
 size_t Variables::total_bytes() const {
   size_t total = 0;
-  for (size_t i = 0; i < kRegionCount; ++i) total += hosts_[i] ? 0 : bytes_[i];
+  for (size_t i = 0; i < kRegionCount; ++i) total += allocated(static_cast<Region>(i)).size();
   return total;
 }
 

@@ -7,12 +7,13 @@
 #include <array>
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "core/graph/tensor_type.h"
+#include "core/graph/split.h"
 
 namespace passl {
 
@@ -42,6 +43,8 @@ constexpr size_t kRegionCount = static_cast<size_t>(Region::exchange) + 1;
 
 /// Returns whether the region carries over from step to step, and so belongs in a checkpoint.
 bool is_state(Region region);
+/// Returns whether the region holds the weights or the running statistics of a network.
+bool holds_layers(Region region);
 
 /// What a variable is to its layer. Weight decay, LARS and the layout of weight files depend on
 /// this, so that nothing has to be guessed from a name or a rank.
@@ -82,6 +85,23 @@ struct Variable {
   size_t offset = 0;  // in bytes, from the start of the region
   Init init;
   VariableKind kind = VariableKind::other;
+  /// With tensor parallelism, `type` stays that of the whole tensor, and memory holds only a part.
+  Split split{};
+  const Variable* original = nullptr;  // the variable that this one mirrors, if any
+
+  /// Describes the part that lies at `offset` as a variable of its own, for a graph to use.
+  Variable own_part() const;
+  /// The offset at which the next variable of the region may begin.
+  size_t end() const { return offset + aligned(split.part_type(type).bytes()); }
+};
+
+/// The bytes from `first` up to `end`.
+struct ByteRange {
+  size_t first = 0;
+  size_t end = 0;
+
+  size_t size() const { return end - first; }
+  auto operator<=>(const ByteRange&) const = default;
 };
 
 /// A variable that only other ranks hold gets an offset of at least this, where there is no memory.
@@ -115,6 +135,13 @@ class Variables {
   const Variable& mirror(const Variable& original, Region region, std::string_view prefix,
                          Init init = {});
 
+  /// Cuts the layers' variables that are listed, and those that mirror them, down to this rank's
+  /// parts. It moves the variables of their regions, so that the whole ones come first.
+  void split(const std::map<const Variable*, Split>& splits);
+  /// Gives memory to only this range of a region's bytes. Other ranks hold the rest.
+  void keep_shard(Region region, ByteRange shard) {
+    shards_.at(static_cast<size_t>(region)) = shard;
+  }
   /// Lengthens a region with zeros, until its bytes are a positive multiple of `multiple`.
   void pad(Region region, size_t multiple) {
     bytes_.at(static_cast<size_t>(region)) =
@@ -135,8 +162,15 @@ class Variables {
 
   /// The remaining functions cover only the variables that this rank holds.
   const std::deque<Variable>& all() const { return held_; }
+  /// They are in the order of their offsets.
   std::vector<const Variable*> in(Region region) const;
   size_t bytes(Region region) const { return bytes_.at(static_cast<size_t>(region)); }
+  /// The bytes at the start of a region in which no variable is split.
+  size_t unsplit_bytes(Region region) const;
+  /// The bytes of a region that have memory of their own on this rank.
+  ByteRange allocated(Region region) const;
+  /// The bytes of Variable::own_part that this rank holds, counted from its start.
+  ByteRange held_range(const Variable& variable) const;
   size_t total_bytes() const;
 
   /// Views the start of `region` as one vector that is as long as the region `extent`. The gaps
@@ -151,6 +185,7 @@ class Variables {
   std::vector<const Variable*> global_;
   std::array<size_t, kRegionCount> bytes_{};
   std::array<std::optional<Region>, kRegionCount> hosts_{};
+  std::array<std::optional<ByteRange>, kRegionCount> shards_{};
 };
 
 /// Draws a variable's initial values. The draws depend only on the seed and the variable's name,

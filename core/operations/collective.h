@@ -20,6 +20,12 @@ struct Collective {
     all_to_all,      // `counts` is what goes to each rank, and `received` what comes from each
     wait,            // has no operands, and waits for the collectives in the background
   };
+  /// Which of this rank's groups takes part.
+  enum Among : uint8_t {
+    replicas,      // the data-parallel ranks
+    stages,        // the stages of one pipeline
+    tensor_ranks,  // the ranks that share the same layers and images
+  };
   Kind kind = wait;
   std::string purpose{};  // names the data in error messages
   std::vector<int64_t> counts{};
@@ -27,8 +33,7 @@ struct Collective {
   /// Whether later kernels run beside it, until a `wait`. Its operands must then be variables,
   /// because the arena would reuse their memory.
   bool in_background = false;
-  /// Whether it runs among the stages of one pipeline, instead of among the data-parallel ranks.
-  bool among_stages = false;
+  Among among = replicas;
 
   static constexpr std::string_view kName = "Collective";
   static constexpr BatchUse kBatchUse = BatchUse::outside_step;

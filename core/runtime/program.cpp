@@ -5,8 +5,7 @@
 
 namespace passl {
 
-Program::Program(Backend& backend, const Graph& graph, Communicator* communicator,
-                 Communicator* stages)
+Program::Program(Backend& backend, const Graph& graph, const Communicators& communicators)
     : backend_(backend), graph_(graph), nodes_(graph.live_nodes()) {
   std::vector<size_t> workspace_bytes;
   for (const Node* node : nodes_) {
@@ -15,7 +14,9 @@ Program::Program(Backend& backend, const Graph& graph, Communicator* communicato
     if (collective == nullptr) {
       kernels_.push_back(backend.prepare(operation));
     } else {
-      Communicator* const among = collective->among_stages ? stages : communicator;
+      Communicator* const among =
+          std::array{communicators.replicas, communicators.stages, communicators.tensor_ranks}.at(
+              collective->among);
       require(among != nullptr, "a collective needs a communicator");
       kernels_.push_back(among->prepare(*collective, operation));
       if (!node->inputs.empty()) {

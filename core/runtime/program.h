@@ -17,11 +17,9 @@ namespace passl {
 class Program {
  public:
   /// Prepares and plans, but allocates no tensor yet, so that the caller can check the memory
-  /// first. The arguments must outlive the program. Only a graph with collectives needs the
-  /// communicators: `communicator` joins the data-parallel ranks, and `stages` the stages of a
-  /// pipeline.
-  Program(Backend& backend, const Graph& graph, Communicator* communicator = nullptr,
-          Communicator* stages = nullptr);
+  /// first. The arguments must outlive the program. Only a graph with collectives needs
+  /// communicators.
+  Program(Backend& backend, const Graph& graph, const Communicators& communicators = {});
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
 

@@ -6,11 +6,8 @@ namespace passl {
 
 Store::Store(Backend& backend, const Variables& variables)
     : backend_(backend), variables_(variables) {
-  for (size_t i = 0; i < kRegionCount; ++i) {
-    const auto region = static_cast<Region>(i);
-    regions_.push_back(
-        backend.allocate(variables.host_of(region) == region ? variables.bytes(region) : 0));
-  }
+  for (size_t i = 0; i < kRegionCount; ++i)
+    regions_.push_back(backend.allocate(variables.allocated(static_cast<Region>(i)).size()));
 }
 
 void Store::initialize(uint64_t seed) {
@@ -23,9 +20,7 @@ void Store::initialize(uint64_t seed) {
 void Store::initialize(uint64_t seed, Region region) {
   for (const Variable* variable : variables_.in(region)) {
     if (variable->init.kind == Init::copy) {
-      std::vector<std::byte> bytes(variable->type.bytes());
-      read_bytes(*variable->init.source, bytes);
-      write_bytes(*variable, bytes);
+      write_bytes(variable->own_part(), read_held(*variable->init.source));
     } else {
       write(*variable, initial_values(*variable, seed));
     }
@@ -34,16 +29,40 @@ void Store::initialize(uint64_t seed, Region region) {
 
 std::byte* Store::address(Home home) const {
   require(home.offset < kOnOtherRank, "a variable is used on a rank that does not hold it");
-  return regions_.at(static_cast<size_t>(variables_.host_of(home.region))).get() + home.offset;
+  const Region host = variables_.host_of(home.region);
+  return regions_.at(static_cast<size_t>(host)).get() +
+         (home.offset - variables_.allocated(host).first);
+}
+
+bool Store::holds_all_of(const Variable& variable) const {
+  return variables_.held_range(variable).size() == variable.type.bytes();
 }
 
 std::byte* Store::checked_address(const Variable& variable, size_t bytes) const {
   require(bytes <= variable.type.bytes(), "{} has fewer than {} bytes", variable.name, bytes);
+  require(holds_all_of(variable), "this rank does not hold all of {}", variable.name);
   return address({variable.region, variable.offset});
 }
 
 void Store::write_bytes(const Variable& variable, std::span<const std::byte> bytes) {
-  backend_.upload(checked_address(variable, bytes.size()), bytes);
+  if (holds_all_of(variable) || !is_held(variable))
+    return backend_.upload(checked_address(variable, bytes.size()), bytes);
+  require(bytes.size() == variable.type.bytes(), "{} is divided, and must be given whole",
+          variable.name);
+  if (variable.split)
+    return write_bytes(variable.own_part(), variable.split.take(variable.type, bytes));
+  if (const ByteRange held = variables_.held_range(variable); held.size() > 0) {
+    backend_.upload(address({variable.region, variable.offset + held.first}),
+                    bytes.subspan(held.first, held.size()));
+  }
+}
+
+std::vector<std::byte> Store::read_held(const Variable& variable) const {
+  const ByteRange held = variables_.held_range(variable);
+  std::vector<std::byte> bytes(held.size());
+  if (!bytes.empty())
+    backend_.download(bytes, address({variable.region, variable.offset + held.first}));
+  return bytes;
 }
 
 void Store::read_bytes(const Variable& variable, std::span<std::byte> bytes) const {

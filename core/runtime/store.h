@@ -24,8 +24,11 @@ class Store {
   void initialize(uint64_t seed, Region region);
 
   /// These two copy raw bytes. `bytes` may be shorter than the variable, and then covers its start.
+  /// A variable that is divided among ranks is written whole, and each rank keeps its own bytes.
   void write_bytes(const Variable& variable, std::span<const std::byte> bytes);
   void read_bytes(const Variable& variable, std::span<std::byte> bytes) const;
+  /// Returns the bytes of Variables::held_range, which is the only way to read a divided variable.
+  std::vector<std::byte> read_held(const Variable& variable) const;
 
   /// These two convert from and to doubles, whatever the variable's type.
   void write(const Variable& variable, std::span<const double> values);
@@ -38,6 +41,7 @@ class Store {
   const Variables& variables() const { return variables_; }
 
  private:
+  bool holds_all_of(const Variable& variable) const;
   std::byte* checked_address(const Variable& variable, size_t bytes) const;
 
   Backend& backend_;

@@ -10,6 +10,7 @@
 #include "jobs/output/console.h"
 #include "jobs/training/layout/deployment.h"
 #include "jobs/training/layout/memory_fit.h"
+#include "jobs/training/layout/survey.h"
 #include "jobs/training/run.h"
 #include "jobs/training/setup/announcement.h"
 #include "jobs/training/setup/engine_record.h"
@@ -88,6 +89,30 @@ TrainSummary summarize_plan(const RunSetup& setup, const FittedPlan& fitted) {
   return summary;
 }
 
+void check_device_flags(const TrainMode& mode) {
+  if (mode.device_gb != 0 && !mode.devices) reject("--device-memory needs --devices.");
+  if (mode.devices && !mode.dry_run)
+    reject("--devices needs --dry-run. To train on several, pass --nproc.");
+  if (mode.devices && (*mode.devices < 1 || *mode.devices > 1 << 16))
+    reject("--devices must be from 1 to 65536.");
+  if (mode.device_gb < 0 || mode.device_gb > 1e6)
+    reject("--device-memory is in GB, and must be above 0 and below a million.");
+}
+
+/// Does the work of --devices.
+std::vector<LayoutOption> list_layouts(const TrainJob& job, const FittedPlan& fitted,
+                                       const Backend& backend) {
+  const TrainMode& mode = job.request.mode;
+  const DeviceSet devices{.count = static_cast<int>(mode.devices.value_or(1)),
+                          .memory_bytes = mode.device_gb > 0
+                                              ? static_cast<size_t>(mode.device_gb * 1e9)
+                                              : fitted.memory_limit,
+                          .are_gpus = mode.device_gb > 0 || backend.runs_ahead()};
+  std::vector<LayoutOption> layouts = survey_layouts(job.setup.recipe, devices);
+  announce_layouts(layouts, devices);
+  return layouts;
+}
+
 /// Does the work of --evaluate-only.
 void evaluate_start(const RunContext& context, const StartingState& start, Validator* validator,
                     TrainSummary& summary) {
@@ -133,6 +158,7 @@ TrainSummary plan_and_run(const TrainJob& job, const Deployment& deployment) {
   process_group.run_and_share_errors("the reading of the weights", [&] {
     start = std::make_unique<StartingState>(setup, fitted.plan->variables());
   });
+  if (mode.devices) summary.layout.options = list_layouts(job, fitted, backend);
   if (mode.dry_run) return summary;
   if (validator && job.requires_sound_validation()) {
     process_group.run_and_share_errors("the comparison of the images",
@@ -228,6 +254,7 @@ TrainSummary train(const TrainRequest& request, ProcessGroup& process_group) {
   TrainSummary summary;
   or_abandon(process_group, [&] {
     process_group.run_and_share_errors("the reading of the recipe and data", [&] {
+      check_device_flags(request.mode);
       job.setup = set_up_run(request, process_group.place());
       process_group.set_timeout(job.setup.recipe.layout.timeout);
       if (job.is_validated()) job.validation_data = open_job_validation(job);

@@ -20,8 +20,6 @@ struct RunContext {
   const RunFolder& folder() const { return *setup.folder; }
   /// Whether this process writes to the run's folder. Exactly one process of a run does.
   bool is_writer() const { return process_group.is_rank_zero() && async_trainer == 0; }
-  /// Whether the run is a pipeline, in which a rank's store holds only its own stage's state.
-  bool is_pipeline() const { return trainer.stages().count() > 1; }
 };
 
 }  // namespace passl

@@ -24,6 +24,20 @@ void add_stages(Json& json, const LayoutSummary& layout) {
   json["idle_share"] = layout.idle_share;
 }
 
+void add_layout_options(Json& json, const std::vector<LayoutOption>& options) {
+  for (const LayoutOption& option : options) {
+    json["layouts"].push_back(Json{{"tensor_ranks", option.tensor_ranks},
+                                   {"pipeline_stages", option.stages},
+                                   {"replicas", option.replicas},
+                                   {"shard_optimizer", option.shards_optimizer},
+                                   {"micro_batch_size", option.micro_batch_size},
+                                   {"memory_bytes", option.memory_bytes},
+                                   {"sent_bytes", option.sent_bytes},
+                                   {"idle_share", option.idle_share},
+                                   {"fits", option.fits}});
+  }
+}
+
 }  // namespace
 
 Json json_of(const TrainSummary& summary) {
@@ -42,6 +56,7 @@ Json json_of(const TrainSummary& summary) {
   if (summary.scores.verdict) add_verdict(json, *summary.scores.verdict);
   if (summary.scores.classifier) json["classifier"] = json_of(*summary.scores.classifier);
   add_stages(json, summary.layout);
+  add_layout_options(json, summary.layout.options);
   if (summary.staleness) {
     json["dropped_gradients"] = summary.staleness->dropped_gradients;
     json["max_staleness"] = summary.staleness->max;

@@ -76,7 +76,7 @@ bool passes(const Case& c, Backend& backend, Communicator& communicator, DType d
   Graph graph;
   graph.emit(out, graph.add(c.op(), {graph.read(in) * 2}, {out.type})[0] / 2);
   Store store(backend, variables);
-  Program program(backend, graph, &communicator);
+  Program program(backend, graph, {.replicas = &communicator});
   program.bind(store);
   bool passed = true;
   for (int round = 0; round < 3; ++round) {

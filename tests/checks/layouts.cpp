@@ -84,7 +84,7 @@ TrainingSettings tiny(const std::string& method, int64_t groups, const std::stri
   const Circumstances circumstances{.images = 51};
   const Setting known = moco_with(overrides, circumstances).resolved;
   for (const std::string setting :
-       {"method.hidden_dim=12", "method.dim=6", "method.queue_size=40", "method.prototypes=7",
+       {"method.hidden_dim=12", "method.dim=6", "method.queue_size=40", "method.prototypes=18",
         "method.freeze_epochs=1", "data.local_crops.count=1"}) {
     const Setting* value = known.find(setting.substr(0, setting.find('=')));
     if (value != nullptr && value->value != "0") overrides.push_back(setting);

@@ -40,17 +40,32 @@ void add_up_over(const Communicator* ranks, Values& values) {
   for (size_t i = 0; i < all.size(); ++i) values[i % values.size()] += all[i];
 }
 
+/// Returns all of a parameter's gradient, given a flat buffer with this rank's part of it.
+Values joined_gradient(const Values& flat, const Variable& parameter,
+                       const Communicator* tensor_ranks) {
+  const auto own = std::span(flat).subspan(parameter.offset / size_of(parameter.type.dtype),
+                                           parameter.own_part().type.elements());
+  if (!parameter.split) return {own.begin(), own.end()};
+  Values whole(parameter.type.elements());
+  parameter.split.join({DType::f64, parameter.type.shape},
+                       tensor_ranks->process_group().all_gather_bytes(std::as_bytes(own), "a test"),
+                       std::as_writable_bytes(std::span(whole)));
+  return whole;
+}
+
 /// Returns every parameter's gradient, without the gaps between them, which differ between
 /// precisions.
 Values gradient_of(Trainer& trainer, const ParallelConfig& parallel_config) {
   const Values flat = own_gradient(trainer, parallel_config);
   Values values;
   for (const Variable* parameter : trainer.variables().global(Region::parameters)) {
-    const int64_t count = parameter->type.elements();
-    values.resize(values.size() + count);
-    if (is_held(*parameter))
-      std::copy_n(&flat[parameter->offset / size_of(parameter->type.dtype)], count,
-                  values.end() - count);
+    // Every stage takes part in each gather, because the tests' subgroups are not independent.
+    Variable held = *parameter;
+    held.offset = is_held(*parameter) ? parameter->offset : 0;
+    const Values zeros(is_held(*parameter) ? 0 : parameter->type.elements());
+    std::ranges::copy(
+        joined_gradient(is_held(*parameter) ? flat : zeros, held, parallel_config.tensor_ranks),
+        std::back_inserter(values));
   }
   add_up_over(parallel_config.server != nullptr ? parallel_config.communicator
                                                 : parallel_config.stages.communicator,

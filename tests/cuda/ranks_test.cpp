@@ -121,6 +121,22 @@ TEST_F(CudaPipeline, SupervisedOnTwoStagesByTwoReplicasAllForwardsFirst) {
                      {.stages = 2, .schedule = StageSchedule::all_forward_then_backward}, 9);
 }
 
+TEST_F(CudaPipeline, DinoOnTwoTensorRanksInBf16) {
+  expect_right_steps(2, tiny("dino_vit", 1, "bf16"), {.tensor_ranks = 2}, 0);
+}
+
+TEST_F(CudaPipeline, BarlowTwinsOnTwoTensorRanks) {
+  expect_right_steps(2, tiny("barlow_twins", 2, "fp32"), {.tensor_ranks = 2}, 0);
+}
+
+TEST_F(CudaPipeline, DinoOnTwoTensorRanksByTwoStagesByTwoReplicas) {
+  expect_right_steps(8, tiny("dino_vit", 4, "fp32"), {.stages = 2, .tensor_ranks = 2}, 7);
+}
+
+TEST_F(CudaPipeline, BarlowTwinsOnTwoTensorRanksByTwoStagesByTwoReplicas) {
+  expect_right_steps(8, tiny("barlow_twins", 4, "fp32"), {.stages = 2, .tensor_ranks = 2}, 7);
+}
+
 TEST_F(CudaRanks, AJobTakesAGpuForEachRankOrIsRefused) {
   const Scratch scratch;
   const TrainRequest request{

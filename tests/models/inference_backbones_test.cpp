@@ -244,12 +244,5 @@ TEST(InferenceBackbones, RefuseKeysAndSizesThatCannotWork) {
   EXPECT_EQ(backbone_with("name: convnext_atto", 32, 32).final_size(), 1);
 }
 
-TEST(InferenceBackbones, AreRefusedForTraining) {
-  for (const std::string name : {"vit_tiny", "convnext_atto"}) {
-    EXPECT_THAT(refusal([&] { moco_with({"backbone.name=" + name}); }),
-                mentions("backbone.name", name, "only ResNets can be trained"));
-  }
-}
-
 }  // namespace
 }  // namespace passl::test

@@ -1,8 +1,12 @@
 // Runs under mpirun, on the real MPI. Every rank runs every test.
 
+#include <numeric>
+
 #include "backends/backends.h"
 #include "backends/ranks.h"
+#include "core/operations/collective.h"
 #include "jobs/training/layout/deployment.h"
+#include "jobs/training/layout/survey.h"
 #include "tests/checks/collectives.h"
 #include "tests/checks/layouts.h"
 #include "tests/support/files.h"
@@ -15,10 +19,11 @@ Communicator* communicator = nullptr;
 /// Two ranks test every method and variant. More ranks test one method with a queue, one with a
 /// loss over the whole batch, and one with multi-crop, whose prototypes also have unit rows. They
 /// also test the only variant with frozen pipeline stages, labels to pass on, and AdamW's third
-/// buffer, and the two with masks.
+/// buffer, and the two with masks. Eight ranks test a wide projector and a transformer.
 
 std::vector<std::string> tested_methods() {
   if (communicator->process_group().size() == 2) return methods_and_variants();
+  if (communicator->process_group().size() == 8) return {"barlow_twins", "dino_vit"};
   return {"moco_v2", "simclr", "swav", "supervised_frozen", "mae", "dino_vit"};
 }
 
@@ -156,6 +161,85 @@ TEST(Pipeline, KeepsItsStepsWhereAGroupSpansReplicasAndSkipsThemTogether) {
   EXPECT_EQ(distance(whole_state(trainer), before), 0);
 }
 
+class TensorRanks : public Ranks {};
+
+// Four ranks are two tensor ranks by two replicas, and eight have two stages as well.
+TEST_P(TensorRanks, GiveTheSameStepsInFp64) {
+  ProcessGroup& world = communicator->process_group();
+  const TrainingSettings settings = tiny(GetParam(), 7, "fp64");
+  const Trajectory alone(settings, {});
+  const Parallelism grid{.stages = world.size() == 8 ? 2 : 1,
+                         .tensor_ranks = world.size() == 3 ? 3 : 2};
+  const Deployment deployment(recipe_for(settings, grid), world, Deployment::training);
+  ParallelConfig parallel_config = deployment.parallel_configs()[0];
+  ASSERT_EQ(parallel_config.tensor_rank_count(), grid.tensor_ranks);
+  expect_same_steps(settings, parallel_config, alone);
+  parallel_config.micro_batch_size = 8;
+  parallel_config.recompute = Recompute::blocks;
+  parallel_config.shards_optimizer = !settings.backbone.has_fixed_weights();
+  EXPECT_LT(Trajectory(settings, parallel_config).distance_to(alone), 1e-9);
+}
+
+/// Counts what a communicator is asked to send, as a ring would.
+class Metered final : public Communicator {
+ public:
+  explicit Metered(Communicator& real) : Communicator(real.process_group()), real_(real) {}
+  void start(const op::Collective& op, DType dtype, const std::byte* in, std::byte* out) override {
+    const int64_t ranks = process_group().size();
+    const int64_t count = std::reduce(op.counts.begin(), op.counts.end());
+    const int64_t rounds = op.kind == op::Collective::all_reduce ? 2 : 1;
+    bytes += rounds * count * (ranks - 1) / ranks * size_of(dtype);
+    real_.start(op, dtype, in, out);
+  }
+  void start_transfer(const Transfer& transfer) override {
+    if (transfer.way == Transfer::send) bytes += transfer.bytes;
+    real_.start_transfer(transfer);
+  }
+  void finish() override { real_.finish(); }
+
+  size_t bytes = 0;
+
+ private:
+  Communicator& real_;
+};
+
+TEST(TensorRank, SendsWhatADryRunSaysAndSkipsAStepWithTheOthers) {
+  ProcessGroup& world = communicator->process_group();
+
+  const TrainingSettings settings = tiny("dino_vit", 7, "fp32");
+  Recipe recipe = recipe_for(settings, {.stages = world.size() == 8 ? 2 : 1, .tensor_ranks = 2});
+  recipe.layout.micro_batch_size = 4;
+  const Deployment deployment(recipe, world, Deployment::training);
+  ParallelConfig config = deployment.parallel_configs()[0];
+  config.micro_batch_size = 4;
+  std::deque<Metered> meters;
+  for (Communicator** link :
+       {&config.communicator, &config.stages.communicator, &config.tensor_ranks}) {
+    if (*link != nullptr) *link = &meters.emplace_back(**link);
+  }
+  Trainer trainer(settings, deployment.backend(), config);
+  initialize(trainer);
+  const Batch batch = random_batch(settings, trainer.view_count(), 0, trainer.partition().own());
+  EXPECT_TRUE(trainer.step(0, batch).committed);
+  int64_t sent = 0;
+  for (const Metered& meter : meters) sent += static_cast<int64_t>(meter.bytes);
+  EXPECT_EQ(sent, trainer.plan().sent_bytes());
+  EXPECT_THAT(
+      survey_layouts(recipe, {.count = world.size(), .memory_bytes = size_t{1} << 40U}),
+      testing::Contains(testing::AllOf(
+          testing::Field(&LayoutOption::tensor_ranks, 2),
+          testing::Field(&LayoutOption::stages, config.stages.count()),
+          testing::Field(&LayoutOption::sent_bytes, world.all_reduce_max(sent, "a test")))));
+
+  const Values before = whole_state(trainer);
+  const Variable weight = trainer.variables().in(Region::parameters).back()->own_part();
+  const Values sound = trainer.store().read(weight);
+  if (world.rank() == 1) trainer.store().write(weight, {{INFINITY}});
+  EXPECT_FALSE(trainer.step(1, batch).committed);
+  trainer.store().write(weight, sound);
+  EXPECT_EQ(distance(whole_state(trainer), before), 0);
+}
+
 class Servers : public Ranks {};
 
 // Two ranks train with one server inside; of four, two train and two serve.
@@ -175,6 +259,8 @@ TEST_P(Servers, GiveTheSameStepsInFp64) {
 
 INSTANTIATE_TEST_SUITE_P(Methods, Pipelines, testing::ValuesIn(tested_methods()),
                          [](const auto& test) { return test.param; });
+INSTANTIATE_TEST_SUITE_P(Methods, TensorRanks, testing::ValuesIn(tested_methods()),
+                         [](const auto& test) { return test.param; });
 INSTANTIATE_TEST_SUITE_P(Methods, Servers, testing::ValuesIn(tested_methods()),
                          [](const auto& test) { return test.param; });
 INSTANTIATE_TEST_SUITE_P(Methods, Ranks, testing::ValuesIn(tested_methods()),
@@ -187,13 +273,16 @@ TEST(Collectives, GiveTheRightNumbers) {
 
 TEST(Sharding, DividesTheOptimisersMemory) {
   const auto backend = make_reference_backend();
-  const TrainingSettings settings = tiny("byol", 7, "fp64");
-  const StepPlan plain(settings, *backend, data_parallel());
-  const StepPlan divided(settings, *backend, sharded());
-  const auto velocity = static_cast<double>(plain.variables().bytes(Region::optimizer));
-  EXPECT_NEAR(plain.variables().total_bytes() - divided.variables().total_bytes(),
-              velocity * (1 - 1.0 / communicator->process_group().size()),
-              4096);  // give or take padding
+  for (const char* method : {"byol", "mae"}) {  // AdamW, of the second, has two moments
+    const TrainingSettings settings = tiny(method, 7, "fp64");
+    const StepPlan plain(settings, *backend, data_parallel());
+    const StepPlan divided(settings, *backend, sharded());
+    const auto state = static_cast<double>(plain.variables().bytes(Region::optimizer) +
+                                           plain.variables().bytes(Region::second_moments));
+    EXPECT_NEAR(plain.variables().total_bytes() - divided.variables().total_bytes(),
+                state * (1 - 1.0 / communicator->process_group().size()),
+                4096);  // give or take padding
+  }
 }
 
 }  // namespace

@@ -75,6 +75,7 @@ TEST_F(PasslRecipe, TheBatchNeverDependsOnTheLiveRanks) {
       value(read({"global_batch_size=64", "hybrid={dp_degree: 2, pp_degree: 2}"}), "batch_size"),
       "64");
   EXPECT_EQ(value(read({"hybrid={dp_degree: 3, pp_degree: 2}"}), "parallel.pipeline_stages"), "2");
+  EXPECT_EQ(value(read({"hybrid.mp_degree=2"}), "parallel.tensor_ranks"), "2");
   EXPECT_EQ(value(read({"hybrid={dp_degree: 3, pp_degree: 2}"}), "parallel.pipeline_replicas"),
             "3");
   EXPECT_THAT(refusal([&] { read({"global_batch_size=63"}); }), mentions("passl_ranks"));
@@ -121,7 +122,7 @@ TEST_F(PasslRecipe, IgnoresNothing) {
                    {"model.neck.hid_chanels=3", "'model.neck.hid_channels'"},
                    {"dataloader.train.dataset.view_trans2.0.name=AutoAugment", "'AutoAugment'"},
                    {"lr_scheduler.decay=3", "lr_scheduler.decay"},
-                   {"hybrid.mp_degree=2", "mp_degree"},
+                   {"hybrid.mp_degree=0", "mp_degree"},
                    {"use_ema=True", "use_ema"},
                    {"dataloader.train.dataset.view_trans2.2.std=1", "normalised alike"},
                    {"sharding.sharding_stage=3", "sharding_stage"}});

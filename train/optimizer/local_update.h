@@ -2,7 +2,7 @@
 #pragma once
 
 #include "train/optimizer/update_strategy.h"
-#include "train/parallel/pipeline/stages.h"
+#include "train/settings.h"
 
 namespace passl {
 
@@ -12,7 +12,7 @@ class LocalUpdate : public UpdateStrategy {
  public:
   /// Declares the optimiser's state in `trace`, padded to a multiple of `multiple_bytes`. `trace`
   /// must outlive the strategy.
-  LocalUpdate(Trace& trace, const Optimizer& optimizer, Schedule rate, Stages stages,
+  LocalUpdate(Trace& trace, const TrainingSettings& settings, const ParallelConfig& config,
               size_t multiple_bytes = kAlignment);
 
   const Variable& gradient() const override { return slice_.gradient; }

@@ -58,7 +58,7 @@ std::vector<op::Segment> ParameterGroups::segments(const Variables& variables,
       return std::ranges::any_of(
           patterns, [&](const std::string& pattern) { return selects(pattern, *parameter); });
     };
-    const auto end = static_cast<int64_t>(parameter->offset + aligned(parameter->type.bytes()));
+    const auto end = static_cast<int64_t>(parameter->end());
     op::Segment segment{
         .end = std::clamp<int64_t>((end - static_cast<int64_t>(slice.offset)) / element, 0,
                                    slice.type.elements()),

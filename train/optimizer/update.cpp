@@ -5,6 +5,8 @@
 
 #include "core/operations/updates.h"
 #include "core/ops.h"
+#include "train/parallel/buckets.h"
+#include "train/parallel/tensor/resplit.h"
 
 namespace passl {
 namespace {
@@ -26,6 +28,24 @@ bool is_plain(const Optimizer& optimizer) {
   return optimizer.rule == OptimizerRule::sgd && !optimizer.nesterov && !optimizer.decay_schedule &&
          optimizer.groups.exempt.empty() && optimizer.groups.groups.empty() &&
          optimizer.groups.pretrained_scales.empty();
+}
+
+/// Returns this rank's term of the gradient's squared norm. Every tensor rank has the parameters
+/// that are not split, so each counts only a share of those.
+Tensor own_squares(const OptimizerSlice& slice, const Variables& variables, Graph& graph) {
+  const Variable& gradient = slice.gradient;
+  const int64_t count = gradient.type.elements();
+  const auto squares = [&](int64_t first, int64_t end) {
+    return sum_of_squares(graph.read(slice_of(gradient, first, end)));
+  };
+  if (slice.tensor_ranks == 1) return squares(0, count);
+  const size_t bytes =
+      std::max(variables.unsplit_bytes(Region::parameters), gradient.offset) - gradient.offset;
+  const int64_t unsplit =
+      std::min(static_cast<int64_t>(bytes / size_of(gradient.type.dtype)), count);
+  if (unsplit == 0) return squares(0, count);
+  const Tensor share = squares(0, unsplit) / static_cast<double>(slice.tensor_ranks);
+  return unsplit == count ? share : share + squares(unsplit, count);
 }
 
 }  // namespace
@@ -55,20 +75,30 @@ OptimizerUpdate::OptimizerUpdate(const Optimizer& optimizer, const Variables& va
                                  OptimizerSlice slice, Graph& graph)
     : optimizer_(optimizer), slice_(std::move(slice)) {
   const Tensor gradient = graph.read(slice_.gradient);
+  const auto sum_over_parts = [&](Tensor own) {
+    return sum_over_tensor_ranks(slice_.sum_over_slices(own), slice_.tensor_ranks,
+                                 "gradient norms");
+  };
   if (!is_plain(optimizer))
     segments_ = optimizer.groups.segments(variables, slice_.weights, optimizer.rate);
   if (!optimizer.has_trust_ratio()) {
     gradient_norm_ =
-        pow(slice_.sum_over_stages(slice_.sum_over_slices(sum_of_squares(gradient))), 0.5);
+        pow(slice_.sum_over_stages(sum_over_parts(own_squares(slice_, variables, graph))), 0.5);
     return;
   }
 
   // LARS needs each parameter's g.g, g.w and w.w. The whole norm follows from the first of them, so
   // one reduction over the slices serves both.
   const DType dtype = gradient.dtype();
-  products_ = slice_.sum_over_slices(graph.add(op::SegmentProducts{segments_},
-                                               {gradient, graph.read(slice_.weights)},
-                                               {{dtype, {std::ssize(segments_), 3}}})[0]);
+  Tensor own = graph.add(op::SegmentProducts{segments_}, {gradient, graph.read(slice_.weights)},
+                         {{dtype, {std::ssize(segments_), 3}}})[0];
+  if (slice_.tensor_ranks > 1) {
+    std::vector<double> shares;
+    for (const Variable* parameter : variables.in(Region::parameters))
+      shares.push_back(parameter->split ? 1 : 1.0 / slice_.tensor_ranks);
+    own = own * graph.constant({dtype, {std::ssize(segments_), 1}}, std::move(shares));
+  }
+  products_ = sum_over_parts(own);
   gradient_norm_ =
       pow(slice_.sum_over_stages(sum(products_ * graph.constant({dtype, {3}}, {1, 0, 0}))), 0.5);
 }

@@ -25,6 +25,8 @@ struct OptimizerSlice {
   Reduction sum_over_slices = [](Tensor own) { return own; };
   /// Adds up a partial result over the pipeline stages, which hold different parameters.
   Reduction sum_over_stages = [](Tensor own) { return own; };
+  /// The ranks that each hold a part of the split parameters, and all of the others.
+  int tensor_ranks = 1;
 };
 
 /// Declares the optimiser's state for every parameter. Returns the slice that covers all the

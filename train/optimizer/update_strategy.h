@@ -51,13 +51,11 @@ class UpdateStrategy {
 
   // Running
 
-  /// This is called once, before the first step.
-  virtual void bind(const Store& /*store*/) {}
   /// This is called at the start of step `index`, before the gradients' memory is written.
   virtual void before_gradients(Store& /*store*/, int64_t /*index*/) {}
   /// This is called between the backward pass and the graph that `trace` appended to.
   virtual void after_gradients(Store& /*store*/) {}
-  /// Whether the store holds all of the optimiser's current state, as a checkpoint needs it.
+  /// Whether the store's share of the optimiser's state is current, as a checkpoint needs it.
   virtual bool store_is_current() const { return true; }
   /// Makes `store_is_current` true. All ranks must call it together, between steps.
   virtual void gather_state(Store& /*store*/) {}

@@ -48,8 +48,7 @@ std::vector<Bucket> gradient_buckets(const Variables& variables, DType dtype,
   int64_t first = 0;
   std::vector<Bucket> buckets;
   for (const Variable* parameter : parameters) {
-    const auto end = static_cast<int64_t>((parameter->offset + aligned(parameter->type.bytes())) /
-                                          size_of(dtype));
+    const auto end = static_cast<int64_t>(parameter->end() / size_of(dtype));
     if (end - first < wanted && parameter != parameters.back()) continue;
     buckets.push_back({"gradients", slice_of(flat, first, end), shards});
     first = end;

@@ -32,8 +32,7 @@ ServerPlan server_plan_for(const TrainingSettings& settings) {
   ServerPlan plan{
       .dtype = outline.trace.master, .optimizer = settings.optimizer, .rate = settings.rate};
   for (const Variable* parameter : outline.trace.variables.in(Region::parameters)) {
-    const bool has_unit_rows =
-        std::ranges::count(outline.step.unit_rows(), parameter->offset, &Variable::offset) > 0;
+    const bool has_unit_rows = std::ranges::count(outline.step.unit_rows(), parameter) > 0;
     plan.parameters.push_back({.name = parameter->name,
                                .elements = parameter->type.elements(),
                                .unit_row_length = has_unit_rows ? parameter->type.columns() : 0,

@@ -7,11 +7,10 @@ namespace {
 
 class SequentialExecutor final : public Executor {
  public:
-  SequentialExecutor(std::vector<Pass> passes, Backend& backend, Communicator* communicator,
-                     Communicator* stages)
+  SequentialExecutor(std::vector<Pass> passes, Backend& backend, const Communicators& communicators)
       : passes_(std::move(passes)) {
     for (const Pass& pass : passes_)
-      programs_.push_back(std::make_unique<Program>(backend, *pass.graph, communicator, stages));
+      programs_.push_back(std::make_unique<Program>(backend, *pass.graph, communicators));
   }
 
   size_t arena_bytes() const override {
@@ -22,7 +21,8 @@ class SequentialExecutor final : public Executor {
 
   size_t sent_bytes() const override {
     size_t bytes = 0;
-    for (const auto& program : programs_) bytes += program->sent_bytes();
+    for (size_t i = 0; i < passes_.size(); ++i)
+      bytes += passes_[i].repeats * programs_[i]->sent_bytes();
     return bytes;
   }
 
@@ -45,9 +45,8 @@ class SequentialExecutor final : public Executor {
 }  // namespace
 
 std::unique_ptr<Executor> make_sequential_executor(std::vector<Pass> passes, Backend& backend,
-                                                   Communicator* communicator,
-                                                   Communicator* stages) {
-  return std::make_unique<SequentialExecutor>(std::move(passes), backend, communicator, stages);
+                                                   const Communicators& communicators) {
+  return std::make_unique<SequentialExecutor>(std::move(passes), backend, communicators);
 }
 
 }  // namespace passl

@@ -22,11 +22,8 @@ class Executor {
   virtual void run() = 0;
 };
 
-/// Returns an executor that runs the passes one after another. Collectives go through
-/// `communicator`, or through `stages` if they are among a pipeline's stages. Either may be null if
-/// no collective needs it.
+/// Returns an executor that runs the passes one after another.
 std::unique_ptr<Executor> make_sequential_executor(std::vector<Pass> passes, Backend& backend,
-                                                   Communicator* communicator,
-                                                   Communicator* stages);
+                                                   const Communicators& communicators);
 
 }  // namespace passl

@@ -8,6 +8,14 @@
 
 namespace passl {
 
+std::vector<const Node*> LogicalStep::live_nodes() const {
+  std::vector<Tensor> wanted;
+  for (const auto* outputs : {&sums, &gathered, &kept}) {
+    for (const Output& output : *outputs) wanted.push_back(output.value);
+  }
+  return graph->live_nodes(wanted);
+}
+
 std::vector<LogicalStep::Output> parameter_gradients(Trace& trace, Tensor loss, Tensor scale) {
   std::set<int> used;
   for (const Node* node : trace.graph.live_nodes(std::span(&loss, 1))) {

@@ -26,6 +26,9 @@ struct LogicalStep {
   std::vector<Output> gathered{};
   /// The [images, columns] outputs of which each rank keeps only its own rows.
   std::vector<Output> kept{};
+
+  /// Returns the nodes that the outputs depend on, in order.
+  std::vector<const Node*> live_nodes() const;
 };
 
 /// Appends the backward pass to the trace. Returns each parameter's gradient, with the variable

@@ -11,6 +11,7 @@
 #include "core/ops.h"
 #include "core/support/error.h"
 #include "train/parallel/across_ranks.h"
+#include "train/parallel/tensor/resplit.h"
 #include "train/plan/placement.h"
 
 namespace passl {
@@ -243,6 +244,7 @@ class PassBuilder {
     if (task.kind == Task::cross_group && partition_.ranks > 1) return run_across_ranks(op, inputs);
 
     const std::vector<TensorType> types = output_types(task);
+    if (const auto* resplit = op.as<Resplit>()) return {{resplit->append(inputs, types.front())}};
     // A batch-norm over the batch's groups sees only the groups among this pass's rows.
     const int64_t groups = rows_.slice.groups;
     if (const auto* norm = op.as<op::BatchNorm>();

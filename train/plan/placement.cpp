@@ -25,11 +25,7 @@ class Placer {
   }
 
   Placement run() {
-    std::vector<Tensor> wanted;
-    for (const auto* outputs : {&step_.sums, &step_.gathered, &step_.kept}) {
-      for (const LogicalStep::Output& output : *outputs) wanted.push_back(output.value);
-    }
-    for (const Node* node : step_.graph->live_nodes(wanted)) add_node(*node);
+    for (const Node* node : step_.live_nodes()) add_node(*node);
 
     section_ = {.is_backward = true};
     for (size_t i = 0; i < step_.sums.size(); ++i) {

@@ -12,6 +12,7 @@
 #include "train/parallel/pipeline/runner.h"
 #include "train/parallel/server/server_update.h"
 #include "train/parallel/sharded_update.h"
+#include "train/parallel/tensor/share.h"
 #include "train/step_result.h"
 
 namespace passl {
@@ -28,8 +29,7 @@ BatchPartition partition_of(const Groups& batch, const ParallelConfig& config) {
 
 /// Chooses who updates the weights, and declares the optimiser's state in `trace`.
 std::unique_ptr<UpdateStrategy> make_update_strategy(TrainingSettings settings,
-                                                     const ParallelConfig& config, Trace& trace,
-                                                     Backend& backend) {
+                                                     const ParallelConfig& config, Trace& trace) {
   const bool has_parameters = !trace.variables.in(Region::parameters).empty();
   if (!has_parameters) {
     // A stage of frozen layers still declares the other stages' optimiser state, because snapshots
@@ -39,11 +39,9 @@ std::unique_ptr<UpdateStrategy> make_update_strategy(TrainingSettings settings,
   }
   if (config.server != nullptr)
     return std::make_unique<ServerUpdate>(trace, settings.optimizer, *config.server);
-  if (config.shards_optimizer && has_parameters && partition_of(settings.batch, config).ranks > 1) {
-    return std::make_unique<ShardedUpdate>(trace, settings.optimizer, settings.rate, config.stages,
-                                           backend, *config.communicator);
-  }
-  return std::make_unique<LocalUpdate>(trace, settings.optimizer, settings.rate, config.stages);
+  if (config.shards_optimizer && has_parameters && partition_of(settings.batch, config).ranks > 1)
+    return std::make_unique<ShardedUpdate>(trace, settings, config);
+  return std::make_unique<LocalUpdate>(trace, settings, config);
 }
 
 }  // namespace
@@ -71,11 +69,16 @@ StepPlan::StepPlan(const TrainingSettings& settings, Backend& backend,
   std::optional<LossScale> loss_scale;
   if (settings.scales_loss) outputs_.loss_scale = &loss_scale.emplace(trace_).scale();
 
-  const LogicalStep logical = trace_gradients(*settings.method);
+  LogicalStep logical = trace_gradients(*settings.method);
+  Graph own_share;
+  if (parallel_config_.tensor_rank_count() > 1)
+    logical = share_of_tensor_rank(logical, parallel_config_.tensor_ranks->process_group(),
+                                   trace_.variables, own_share);
   feed_ = std::make_unique<Feed>(step_, trace_, settings.color_augments, settings.seed);
   programs_.gradients.push_back(executor_for(feed_->graph(stages())));
-  update_strategy_ = make_update_strategy(settings, parallel_config_, trace_, backend_);
+  update_strategy_ = make_update_strategy(settings, parallel_config_, trace_);
   plan_passes(logical);
+  plan_sums_over_tensor_ranks();
   if (loss_scale) {
     programs_.gradients.push_back(
         executor_for(loss_scale->unscaling(update_strategy_->gradient())));
@@ -137,15 +140,16 @@ void StepPlan::add_samples(LogicalStep& logical) {
                                    Region::exchange, VariableKind::other);
     logical.kept.push_back({rows, kept});
     // The host reads only the leading rows, which belong to the sampled images.
+    const bool reports = is_held(kept) && parallel_config_.tensor_rank() == 0;
     kept.type.shape[0] =
-        std::clamp<int64_t>(kSampledImages - own.first, 0, is_held(kept) ? own.images : 0);
+        std::clamp<int64_t>(kSampledImages - own.first, 0, reports ? own.images : 0);
     outputs_.samples.push_back(kept);
   }
 }
 
 /// Plans the forward and backward passes, and the sums of their results over the ranks.
 void StepPlan::plan_passes(const LogicalStep& logical) {
-  Communicator* const communicator = parallel_config_.communicator;
+  const Communicators communicators = parallel_config_.communicators();
   const bool ranks_sum_gradients = !update_strategy_->sums_gradients();
   std::vector<Bucket> buckets =
       gradient_buckets(trace_.variables, trace_.master, update_strategy_->shards());
@@ -155,7 +159,7 @@ void StepPlan::plan_passes(const LogicalStep& logical) {
 
   const PassOptions options{.partition = partition_,
                             .buckets = buckets,
-                            .overlaps_reductions = stages().count() == 1 && ranks_sum_gradients,
+                            .overlaps_reductions = !divides_model() && ranks_sum_gradients,
                             .holds_block = [this](int block) { return trace_.holds(block); }};
   std::vector<Pass> passes = make_passes(logical, options, trace_.variables);
   if (parallel_config_.recompute != Recompute::none) {
@@ -163,16 +167,32 @@ void StepPlan::plan_passes(const LogicalStep& logical) {
       pass.graph = with_recomputation(*pass.graph, parallel_config_.recompute, stages().cuts);
   }
   programs_.gradients.push_back(
-      stages().count() == 1
-          ? make_sequential_executor(std::move(passes), backend_, communicator, nullptr)
-          : make_stage_executor(passes, backend_, communicator, stages()));
+      stages().count() == 1 ? make_sequential_executor(std::move(passes), backend_, communicators)
+                            : make_stage_executor(passes, backend_, communicators, stages()));
   if (options.overlaps_reductions || partition_.ranks == 1) return;
 
   // A pipeline stage starts its sums after its last transfer, while earlier stages are still busy.
+  // Tensor ranks wait too, because two communicators must never be at work together.
   auto graph = std::make_unique<Graph>();
   for (const Bucket& bucket : std::span(buckets).subspan(first_reduced))
     bucket.start_reduction(*graph, partition_.rank);
   graph->update(op::Collective{op::Collective::wait}, {}, {});
+  programs_.gradients.push_back(executor_for(std::move(graph)));
+}
+
+/// The passes leave each tensor rank a term of the gradient of every parameter that is not split.
+/// Adding those up also keeps the ranks' copies equal, even if their kernels round differently.
+void StepPlan::plan_sums_over_tensor_ranks() {
+  const auto count = static_cast<int64_t>(trace_.variables.unsplit_bytes(Region::parameters) /
+                                          size_of(trace_.master));
+  if (parallel_config_.tensor_rank_count() == 1 || count == 0) return;
+  const Variable terms = slice_of(flat(Region::gradients, Region::parameters), 0, count);
+  const op::Collective sum{.kind = op::Collective::all_reduce,
+                           .purpose = "the gradients of whole layers",
+                           .counts = {count},
+                           .among = op::Collective::tensor_ranks};
+  auto graph = std::make_unique<Graph>();
+  graph->update(sum, {graph->read(terms)}, {terms});
   programs_.gradients.push_back(executor_for(std::move(graph)));
 }
 
@@ -187,12 +207,15 @@ std::unique_ptr<Graph> StepPlan::trace_update(const LogicalStep& logical) {
   outputs_.loss = outputs_.stage_loss;
   outputs_.gradient_norm = &declare_scalar("gradient_norm");
   outputs_.commit = &declare_scalar("commit");
-  const UpdateVariables variables{
+  UpdateVariables variables{
       .batch_statistics = flat(Region::batch_statistics, Region::batch_statistics),
       .loss = *outputs_.stage_loss,
       .gradient_norm = *outputs_.gradient_norm,
-      .commit = *outputs_.commit,
-      .unit_rows = step_.unit_rows()};
+      .commit = *outputs_.commit};
+  for (const Variable* rows : step_.unit_rows()) {
+    require(rows->split.axis != Split::columns, "the rows of {} are cut apart", rows->name);
+    variables.unit_rows.push_back(rows->own_part());
+  }
   trace_derived_state(logical, update_strategy_->trace(*graph, variables, scheduled), scheduled);
 
   if (stages().count() > 1) {
@@ -230,8 +253,7 @@ void StepPlan::trace_derived_state(const LogicalStep& logical, Tensor commit,
 std::unique_ptr<Executor> StepPlan::executor_for(std::unique_ptr<Graph> graph) const {
   std::vector<Pass> passes;
   passes.push_back({std::move(graph)});
-  return make_sequential_executor(std::move(passes), backend_, parallel_config_.communicator,
-                                  stages().communicator);
+  return make_sequential_executor(std::move(passes), backend_, parallel_config_.communicators());
 }
 
 const Variable& StepPlan::declare_scalar(const std::string& name, Region region) {

@@ -49,6 +49,12 @@ class StepPlan {
   const BatchPartition& partition() const { return partition_; }
   const Stages& stages() const { return parallel_config_.stages; }
   const Variables& variables() const { return trace_.variables; }
+  /// Whether this rank holds only a part of the network's weights.
+  bool divides_model() const {
+    return stages().count() > 1 || parallel_config_.tensor_rank_count() > 1;
+  }
+  /// Whether it holds only a part of the weights, or of the optimiser's state.
+  bool divides_state() const { return divides_model() || update_strategy_->shards().has_value(); }
   bool is_asynchronous() const { return update_strategy_->is_asynchronous(); }
 
   // What the method needs from the loader
@@ -87,6 +93,7 @@ class StepPlan {
   void add_statistics(LogicalStep& logical);
   void add_samples(LogicalStep& logical);
   void plan_passes(const LogicalStep& logical);
+  void plan_sums_over_tensor_ranks();
   std::unique_ptr<Graph> trace_update(const LogicalStep& logical);
   void trace_derived_state(const LogicalStep& logical, Tensor commit, const Scheduler& scheduled);
 

@@ -52,8 +52,9 @@ void Checkpointer::poll() {
 
 void Checkpointer::save_last(const Position& position) {
   const Stopwatch watch;
-  // No step follows, so the store can be written as it is, unless it holds only one stage.
-  const std::unique_ptr<Snapshot> copy = gather_state(/*wants_copy=*/context_.is_pipeline());
+  // No step follows, so the store can be written as it is, unless it holds only a part.
+  const std::unique_ptr<Snapshot> copy =
+      gather_state(/*wants_copy=*/context_.trainer.plan().divides_state());
   if (writer_) writer_->write(copy ? copy->store() : context_.trainer.store(), header_at(position));
   // This is a barrier. A launcher may end all ranks once one of them has exited.
   context_.process_group.all_reduce_max(0, "the wait for the checkpoint");

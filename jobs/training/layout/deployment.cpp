@@ -2,57 +2,37 @@
 
 #include <algorithm>
 
-#include "core/operations/collective.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
 #include "jobs/launch/device.h"
 #include "jobs/output/console.h"
 #include "jobs/training/layout/server_deployment.h"
-#include "train/parallel/outline.h"
 
 namespace passl {
 namespace {
 
-/// Claims a rank in a process group whose other ranks do not exist. That is enough to plan a step,
-/// but not to run one.
-class PlaceholderCommunicator final : public ProcessGroup, public Communicator {
- public:
-  PlaceholderCommunicator(int rank, int size) : Communicator(static_cast<ProcessGroup&>(*this)) {
-    place_ = {.rank = rank, .size = size};
-  }
-
-  void start(const op::Collective& /*op*/, DType /*dtype*/, const std::byte* /*in*/,
-             std::byte* /*out*/) override {
-    finish();
-  }
-  void finish() override { throw std::logic_error("a plan cannot be run"); }
-};
-
-/// Returns the most stages, up to the requested number, that divide the ranks evenly.
-int stages_that_fit(const Parallelism& requested, int ranks) {
-  int stages = requested.stages;
-  while (ranks % stages != 0) --stages;
-  const int wanted = requested.stages * std::max(1, requested.replicas);
-  if (stages != requested.stages || (requested.replicas > 0 && ranks != wanted)) {
-    console::warn(fmt::format(
-        "the recipe's pipeline is for {} ranks, and there {} {}, so it runs as {} by {}. "
-        "The result is the same. For the layout as given, pass --nproc {}.",
-        wanted, ranks == 1 ? "is" : "are", ranks, counted(stages, "stage"),
-        counted(ranks / stages, "replica"), wanted));
-  }
-  return stages;
+RankGrid requested_grid(const Parallelism& requested) {
+  return {requested.tensor_ranks, requested.stages, std::max(1, requested.replicas)};
 }
 
-/// Returns a pipeline's config without its communicators. The recipe's own cuts are used only if
-/// they give that many stages.
-ParallelConfig pipeline_config(const Recipe& recipe, int stages) {
-  const Parallelism& requested = recipe.layout.parallel;
-  ParallelConfig config{.shards_optimizer = recipe.layout.shards_optimizer};
-  config.stages.cuts = std::ssize(requested.cuts) == stages - 1
-                           ? requested.cuts
-                           : balanced_cuts(recipe.training, stages);
-  config.stages.schedule = requested.schedule;
-  return config;
+/// Returns the most tensor ranks, and then stages, up to the requested numbers, that divide the
+/// ranks evenly.
+RankGrid grid_that_fits(const Parallelism& requested, int ranks) {
+  const RankGrid wanted = requested_grid(requested);
+  RankGrid grid = wanted;
+  while (ranks % grid.tensor_ranks != 0) --grid.tensor_ranks;
+  while (ranks / grid.tensor_ranks % grid.stages != 0) --grid.stages;
+  grid.replicas = ranks / grid.tensor_ranks / grid.stages;
+  if (grid.tensor_ranks != wanted.tensor_ranks || grid.stages != wanted.stages ||
+      (requested.replicas > 0 && grid.replicas != wanted.replicas)) {
+    console::warn(fmt::format(
+        "the recipe's {} is for {} ranks, and there {} {}, so it runs as {}{} by {}. "
+        "The result is the same. For the layout as given, pass --nproc {}.",
+        wanted.stages > 1 ? "pipeline" : "layout", wanted.ranks(), ranks == 1 ? "is" : "are", ranks,
+        wanted.tensor_ranks > 1 ? counted(grid.tensor_ranks, "tensor rank") + " by " : "",
+        counted(grid.stages, "stage"), counted(grid.replicas, "replica"), wanted.ranks()));
+  }
+  return grid;
 }
 
 }  // namespace
@@ -65,13 +45,11 @@ Deployment::Deployment(const Recipe& recipe, ProcessGroup& world, Purpose purpos
     return;
   }
   backend_ = open_backend(recipe.device, world);
-  if (purpose == planning && world.size() == 1 && requested.stages > 1) {
-    plan_pipeline_alone(recipe);
-  } else if (const int stages = stages_that_fit(requested, world.size()); stages > 1) {
-    deploy_pipeline(recipe, world, stages);
+  if (purpose == planning && world.size() == 1 && requested_grid(requested).ranks() > 1) {
+    planned_.emplace(unconnected_config(recipe, requested.stages), requested_grid(requested));
+    configs_ = planned_->configs();
   } else {
-    configs_.push_back({.communicator = keep(connect(recipe.device, world, *backend_)),
-                        .shards_optimizer = recipe.layout.shards_optimizer});
+    deploy_grid(recipe, world, grid_that_fits(requested, world.size()));
   }
 }
 
@@ -79,30 +57,19 @@ Deployment::~Deployment() = default;
 
 std::string Deployment::describe_servers() const { return servers_->description(); }
 
-// Rank r is stage r % stages of pipeline r / stages. The stages of one pipeline are thus
-// neighbouring ranks, and most likely on one node.
-void Deployment::deploy_pipeline(const Recipe& recipe, ProcessGroup& world, int stages) {
-  const auto connect_group = [&](int group) {
-    return keep(connect(recipe.device, keep(world.split(group)), *backend_));
+void Deployment::deploy_grid(const Recipe& recipe, ProcessGroup& world, const RankGrid& grid) {
+  // Connects the `count` ranks, this one among them, whose numbers are `stride` apart.
+  const auto connect_axis = [&](int count, int stride) -> Communicator* {
+    if (count == 1) return nullptr;
+    const int first = world.rank() - world.rank() / stride % count * stride;
+    return keep(connect(recipe.device, count == world.size() ? world : keep(world.split(first)),
+                        *backend_));
   };
-  ParallelConfig config = pipeline_config(recipe, stages);
-  config.communicator = connect_group(world.rank() % stages);
-  config.stages.communicator = connect_group(world.rank() / stages);
+  ParallelConfig config = unconnected_config(recipe, grid.stages);
+  config.communicator = connect_axis(grid.replicas, grid.tensor_ranks * grid.stages);
+  config.stages.communicator = connect_axis(grid.stages, grid.tensor_ranks);
+  config.tensor_ranks = connect_axis(grid.tensor_ranks, 1);
   configs_.push_back(config);
-}
-
-void Deployment::plan_pipeline_alone(const Recipe& recipe) {
-  const auto placeholder = [&](int rank, int size) {
-    return keep(
-        std::unique_ptr<Communicator>(std::make_unique<PlaceholderCommunicator>(rank, size)));
-  };
-  const Parallelism& requested = recipe.layout.parallel;
-  ParallelConfig config = pipeline_config(recipe, requested.stages);
-  config.communicator = placeholder(0, std::max(1, requested.replicas));
-  for (int stage = 0; stage < requested.stages; ++stage) {
-    config.stages.communicator = placeholder(stage, requested.stages);
-    configs_.push_back(config);
-  }
 }
 
 void Deployment::deploy_with_servers(const Recipe& recipe, ProcessGroup& world, Purpose purpose) {

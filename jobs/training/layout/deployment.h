@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/distributed/communicator.h"
-#include "recipe/recipe.h"
+#include "jobs/training/layout/grid.h"
 #include "train/settings.h"
 
 /// Maps a recipe's `parallel` section onto the ranks that were started.
@@ -14,7 +14,7 @@ namespace passl {
 class ServerDeployment;
 
 /// Gives this rank its role, and owns its device and its links to the other ranks. The role is a
-/// data-parallel replica, a pipeline stage, a parameter server, or one of a server's trainers. If
+/// place in a RankGrid, a parameter server, or one of a server's trainers. If
 /// the ranks cannot fill the recipe's layout, it warns and takes the nearest one that they can,
 /// since the result is the same.
 class Deployment {
@@ -46,8 +46,7 @@ class Deployment {
   int async_trainer() const { return async_trainer_; }
 
  private:
-  void deploy_pipeline(const Recipe& recipe, ProcessGroup& world, int stages);
-  void plan_pipeline_alone(const Recipe& recipe);
+  void deploy_grid(const Recipe& recipe, ProcessGroup& world, const RankGrid& grid);
   void deploy_with_servers(const Recipe& recipe, ProcessGroup& world, Purpose purpose);
   /// These two take ownership of their argument, and return it for use.
   ProcessGroup& keep(std::unique_ptr<ProcessGroup> subgroup);
@@ -59,6 +58,7 @@ class Deployment {
   std::unique_ptr<Backend> backend_;
   std::vector<std::unique_ptr<Communicator>> communicators_;
   std::unique_ptr<ServerDeployment> servers_;
+  std::optional<PlannedGrid> planned_;
   std::vector<ParallelConfig> configs_;
   int async_trainer_ = 0;
 };

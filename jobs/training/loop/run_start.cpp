@@ -18,8 +18,9 @@ void announce_resume(const Checkpoint& checkpoint, int64_t end_step) {
 
 /// Keeps the starting backbone, so that a probe can compare the trained one with it later.
 void save_starting_backbone(const RunContext& context) {
-  const auto gathered =
-      context.is_pipeline() ? context.trainer.snapshot(context.is_writer()) : nullptr;
+  const auto gathered = context.trainer.plan().divides_model()
+                            ? context.trainer.snapshot(context.is_writer())
+                            : nullptr;
   if (!context.is_writer()) return;
   save_backbone(context.folder().start(), gathered ? gathered->store() : context.trainer.store(),
                 /*step=*/0, model_metadata(context.recipe(), context.setup.range_misfits));

@@ -40,9 +40,10 @@ void ValidationSchedule::add_overlap(DataCounts& counts) const {
 
 Metrics ValidationSchedule::score(int64_t step) {
   const Stopwatch watch;
-  // Every rank encodes a share of the images, so each stage of a pipeline needs the whole model.
-  const auto gathered =
-      context_.is_pipeline() ? context_.trainer.snapshot(/*is_wanted=*/true) : nullptr;
+  // Every rank encodes a share of the images, so each needs the whole model.
+  const auto gathered = context_.trainer.plan().divides_model()
+                            ? context_.trainer.snapshot(/*is_wanted=*/true)
+                            : nullptr;
   const Store& store = gathered ? gathered->store() : context_.trainer.store();
   Metrics scores = validator_->score(store);
   const std::optional<double> merit = validator_->merit();

@@ -16,13 +16,16 @@ std::string span_of(int64_t least, int64_t most) {
   return least == most ? std::to_string(most) : fmt::format("{} to {}", least, most);
 }
 
-std::string describe_partition(const BatchPartition& partition, int stages, const Recipe& recipe) {
+std::string describe_partition(const StepPlan& plan, const Recipe& recipe) {
+  const BatchPartition& partition = plan.partition();
+  const char* unit = plan.divides_model() ? "replica" : "rank";
   int64_t most = 0;
   for (int rank = 0; rank < partition.ranks; ++rank)
     most = std::max(most, partition.part_of(rank).images);
   const std::vector<BatchSlice> parts = partition.micro_batches_of(0);
   return fmt::format(
-      "{} with {} images, in {}{}{}", counted(partition.ranks, stages > 1 ? "pipeline" : "rank"),
+      "{} with {} images, in {}{}{}",
+      counted(partition.ranks, plan.stages().count() > 1 ? "pipeline" : unit),
       span_of(partition.smallest_part(), most),
       parts.size() == 1 ? "one pass"
                         : fmt::format("{} micro-batches of {}", parts.size(),
@@ -77,6 +80,23 @@ void announce_batch(const Recipe& recipe) {
                            ceil_div<int64_t>(std::stoll(queue->value), batch.images)));
 }
 
+void announce_tensor_ranks(const StepPlan& plan) {
+  double split = 0;
+  double all = 0;
+  for (const Variable* weight : plan.variables().global(Region::parameters)) {
+    all += static_cast<double>(weight->type.elements());
+    if (weight->split) split += static_cast<double>(weight->type.elements());
+  }
+  const int ranks = plan.parallel_config().tensor_rank_count();
+  console::say(
+      fmt::format("        {} tensor ranks share each, and split {:.0f}% of the parameters", ranks,
+                  100 * split / all));
+  if (split > 0) return;
+  console::warn(fmt::format(
+      "no layer of this model can be split among {} tensor ranks, so they all do the same work.",
+      ranks));
+}
+
 void announce_stages(const FittedPlan& fitted, const Backbone& backbone) {
   const Stages& stages = fitted.plan->stages();
   for (int stage = 0; stage < stages.count(); ++stage) {
@@ -122,8 +142,9 @@ void announce(const RunSetup& setup, const FittedPlan& fitted, const Backend& ba
                            describe_paths(recipe.data.train)));
   announce_model(recipe, plan.variables());
   announce_batch(recipe);
-  console::say("layout: " + describe_partition(plan.partition(), plan.stages().count(), recipe) +
+  console::say("layout: " + describe_partition(plan, recipe) +
                (plan.is_asynchronous() ? ", for each trainer" : ""));
+  if (plan.parallel_config().tensor_rank_count() > 1) announce_tensor_ranks(plan);
   if (plan.sent_bytes() > 0) {
     console::say(
         fmt::format("        the first rank sends {} in a step", format_bytes(plan.sent_bytes())));

@@ -114,8 +114,8 @@ void translate_hardware(Options& root, Translation& out) {
   if (root.is_map("sharding")) translate_sharding(root.section("sharding"), out);
 
   Options hybrid = root.section("hybrid");
-  if (hybrid.integer("mp_degree", kCount, {1}) > 1)
-    hybrid.refuse("mp_degree", "a layer cannot be split among ranks. Use 1");
+  if (const int64_t ranks = hybrid.integer("mp_degree", kCount, {1}); ranks > 1)
+    out.set("parallel.tensor_ranks", "{}", ranks);
   const int64_t stages = hybrid.integer("pp_degree", kCount, {1});
   if (stages == 1)
     return hybrid.unused("dp_degree",

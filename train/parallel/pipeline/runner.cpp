@@ -35,16 +35,16 @@ class SlotPool {
 /// The arena holds the programs' own activations, and then the stashes, inboxes and outboxes.
 class StageExecutor final : public Executor {
  public:
-  StageExecutor(const std::vector<Pass>& passes, Backend& backend, Communicator* communicator,
-                Stages stages)
-      : stages_(std::move(stages)) {
+  StageExecutor(const std::vector<Pass>& passes, Backend& backend,
+                const Communicators& communicators, Stages stages)
+      : stages_(std::move(stages)), has_tensor_ranks_(communicators.tensor_ranks != nullptr) {
     std::map<Phase, std::vector<const PreparedPass*>> micro_batches_by_phase;
     for (const Pass& pass : passes) {
       PreparedPass& prepared =
           passes_.emplace_back(PreparedPass{cut_out_stage(*pass.graph, stages_), {}});
       for (const Direction direction : {kForward, kBackward}) {
         prepared.programs[direction] =
-            std::make_unique<Program>(backend, *prepared.pass.graphs[direction], communicator);
+            std::make_unique<Program>(backend, *prepared.pass.graphs[direction], communicators);
         scratch_bytes_ = std::max(scratch_bytes_, prepared.programs[direction]->arena_bytes());
       }
       std::vector<const PreparedPass*>& micro_batches = micro_batches_by_phase[pass.phase];
@@ -95,9 +95,11 @@ class StageExecutor final : public Executor {
         // The input must have arrived, and the outbox's previous contents must have left.
         if (in.bytes > 0) link.finish_transfer(in.memory);
         if (out.bytes > 0) link.finish_transfer(out.memory);
+        if (has_tensor_ranks_) link.finish();
         if (instruction.replay != nullptr) (*instruction.replay)();
       }
-      // The next phase may have collectives, and two communicators must never be at work together.
+      // Two communicators must never be at work together. The next phase may have collectives, and
+      // with tensor ranks every computation has.
       if (instruction.ends_phase) link.finish();
     }
   }
@@ -179,6 +181,7 @@ class StageExecutor final : public Executor {
   }
 
   Stages stages_;
+  bool has_tensor_ranks_;
   std::deque<PreparedPass> passes_;
   std::vector<Instruction> instructions_;
   size_t scratch_bytes_ = 0;
@@ -197,8 +200,9 @@ class StageExecutor final : public Executor {
 }  // namespace
 
 std::unique_ptr<Executor> make_stage_executor(const std::vector<Pass>& passes, Backend& backend,
-                                              Communicator* communicator, const Stages& stages) {
-  return std::make_unique<StageExecutor>(passes, backend, communicator, stages);
+                                              const Communicators& communicators,
+                                              const Stages& stages) {
+  return std::make_unique<StageExecutor>(passes, backend, communicators, stages);
 }
 
 }  // namespace passl

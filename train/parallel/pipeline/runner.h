@@ -7,9 +7,9 @@
 namespace passl {
 
 /// Returns an executor for this rank's stage of `passes`, which describe the whole network. It
-/// finishes each phase before it starts the next. `communicator` connects the data-parallel ranks
-/// that hold the same stage.
+/// finishes each phase before it starts the next.
 std::unique_ptr<Executor> make_stage_executor(const std::vector<Pass>& passes, Backend& backend,
-                                              Communicator* communicator, const Stages& stages);
+                                              const Communicators& communicators,
+                                              const Stages& stages);
 
 }  // namespace passl

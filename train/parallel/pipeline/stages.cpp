@@ -48,7 +48,7 @@ Tensor sum_over_stages(Tensor term, const Stages& stages, const std::string& pur
   const op::Collective sum{.kind = op::Collective::all_reduce,
                            .purpose = purpose,
                            .counts = {term.type().elements()},
-                           .among_stages = true};
+                           .among = op::Collective::stages};
   return term.graph->add(sum, {term}, {term.type()}).front();
 }
 

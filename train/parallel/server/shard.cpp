@@ -67,7 +67,7 @@ ServerShard::ServerShard(const ServerPlan& plan, int server, Backend& backend,
 
   store_ = std::make_unique<Store>(backend, trace_.variables);
   sum_.program = std::make_unique<Program>(backend, sum_.graph);
-  update_ = std::make_unique<Program>(backend, trace_.graph, peers_.get());
+  update_ = std::make_unique<Program>(backend, trace_.graph, Communicators{peers_.get()});
   sum_.program->bind(*store_);
   update_->bind(*store_);
 }
