@@ -110,7 +110,8 @@ void swav_classifier(Options& model, Translation& out) {
 }
 
 void moco_v3(Options& /*model*/, Translation& out) {
-  PasslViT{.position_table = "moco_v3", .init = "xavier", .has_frozen_patches = true}.write(out);
+  PasslViT{.position_table = "moco_v3", .init = "split_xavier", .has_frozen_patches = true}.write(
+      out);
   out.model.parts = {{"base_encoder.", "backbone."},
                      {"base_encoder.head.", "projector."},
                      {"predictor.", "predictor."}};
@@ -127,7 +128,7 @@ void moco_v3(Options& /*model*/, Translation& out) {
 }
 
 void moco_v3_probe(Options& model, Translation& out) {
-  PasslViT{.position_table = "moco_v3", .init = "xavier", .is_frozen = true}.write(out);
+  PasslViT{.position_table = "moco_v3", .init = "split_xavier", .is_frozen = true}.write(out);
   write_classifier(model, "class_num", "head.", out);
 }
 
