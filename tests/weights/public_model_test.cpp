@@ -12,6 +12,7 @@
 #include "jobs/inference/saved_backbone.h"
 #include "jobs/output/console.h"
 #include "jobs/training/setup/starting_model.h"
+#include "recipe/yaml.h"
 #include "tests/support/files.h"
 
 namespace passl::test {
@@ -306,10 +307,23 @@ TEST_F(PublicModels, InABareFileSayWhatIsAssumedOrAreRefused) {
             "resnet18");
 }
 
-TEST_F(PublicModels, CannotStartARunUnlessTheyCanBeTrained) {
+TEST_F(PublicModels, StartARunFromAFolderOrABareFile) {
   save_timm();
-  for (const std::string& name : {scratch.path(), scratch / "model.safetensors"})
-    EXPECT_THAT(refusal([&] { open_starting_model(name); }), mentions(name, "not trained yet"));
+  EXPECT_EQ(open_starting_model(scratch.path()).settings.find("data.image_size")->value, "8");
+
+  // A bare file brings neither its size nor the heads of an unusual width.
+  const std::string bare = scratch / "model.safetensors";
+  const auto recipe = [](int width) {
+    return parse_yaml(fmt::format("backbone: {{width: {}, heads: 1}}", width), "recipe");
+  };
+  EXPECT_THAT(refusal([&] { open_starting_model(bare, recipe(8)); }), mentions("how many heads"));
+  const Setting settings = open_starting_model(bare, recipe(4)).settings;
+  EXPECT_EQ(settings.find("backbone.heads")->value, "1");
+  EXPECT_EQ(settings.find("backbone.mlp_width")->value, "6");
+  EXPECT_EQ(settings.find("data.image_size"), nullptr);
+  const Setting usual =
+      open_starting_model(save("usual.safetensors", timm_vit_shapes(192))).settings;
+  EXPECT_EQ(usual.find("backbone.heads")->value, "3");
 }
 
 }  // namespace

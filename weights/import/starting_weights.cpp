@@ -146,10 +146,11 @@ void StartingWeights::match_heads(const ForeignBackbone& found, const Variables&
     const std::string head = name.substr(0, name.find('.'));
     const size_t leaf = name.rfind('.') + 1;
     std::vector<std::string>& layers = layers_by_head[head];
-    if (layers.empty() || layers.back() != name.substr(0, leaf))
-      layers.push_back(name.substr(0, leaf));
+    // Where the teacher runs first, a layer's statistics come after all of the head's parameters.
+    const size_t layer = std::ranges::find(layers, name.substr(0, leaf)) - layers.begin();
+    if (layer == layers.size()) layers.push_back(name.substr(0, leaf));
     if (entry == nullptr || entry->is_from_paddle)
-      entry = found.find_in_head(head, layers.size() - 1, name.substr(leaf));
+      entry = found.find_in_head(head, layer, name.substr(leaf));
     add({.variable = variable, .entry = entry}, expected_shape(*variable, entry),
         "Use the recipe that it was trained with, or --pretrained to take only its backbone.");
   }

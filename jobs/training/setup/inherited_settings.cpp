@@ -23,7 +23,7 @@ bool suits_channels(const Setting& weights, int channels, const Setting& given) 
 std::optional<StartingModel> open_weights_to_inherit(const Recipe& recipe) {
   const std::string& name = recipe.start.load.empty() ? recipe.start.pretrained : recipe.start.load;
   if (name.empty() || recipe.data.decoding.version == 1) return std::nullopt;
-  return open_starting_model(name);
+  return open_starting_model(name, recipe.resolved);
 }
 
 Setting settings_of_weights(const Recipe& recipe) {

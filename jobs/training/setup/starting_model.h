@@ -17,8 +17,12 @@ struct StartingModel {
   bool states_settings = false;
 };
 
-/// Downloads the model first, if it is on the hub and not in the cache. Refuses an architecture
-/// that cannot be trained.
-StartingModel open_starting_model(const std::string& name);
+/// Downloads the model first, if it is on the hub and not in the cache. The resolved `recipe`
+/// supplies the number of heads of a bare ViT whose width has no usual one.
+StartingModel open_starting_model(const std::string& name, const Setting& recipe = {});
+
+/// A ViT may be pooled in another way than it was trained with. If the resolved `recipe` also moves
+/// the last norm behind the pooling, that norm starts afresh, as in MAE's fine-tuning.
+StartingModel with_pooling_of(const Setting& recipe, StartingModel model);
 
 }  // namespace passl

@@ -22,13 +22,14 @@ StartingState::StartingState(const RunSetup& setup, const Variables& variables) 
 void StartingState::add_weights(const std::string& path, StartingWeights::Extent extent,
                                 const Variables& variables) {
   const std::optional<StartingModel>& open = setup_.weights;
-  const StartingModel model = open && open->name == path ? *open : open_starting_model(path);
+  const Setting& recipe = setup_.recipe.resolved;
+  StartingModel model = open && open->name == path ? *open : open_starting_model(path, recipe);
+  if (extent == StartingWeights::backbone) model = with_pooling_of(recipe, std::move(model));
   const StartingWeights& weights = weights_.emplace_back(model.tensors, extent, variables);
   console::say("start:  " + weights.summary());
   const WeightFile& file = weights.file();
   // Two architectures may have tensors of the same shapes, but most models say which they are.
-  if (model.states_settings)
-    check_same_structure(file.path.string(), model.settings, setup_.recipe.resolved);
+  if (model.states_settings) check_same_structure(file.path.string(), model.settings, recipe);
   if (extent == StartingWeights::whole_model && file.metadata.contains("classes") &&
       file.metadata.at("classes") != class_names(*setup_.dataset)) {
     reject(
