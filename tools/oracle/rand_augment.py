@@ -1,4 +1,4 @@
-"""Writes tests/fixtures/rand_augment.safetensors: what each of timm's operations makes of a picture.
+"""Writes tests/fixtures/rand_augment.safetensors: a picture after each of timm's operations.
 
 Run `python -m oracle.rand_augment` in tools/, with a Python that has timm.
 """
