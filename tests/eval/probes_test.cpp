@@ -202,7 +202,7 @@ TEST(FeatureTable, GivesBackItsRowsWhateverItsBudget) {
     FeatureTable table(7, budget);
     for (int64_t i = 0; i < 50; ++i) table.append(data.features.row(i), data.labels[i]);
     EXPECT_LE(table.bytes_in_memory(), budget);
-    const Examples examples = table.examples();
+    const passl::Examples examples = table.examples();
     EXPECT_EQ(examples.labels, data.labels);
     Matrix all{7};
     examples.for_each_block(0, 50, 16,
@@ -267,7 +267,7 @@ TEST(SgdProbe, EachRateFollowsMomentumSgdEvenBesideOneThatDiverges) {
   const std::vector<Matrix> found = probe.weights();
   EXPECT_LT(distance({found[1].values.begin(), found[1].values.end()}, weights), 1e-5);
   const LabelledFeatures val = clusters(30, kClasses, kColumns, 2, 9);
-  const Predictions diverged = linear_predict(*backend, found[0], Examples(val).with_ones());
+  const Predictions diverged = linear_predict(*backend, found[0], passl::Examples(val).with_ones());
   EXPECT_EQ(diverged.top1(), 0);
   EXPECT_EQ(diverged.top5(), 0);
 }

@@ -255,7 +255,7 @@ std::vector<double> cross_validated_hits(Backend& backend, Random& random, int64
     row[i % 2] += gap;
     data.features.append(std::vector<float>(row.begin(), row.end()));
   }
-  const Examples all(data);
+  const passl::Examples all(data);
   std::vector<double> hits(rows);
   for (const FoldRows& round : rounds_of(stratified_folds(data.labels, alone, 5, seed))) {
     const std::vector<double> own =
