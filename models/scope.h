@@ -60,7 +60,8 @@ struct Trace {
   const Variable& declare(const std::string& name, const TensorType& type, Region region,
                           VariableKind kind, Init init = {}) {
     if (region == Region::parameters) blocks_of_parameters.try_emplace(name, graph.section().block);
-    return variables.declare_if(holds(graph.section().block), name, type, region, kind, init);
+    return variables.declare_if(holds(graph.section().block), name, type, region, kind,
+                                std::move(init));
   }
 };
 

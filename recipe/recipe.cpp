@@ -12,9 +12,9 @@
 #include "core/support/text.h"
 #include "data/augment/transforms.h"
 #include "data/dataset.h"
-#include "recipe/backbone_defaults.h"
 #include "recipe/composition.h"
-#include "recipe/continuation.h"
+#include "recipe/defaults/backbone_defaults.h"
+#include "recipe/defaults/continuation.h"
 #include "train/optimizer/schedule.h"
 
 // Keys are saved in config.yaml, and decisions are announced, in the order in which they are read.

@@ -31,12 +31,12 @@ Variable Variable::own_part() const {
 
 const Variable& Variables::declare(const std::string& name, const TensorType& type, Region region,
                                    VariableKind kind, Init init) {
-  return declare_if(/*held=*/true, name, type, region, kind, init);
+  return declare_if(/*held=*/true, name, type, region, kind, std::move(init));
 }
 
 const Variable& Variables::declare(const std::string& name, const TensorType& type, Region region,
                                    Init init) {
-  return declare_if(/*held=*/true, name, type, region, init);
+  return declare_if(/*held=*/true, name, type, region, std::move(init));
 }
 
 const Variable& Variables::declare_if(bool held, const std::string& name, const TensorType& type,
@@ -45,7 +45,7 @@ const Variable& Variables::declare_if(bool held, const std::string& name, const 
               .type = type,
               .region = region,
               .offset = held ? bytes(region) : kOnOtherRank + on_other_ranks_.size(),
-              .init = init,
+              .init = std::move(init),
               .kind = kind});
 }
 
@@ -53,7 +53,7 @@ const Variable& Variables::declare_if(bool held, const std::string& name, const 
                                       Region region, Init init) {
   require(!holds_layers(region), "{} is part of a network, so it must be declared with a kind",
           name);
-  return declare_if(held, name, type, region, VariableKind::other, init);
+  return declare_if(held, name, type, region, VariableKind::other, std::move(init));
 }
 
 const Variable& Variables::mirror(const Variable& original, Region region, std::string_view prefix,
@@ -61,7 +61,7 @@ const Variable& Variables::mirror(const Variable& original, Region region, std::
   Variable twin = original;
   twin.name.insert(0, prefix);
   twin.region = region;
-  twin.init = init;
+  twin.init = std::move(init);
   twin.original = &original;
   return add(std::move(twin));
 }

@@ -15,7 +15,7 @@
 #include "jobs/training/setup/run_data.h"
 #include "jobs/training/setup/starting_state.h"
 #include "jobs/training/validation.h"
-#include "recipe/continuation.h"
+#include "recipe/defaults/continuation.h"
 #include "recipe/migration.h"
 #include "train/plan/step_plan.h"
 

@@ -6,9 +6,9 @@
 #include "core/layer_ops.h"
 #include "core/runtime/batch_source.h"
 #include "losses/cross_entropy.h"
+#include "models/draws/masks.h"
 #include "models/fitted_settings.h"
 #include "models/head.h"
-#include "models/masks.h"
 #include "models/methods/methods.h"
 
 namespace passl {

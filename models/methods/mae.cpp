@@ -2,7 +2,7 @@
 
 #include "core/layer_ops.h"
 #include "models/backbones/transformer_block.h"
-#include "models/masks.h"
+#include "models/draws/masks.h"
 #include "models/methods/methods.h"
 #include "models/positions.h"
 

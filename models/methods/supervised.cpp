@@ -1,10 +1,10 @@
 // Classification with labels: from scratch, from `pretrained` weights, or on a frozen backbone.
 
 #include "losses/cross_entropy.h"
+#include "models/draws/mixing.h"
 #include "models/fitted_settings.h"
 #include "models/layers.h"
 #include "models/methods/methods.h"
-#include "models/mixing.h"
 
 namespace passl {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <gmock/gmock.h>
 
+#include "models/draws/masks.h"
 #include "models/layers.h"
-#include "models/masks.h"
 #include "tests/checks/numbers.h"
 #include "tests/support/recipes.h"
 

@@ -9,10 +9,11 @@ import pytest
 import timm
 import torch
 from PIL import Image
-from programs import BIN, ROOT, embed, run, write_classes
 from safetensors.torch import load_file
 from timm.models.convnext import ConvNeXt
 from torch import nn
+
+from programs import BIN, ROOT, embed, run, write_classes
 
 sys.path.insert(0, str(ROOT / "tools"))
 from oracle import transformers as papers
@@ -82,7 +83,9 @@ class Steps:
 
         mean, std = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
         for step in range(3):
-            views = [((x / 255 - mean) / std).permute(0, 3, 1, 2) for x in self.inputs(step, "view")]
+            views = [
+                ((x / 255 - mean) / std).permute(0, 3, 1, 2) for x in self.inputs(step, "view")
+            ]
             for group in optimizer.param_groups:
                 group["lr"] = cosine_between(0.01, 0, step)
             optimizer.zero_grad()
@@ -173,12 +176,18 @@ def test_dino_takes_pytorchs_steps(tmp_path, masks_patches):
 
 @pytest.mark.parametrize("name", ["convnext_atto", "convnextv2_tiny"])
 def test_a_supervised_convnext_takes_pytorchs_steps(tmp_path, name):
-    shape = f"backbone={{name: {name}, widths: [4, 6, 8, 10], depths: [1, 1, 2, 1], drop_path: 0.4}}"
+    shape = (
+        f"backbone={{name: {name}, widths: [4, 6, 8, 10], depths: [1, 1, 2, 1], drop_path: 0.4}}"
+    )
     method = "method={mixup: 0.8, cutmix: 1, label_smoothing: 0.1}"
     steps = Steps(tmp_path, "supervised.yaml", shape, method, size=64)
     is_v2 = "v2" in name
     backbone = ConvNeXt(
-        num_classes=0, depths=(1, 1, 2, 1), dims=(4, 6, 8, 10), conv_mlp=not is_v2, use_grn=is_v2,
+        num_classes=0,
+        depths=(1, 1, 2, 1),
+        dims=(4, 6, 8, 10),
+        conv_mlp=not is_v2,
+        use_grn=is_v2,
         ls_init_value=None if is_v2 else 1e-6,
     )
     model = nn.ModuleDict({"backbone": backbone, "classifier": nn.Linear(10, 2)})
@@ -206,14 +215,18 @@ def test_a_supervised_convnext_takes_pytorchs_steps(tmp_path, name):
         ("simclr.yaml", ["backbone={name: convnext_atto, depths: 1}"]),
     ],
 )
-def test_a_trained_backbone_loads_strictly_in_timm_and_gives_our_features(tmp_path, recipe, settings):
+def test_a_trained_backbone_loads_strictly_in_timm_and_gives_our_features(
+    tmp_path, recipe, settings
+):
     data = write_classes(tmp_path / "images", ["a", "b"], 8, sides=(32, 33))
     output, exported = tmp_path / "run", tmp_path / "timm" / "model.safetensors"
     length = ["batch_size=8", "epochs=2", "optimizer.lr=0.01", "precision=fp32", "report=false"]
     run("passl_train", "-c", recipe, "--data", data, "--output", output, "-o", *length, *settings)
     run("passl_export", "--checkpoint", output, "--format", "safetensors", "--output", exported)
     torch.set_default_dtype(torch.float32)
-    model = timm.create_model(f"local-dir:{exported.parent}", pretrained=False, num_classes=0).eval()
+    model = timm.create_model(
+        f"local-dir:{exported.parent}", pretrained=False, num_classes=0
+    ).eval()
     model.load_state_dict(load_file(output / "backbone.safetensors"), strict=True)
 
     ours, paths = embed(output / "backbone.safetensors", data)

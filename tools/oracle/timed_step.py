@@ -1,8 +1,8 @@
 """Times one MoCo v2 step in PyTorch on ready-made views, and prints the result as JSON.
 
-PyTorch gets every advantage: channels-last, a fused optimiser, a multi-tensor teacher update, and plain
-batch-norm over the whole batch with no shuffle. On a GPU the views stay on the GPU, cuDNN times
-its algorithms, and nothing waits between steps.
+PyTorch gets every advantage: channels-last, a fused optimiser, a multi-tensor teacher update, and
+plain batch-norm over the whole batch with no shuffle. On a GPU the views stay on the GPU, cuDNN
+times its algorithms, and nothing waits between steps.
 """
 
 from __future__ import annotations

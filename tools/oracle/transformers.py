@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -16,10 +18,18 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 
-def vit(size: int, patch: int, width: int, depth: int, heads: int, **more: Any) -> Any:
+def vit(
+    size: int, patch: int, width: int, depth: int, heads: int, **more: object
+) -> VisionTransformer:
     return VisionTransformer(
-        size, patch, num_classes=0, embed_dim=width, depth=depth, num_heads=heads,
-        dynamic_img_size=True, **more,
+        size,
+        patch,
+        num_classes=0,
+        embed_dim=width,
+        depth=depth,
+        num_heads=heads,
+        dynamic_img_size=True,
+        **more,
     )
 
 
@@ -40,21 +50,21 @@ def draw_xavier_weights(network: nn.Module) -> None:
             nn.init.zeros_(layer.bias)
 
 
-def fix_positions(backbone: Any, *, columns_first: bool) -> None:
+def fix_positions(backbone: VisionTransformer, *, columns_first: bool) -> None:
     side, width = backbone.patch_embed.grid_size[0], backbone.embed_dim
     backbone.pos_embed.data = sine_cosine_table(side, width, columns_first=columns_first)
     backbone.pos_embed.requires_grad_(False)
 
 
 class Mae(nn.Module):
-    def __init__(self, backbone: Any, width: int, depth: int, heads: int) -> None:
+    def __init__(self, backbone: VisionTransformer, width: int, depth: int, heads: int) -> None:
         super().__init__()
         self.backbone = backbone
         self.patch = backbone.patch_embed.patch_size[0]
         self.decoder: Any = nn.Module()
         self.decoder.embed = nn.Linear(backbone.embed_dim, width)
         self.decoder.mask_token = nn.Parameter(torch.randn(width) * 0.02)
-        norm = lambda channels, **_: nn.LayerNorm(channels, eps=1e-6)  # noqa: E731
+        norm = partial(nn.LayerNorm, eps=1e-6)
         blocks = [Block(width, heads, qkv_bias=True, norm_layer=norm) for _ in range(depth)]
         self.decoder.blocks = nn.Sequential(*blocks)
         self.decoder.norm = norm(width)
@@ -100,15 +110,15 @@ class WithTeacher(nn.Module):
     def pairs(self) -> Iterator[tuple[Tensor, Tensor]]:
         return ((own, self.get_parameter(name)) for name, own in self.teacher.named_parameters())
 
-    @torch.no_grad()
     def move_teacher(self, momentum: float) -> None:
         teachers, students = zip(*self.pairs(), strict=True)
-        torch._foreach_lerp_(list(teachers), list(students), 1 - momentum)
+        with torch.no_grad():
+            torch._foreach_lerp_(list(teachers), list(students), 1 - momentum)
 
 
 def normalised_head(*widths: int) -> nn.Sequential:
     layers: list[nn.Module] = []
-    for inputs, outputs in zip(widths[:-2], widths[1:-1], strict=True):
+    for inputs, outputs in pairwise(widths[:-1]):
         layers += [nn.Linear(inputs, outputs, bias=False), nn.BatchNorm1d(outputs), nn.ReLU()]
     last = nn.Linear(widths[-2], widths[-1], bias=False)
     return nn.Sequential(*layers, last, nn.BatchNorm1d(widths[-1], affine=False))
@@ -117,7 +127,7 @@ def normalised_head(*widths: int) -> nn.Sequential:
 class MocoV3(WithTeacher):
     TEMPERATURE = 0.2
 
-    def __init__(self, backbone: Any, hidden: int, dim: int) -> None:
+    def __init__(self, backbone: VisionTransformer, hidden: int, dim: int) -> None:
         super().__init__()
         self.backbone = backbone
         draw_xavier_weights(backbone)
@@ -146,12 +156,15 @@ class MocoV3(WithTeacher):
 class Dino(WithTeacher):
     """With `masks`, it adds iBOT's loss on the patches that they hide."""
 
-    def __init__(self, backbone: Any, hidden: int, dim: int, prototypes: int) -> None:
+    def __init__(self, backbone: VisionTransformer, hidden: int, dim: int, prototypes: int) -> None:
         super().__init__()
         self.backbone = backbone
         self.mask_token = nn.Parameter(torch.zeros(backbone.embed_dim))
         self.projector = nn.Sequential(
-            nn.Linear(backbone.embed_dim, hidden), nn.GELU(), nn.Linear(hidden, hidden), nn.GELU(),
+            nn.Linear(backbone.embed_dim, hidden),
+            nn.GELU(),
+            nn.Linear(hidden, hidden),
+            nn.GELU(),
             nn.Linear(hidden, dim),
         )
         for name, weight in self.projector.named_parameters():
@@ -163,7 +176,7 @@ class Dino(WithTeacher):
             self.teacher.register_buffer(name, torch.zeros(prototypes))
 
     @staticmethod
-    def scores(network: Any, features: Tensor) -> Tensor:
+    def scores(network: nn.Module, features: Tensor) -> Tensor:
         embedding = functional.normalize(network.projector(features), dim=-1)
         return embedding @ functional.normalize(network.prototypes.weight).T
 
@@ -205,8 +218,10 @@ class Dino(WithTeacher):
         return torch.stack(terms).mean() + torch.stack(patch_terms).mean()
 
 
-def adamw(model: nn.Module, *, spares_vectors: bool = True, **settings: Any) -> torch.optim.AdamW:
-    """The first group has the weight decay. Biases and norms are in a second, if they are spared."""
+def adamw(
+    model: nn.Module, *, spares_vectors: bool = True, **settings: object
+) -> torch.optim.AdamW:
+    """The first group has the weight decay. Spared biases and norms are in a second."""
     groups: tuple[list[Tensor], list[Tensor]] = ([], [])
     for name, weight in model.named_parameters():
         if weight.requires_grad:

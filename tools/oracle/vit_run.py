@@ -1,4 +1,4 @@
-"""The short CIFAR-10 recipes for a ViT in PyTorch, from a folder of images to a backbone's weights."""
+"""The short CIFAR-10 recipes for a ViT in PyTorch, from images to a backbone's weights."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from PIL.Image import Image
 from safetensors.torch import save_file
 from torch import Tensor
 from torchvision import datasets, transforms
@@ -46,7 +47,7 @@ class Views:
             ]
         )
 
-    def __call__(self, image: Any) -> list[Tensor]:
+    def __call__(self, image: Image) -> list[Tensor]:
         return [self.augment(image) for _ in range(self.count)]
 
 

@@ -51,7 +51,9 @@ struct PassState {
 
     const Variable* variable = nullptr;
     if (const TaskId* reduction = std::get_if<TaskId>(&accumulation.target)) {
-      const Item& total = placement.items[*placement.tasks[*reduction].outputs[0]];
+      const Operand output = placement.tasks[*reduction].outputs[0];
+      if (!output) throw std::logic_error("a reduction has no output");
+      const Item& total = placement.items[*output];
       variable = &variables.declare(fmt::format("total.{}", index_of(*reduction)), total.type,
                                     Region::exchange);
       partial_sums[*reduction] = *variable;

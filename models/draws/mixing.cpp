@@ -1,4 +1,4 @@
-#include "models/mixing.h"
+#include "models/draws/mixing.h"
 
 #include <algorithm>
 #include <cmath>

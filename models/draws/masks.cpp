@@ -1,4 +1,4 @@
-#include "models/masks.h"
+#include "models/draws/masks.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "recipe/continuation.h"
+#include "recipe/defaults/continuation.h"
 
 #include <algorithm>
 #include <array>
@@ -8,8 +8,8 @@
 #include <fmt/core.h>
 
 #include "models/pretrained/anchor.h"
-#include "recipe/backbone_defaults.h"
 #include "recipe/composition.h"
+#include "recipe/defaults/backbone_defaults.h"
 
 namespace passl {
 namespace {

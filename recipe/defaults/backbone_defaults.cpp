@@ -1,4 +1,4 @@
-#include "recipe/backbone_defaults.h"
+#include "recipe/defaults/backbone_defaults.h"
 
 #include <algorithm>
 
