@@ -39,13 +39,14 @@ Exit status: 0 done; 1 the run failed; 2 wrong input, and nothing was changed;
                "print the resolved recipe, batch layout and memory; train nothing");
   command.option("devices", request.mode.devices,
                  "with --dry-run, list the layouts for this many devices, and say which fit");
-  command.option("device-memory", request.mode.device_gb,
-                 "take those devices to be GPUs of this many GB");
+  std::optional<int64_t> device_gb;
+  command.option("device-memory", device_gb, "take those devices to be GPUs of this many GB");
   command.flag("profile", request.mode.profiles,
                "time each operation, and write trace.json for Perfetto; use with -o max_steps=5");
   add_hint_flags(command, request.hints);
   Ranks ranks(command, OnSignal::save_and_stop);
   return ranks.run(argc, argv, [&](ProcessGroup& process_group) {
+    request.mode.device_gb = static_cast<double>(device_gb.value_or(0));
     const TrainSummary summary = train(request, process_group);
     Outcome outcome{.json = json_of(summary)};
     if (summary.interrupted) outcome.status = kExitInterrupted;

@@ -18,7 +18,10 @@ namespace {
 class Backward {
  public:
   Backward(Graph& graph, std::span<const Tensor> sources)
-      : graph_(graph), wanted_(graph.values().size()), terms_(graph.values().size()) {
+      : graph_(graph),
+        wanted_(graph.values().size()),
+        terms_(graph.values().size()),
+        sections_(graph.values().size()) {
     for (const Tensor source : sources) wanted_[source.id] = true;
     for (const Node& node : graph.nodes()) {
       const auto* copy = node.op.as<op::Cast>();
@@ -44,20 +47,33 @@ class Backward {
     graph_.enter({.is_backward = true});
   }
 
+  /// The terms are added up where the last one was made, which in a pipeline is the stage that
+  /// holds
+  /// the source.
+  Tensor total_for_source(Tensor source) {
+    const Section outer = graph_.section();
+    graph_.enter(sections_[source.id]);
+    const Tensor sum = total(source);
+    graph_.enter(outer);
+    return sum;
+  }
+
+ private:
   Tensor total(Tensor tensor) {
     require(!terms_[tensor.id].empty(), "the loss does not depend on a {} that it should",
             to_string(tensor.type()));
     return merged_terms(tensor, 1).front();
   }
 
- private:
   bool wants(Tensor tensor) const { return tensor && wanted_[tensor.id]; }
 
   /// Adds a term to the gradient of `tensor`. `make_term` appends nodes, so it is called only if
   /// that gradient is needed.
   template <class MakeTerm>
   void add_term(Tensor tensor, const MakeTerm& make_term) {
-    if (wants(tensor)) graph_.mark_as_gradient(terms_[tensor.id].emplace_back(make_term()), tensor);
+    if (!wants(tensor)) return;
+    graph_.mark_as_gradient(terms_[tensor.id].emplace_back(make_term()), tensor);
+    sections_[tensor.id] = graph_.section();
   }
 
   /// Adds up the last terms of a gradient until no more than `at_most` remain.
@@ -300,6 +316,7 @@ class Backward {
   size_t current_ = 0;                      // the number of the node whose rule is running
   std::vector<bool> wanted_;                // for each value id, whether it depends on a source
   std::vector<std::vector<Tensor>> terms_;  // for each value id, the terms of its gradient
+  std::vector<Section> sections_;           // for each value id, that of its last term
 };
 
 }  // namespace
@@ -309,7 +326,7 @@ std::vector<Tensor> gradients(Tensor loss, std::span<const Tensor> sources, Tens
   Backward backward(*loss.graph, sources);
   backward.run(loss, scale);
   std::vector<Tensor> results;
-  for (const Tensor source : sources) results.push_back(backward.total(source));
+  for (const Tensor source : sources) results.push_back(backward.total_for_source(source));
   return results;
 }
 

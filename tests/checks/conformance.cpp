@@ -8,6 +8,7 @@
 #include "core/operations/convolution.h"
 #include "core/operations/linear.h"
 #include "core/operations/matrices.h"
+#include "core/operations/tokens.h"
 #include "core/support/error.h"
 #include "tests/checks/numbers.h"
 
@@ -20,11 +21,16 @@ double tolerance(const Operation& operation, size_t output, const Leeway& leeway
   // The gradient of a linear layer's products is rounded before it meets x.
   const bool has_rounded_factor =
       operation.op.is<op::LinearGrad>() && output == op::LinearGrad::dweight;
-  const DType dtype = is_rounded || has_rounded_factor ? operation.inputs[0].dtype
-                                                       : operation.outputs[output].dtype;
+  // Rotated queries and keys are rounded before they meet, and their gradients before they turn
+  // back.
+  const bool rotates = (operation.op.is<op::Attention>() || operation.op.is<op::AttentionGrad>()) &&
+                       operation.inputs[op::Attention::cosines].present();
+  const double factor = rotates && operation.op.is<op::AttentionGrad>() ? 2 : 1;
+  const DType dtype = is_rounded || has_rounded_factor || rotates ? operation.inputs[0].dtype
+                                                                  : operation.outputs[output].dtype;
   if (operation.op.is<op::ColorAugment>()) return 1.5 / 255;  // a half may round either way
-  if (dtype == DType::bf16) return 0x1p-7;                    // two roundings
-  if (dtype == DType::f16) return 0x1p-10;
+  if (dtype == DType::bf16) return factor * 0x1p-7;           // two roundings
+  if (dtype == DType::f16) return factor * 0x1p-10;
   return dtype == DType::f32 ? leeway.fp32 : 0;
 }
 

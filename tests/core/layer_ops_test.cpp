@@ -167,14 +167,6 @@ TEST_F(FusedLayers, RefuseOperandsThatDoNotFit) {
   EXPECT_THROW(slice_tokens(x, 2, {2, 2, 12}), std::logic_error);
 }
 
-TEST_F(FusedLayers, SayThatTheyHaveNoGradient) {
-  const Tensor x = s.activations({2, 3, 12});
-  const std::vector<Tensor> sources{x};
-  EXPECT_THAT(
-      [&] { gradients(sum(attention(x, 2) * 2.0), sources); },
-      testing::ThrowsMessage<std::logic_error>(testing::HasSubstr("Attention has no gradient")));
-}
-
 TEST(CpuLayers, GiveAnImageTheSameBitsInAnyBatch) {
   Sketch s(Precision::fp32);
   const Tensor weight = s.numbers({120, 400}, 0, 0.05);

@@ -86,7 +86,7 @@ TEST(BackboneDefaults, FollowTheBackboneAndYieldToTheUser) {
   EXPECT_EQ(value({"backbone=vit_tiny", "method=dino"}, "backbone.drop_path"), "0.1");
   EXPECT_EQ(value({"backbone=vit_tiny", "method=dino", "pretrained=any"}, "backbone.frozen_blocks"),
             "10");
-  EXPECT_EQ(value({"backbone={name: vit_tiny, patch_size: 7}"}, "data.image_size"), "35");
+  EXPECT_EQ(value({"backbone={name: vit_tiny, patch_size: 7}"}, "data.image_size"), "28");
 }
 
 }  // namespace

@@ -239,7 +239,7 @@ TEST(InferenceBackbones, RefuseKeysAndSizesThatCannotWork) {
   EXPECT_THAT(refused("name: vit_tiny, class_token: false"), mentions("pool", "mean"));
   EXPECT_THAT(refused("name: vit_tiny, position_grid: 2.5"), mentions("position_grid", "whole"));
   EXPECT_THAT(refused("name: convnext_atto, depths: [1, 1, 1]"), mentions("depths", "4 numbers"));
-  EXPECT_THAT(refused("name: vit_tiny", 15), mentions("15 x 224", "at least 16"));
+  EXPECT_THAT(refused("name: vit_tiny, patch_size: 16", 15), mentions("15 x 224", "at least 16"));
   EXPECT_THAT(refused("name: convnext_atto", 31), mentions("31 x 224", "at least 32"));
   EXPECT_EQ(backbone_with("name: convnext_atto", 32, 32).final_size(), 1);
 }
