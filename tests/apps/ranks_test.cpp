@@ -207,6 +207,50 @@ TEST_F(Nproc, ARunMovesFromStagesToServersToOneProcess) {
     EXPECT_LT(distance(metric("moved", key), metric("alone", key)), 1e-8) << key;
 }
 
+TEST_F(Nproc, ARunMovesFromTensorRanksToShardsToOneProcess) {
+  const Words exact{"precision=fp64", "backbone={name: vit_tiny, width: 8, depth: 2, heads: 2}",
+                    "optimizer={name: adamw, lr: 0.001, epsilon: 1e-3}", "data.val=val",
+                    "validate_every=0.5"};
+  const Words vit{"passl_train", "-c", "moco.yaml", "--data", "train", "--resume", "--json"};
+  const auto train = [&](const char* output, int ranks, const Words& more) {
+    const Exit exit = run(vit +
+                          Words{"--output", output, "--nproc", std::to_string(ranks), "-o",
+                                "batch_size=8", "log_every=1"} +
+                          exact + more);
+    EXPECT_EQ(exit.status, 0) << exit.err;
+    return exit.err;
+  };
+  train("alone", 1, {"max_steps=9"});
+  EXPECT_THAT(
+      train("moved", 4, {"max_steps=3", "parallel={tensor_ranks: 2, shard_optimizer: true}"}),
+      mentions("2 replicas with 4 images", "2 tensor ranks share each"));
+  train("moved", 2, {"max_steps=6", "parallel={tensor_ranks: 1, shard_optimizer: true}"});
+  EXPECT_THAT(train("moved", 1, {"max_steps=9", "parallel.tensor_ranks=2"}),
+              mentions("runs as 1 tensor rank", "--nproc 2"));
+  ASSERT_EQ(metric("moved", "loss").size(), 9);
+  for (const char* key : {"loss", "grad_norm", "effective_rank"})
+    EXPECT_LT(distance(metric("moved", key), metric("alone", key)), 1e-8) << key;
+}
+
+TEST_F(Nproc, ADryRunListsTheLayoutsAndNamesOneThatFits) {
+  const Words wide{"passl_train",
+                   "-c",
+                   "barlow_twins.yaml",
+                   "--data",
+                   "train",
+                   "--json",
+                   "-o",
+                   "method={dim: 8192, hidden_dim: 8192}",
+                   "data.image_size=16"};
+  const Exit listed = run(wide + Words{"--dry-run", "--devices", "2", "--device-memory", "2"});
+  EXPECT_THAT(listed.err, testing::ContainsRegex("\n +1 +1 +2 +yes .* no\n"));
+  EXPECT_THAT(listed.out, mentions("layouts", "tensor_ranks", "sent_bytes"));
+  const Exit refused = run(wide + Words{"memory_limit_gb=3.3"});
+  EXPECT_EQ(refused.status, 2);
+  EXPECT_THAT(refused.err, mentions("--nproc 2 -o parallel.tensor_ranks=2"));
+  EXPECT_THAT(run(wide + Words{"--devices", "2"}).err, mentions("--devices needs --dry-run"));
+}
+
 TEST_F(Nproc, ADryRunShowsEachStageWithoutItsRanks) {
   const Words two = training("run") + Words{"parallel.pipeline_stages=2", "bn_group_size=2"};
   const Exit plan = run(two + Words{"--dry-run"});

@@ -98,7 +98,7 @@ TEST_F(CudnnPlanning, PutsAllOfAViTBasesAttentionAtABatchOf256InFusedKernels) {
   EXPECT_EQ(plans.size(), 2);
   for (const auto& [problem, plan] : plans) {
     EXPECT_THAT(problem, mentions("bf16[256, 197, 12, 64]"));
-    ASSERT_TRUE(plan.has_value()) << problem;
+    if (!plan) FAIL() << "cuDNN has no plan for " << problem;
     // The deterministic backward pass is the one that keeps the gradient of all scores.
     const size_t scores = size_t{256} * 12 * 197 * 197 * 2;
     EXPECT_EQ(plan->workspace_bytes() > scores, problem.starts_with("the backward")) << problem;
