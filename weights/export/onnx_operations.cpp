@@ -235,6 +235,7 @@ OnnxTensor translate(const op::Cast& /*cast*/, const NodeTranslation& t) {
 
 OnnxTensor translate(const op::Unary& unary, const NodeTranslation& t) {
   if (unary.function == op::Unary::power) return {t.with_number("Pow", t.in(0), unary.a)};
+  if (unary.function == op::Unary::at_least) return {t.with_number("Max", t.in(0), unary.a)};
   if (unary.function != op::Unary::affine) t.lacks_translation();
   const OnnxName scaled = unary.a == 1 ? t.in(0) : t.with_number("Mul", t.in(0), unary.a);
   return {unary.b == 0 ? scaled : t.with_number("Add", scaled, unary.b)};
