@@ -5,7 +5,7 @@ _passl() {
   local program=$1 word=$2 before=$3 words="" command=("$1")
   if [[ $word == -* ]]; then
     [[ $program == *passl_data && $COMP_CWORD -gt 1 ]] && command+=("${COMP_WORDS[1]}")
-    words=$("${command[@]}" --help 2>/dev/null | sed -n '/^Options/,$p' | grep -oE -- '--[a-z][a-z-]*')
+    words=$("${command[@]}" --help 2>/dev/null | sed -n '/^Options/,$p' | grep -oE -- '--[a-z][a-z-]*' | sort -u)
   elif [[ $program == *passl_data && $COMP_CWORD == 1 ]]; then
     words="check preview explore tile pack bench"
   else
