@@ -79,9 +79,10 @@ TEST(LayoutSurvey, NamesALayoutThatFitsWhereOneDeviceIsTooSmall) {
   const DeviceSet one{.count = 1, .memory_bytes = 1'900'000'000, .are_gpus = false};
   ASSERT_THAT(survey_layouts(recipe, one),
               testing::ElementsAre(testing::Field(&LayoutOption::fits, false)));
-  EXPECT_THAT(smallest_fitting_layout(
-                  recipe, {.count = 1, .memory_bytes = 2'800'000'000, .are_gpus = false}),
-              testing::Optional(testing::Field(&LayoutOption::tensor_ranks, testing::Gt(1))));
+  EXPECT_THAT(
+      smallest_fitting_layout(
+          recipe, {.count = 1, .memory_bytes = 2'800'000'000, .are_gpus = false}, 4'000'000'000),
+      testing::Optional(testing::Field(&LayoutOption::tensor_ranks, testing::Gt(1))));
 }
 
 }  // namespace

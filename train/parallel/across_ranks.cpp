@@ -117,18 +117,19 @@ Tensor regroup_across_ranks(Tensor rows, op::Regroup regroup, const BatchPartiti
                           .received = std::vector<int64_t>(partition.ranks)};
   std::vector<int64_t> leaving;  // this rank's rows, in the order in which they are sent
   std::vector<int64_t> arriving(own.images);  // where each new row lies among those received
+  const int64_t each = row_elements(rows);
   int64_t arrived = 0;
   for (int rank = 0; rank < partition.ranks; ++rank) {
     const BatchSlice other = partition.part_of(rank);
     for (int64_t row = own.first; row < own.end(); ++row) {
       if (destination[row] < other.first || destination[row] >= other.end()) continue;
       leaving.push_back(row - own.first);
-      exchange.counts[rank] += row_elements(rows);
+      exchange.counts[rank] += each;
     }
     for (int64_t row = other.first; row < other.end(); ++row) {
       if (destination[row] < own.first || destination[row] >= own.end()) continue;
       arriving[destination[row] - own.first] = arrived++;
-      exchange.received[rank] += row_elements(rows);
+      exchange.received[rank] += each;
     }
   }
   return select_rows(append(exchange, select_rows(rows, leaving), rows.type()), arriving);

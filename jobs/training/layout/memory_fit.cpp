@@ -88,7 +88,8 @@ std::string describe_shortage(const Recipe& recipe, const SizedPlan& chosen, int
     const DeviceSet devices{.count = process_group.size(),
                             .memory_bytes = static_cast<size_t>(limit),
                             .are_gpus = backend.runs_ahead()};
-    if (const std::optional<LayoutOption> fitting = smallest_fitting_layout(recipe, devices))
+    if (const std::optional<LayoutOption> fitting =
+            smallest_fitting_layout(recipe, devices, best.bytes))
       problem += fmt::format(" Or divide the work: {} fits, if each rank has this much memory.",
                              arguments_for(*fitting));
   }

@@ -83,9 +83,12 @@ std::vector<LayoutOption> survey_layouts(const Recipe& recipe, const DeviceSet& 
   return layouts;
 }
 
-std::optional<LayoutOption> smallest_fitting_layout(const Recipe& recipe, DeviceSet devices) {
+std::optional<LayoutOption> smallest_fitting_layout(const Recipe& recipe, DeviceSet devices,
+                                                    size_t needed_bytes) {
   const int given = devices.count;
   for (; devices.count <= kMostGrowth * given; devices.count *= 2) {
+    // At best the memory is divided evenly. Planning a hopeless batch on every grid takes minutes.
+    if (needed_bytes / (devices.count / given) > 2 * devices.memory_bytes) continue;
     for (const RankGrid& grid : grids_for(recipe, devices.count)) {
       // The memory of a run that has several ranks has had NCCL's buffers taken off already.
       const auto layout = plan_grid(recipe, grid, devices, devices.are_gpus && given == 1);

@@ -18,8 +18,10 @@ struct DeviceSet {
 std::vector<LayoutOption> survey_layouts(const Recipe& recipe, const DeviceSet& devices);
 
 /// Returns the simplest layout that fits, on these devices or on a few times as many. Their memory
-/// is what a step may use.
-std::optional<LayoutOption> smallest_fitting_layout(const Recipe& recipe, DeviceSet devices);
+/// is what a step may use, and `needed_bytes` is the least that it needs on each in its present
+/// layout.
+std::optional<LayoutOption> smallest_fitting_layout(const Recipe& recipe, DeviceSet devices,
+                                                    size_t needed_bytes);
 
 /// Returns what selects a layout on the command line.
 std::string arguments_for(const LayoutOption& layout);
