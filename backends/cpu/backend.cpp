@@ -29,6 +29,10 @@ class CpuBackend : public HostBackend {
     cpu_thread_count();  // oneDNN asks OpenMP, which must know the limit by then
     return visit(operation.op, [&](const auto& op) { return cpu::prepare(op, operation); });
   }
+
+  std::optional<Kernel> prepare_folded(const Operation& conv, const Operation& norm) override {
+    return cpu::prepare_folded(conv, *norm.op.as<op::FrozenNorm>());
+  }
 };
 
 /// While this lives, the kernels that the calling thread prepares or launches use no other thread.
@@ -45,9 +49,19 @@ class SerialBackend final : public CpuBackend {
  public:
   Kernel prepare(const Operation& operation) override {
     const OneThread alone;
-    const Kernel kernel = CpuBackend::prepare(operation);
+    return on_one_thread(CpuBackend::prepare(operation));
+  }
+
+  std::optional<Kernel> prepare_folded(const Operation& conv, const Operation& norm) override {
+    const OneThread alone;
+    const std::optional<Kernel> kernel = CpuBackend::prepare_folded(conv, norm);
+    return kernel ? on_one_thread(*kernel) : kernel;
+  }
+
+ private:
+  static Kernel on_one_thread(const Kernel& kernel) {
     return {[launch = kernel.launch](const Arguments& args) {
-              const OneThread still_alone;
+              const OneThread alone;
               launch(args);
             },
             kernel.workspace_bytes};

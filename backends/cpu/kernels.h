@@ -15,6 +15,7 @@ namespace passl::cpu {
 Kernel prepare(const op::Conv& op, const Operation& operation);
 Kernel prepare(const op::ConvInputGrad& op, const Operation& operation);
 Kernel prepare(const op::ConvWeightGrad& op, const Operation& operation);
+std::optional<Kernel> prepare_folded(const Operation& conv, const op::FrozenNorm& norm);
 
 // convolution/onednn.cpp
 Kernel prepare(const op::MatMul& op, const Operation& operation);

@@ -27,6 +27,14 @@ void share_cores_among(int processes, int processes_on_node) {
   omp_set_num_threads(std::max(1, std::min(omp_get_num_procs() / processes, allowed)));
 }
 
+bool cpu::adds_beside_multiplying() {
+#ifdef __x86_64__
+  return isa() >= Isa::avx512 && __builtin_cpu_is("amd");
+#else
+  return false;
+#endif
+}
+
 void cpu::split_among_threads(int64_t count, void (*run)(const void*, int64_t, int64_t),
                               const void* context) {
   if (count <= 1 || omp_in_parallel() != 0) return run(context, 0, count);

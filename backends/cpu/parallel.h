@@ -16,6 +16,13 @@ enum class Isa : uint8_t { baseline, avx2, avx512, avx512_bf16, amx };
 /// limits our kernels too.
 Isa isa();
 
+/// Returns whether AVX-512 additions run beside multiply-adds at no cost, as on AMD's processors.
+bool adds_beside_multiplying();
+
+constexpr int64_t round_up(int64_t count, int64_t multiple) {
+  return ceil_div(count, multiple) * multiple;
+}
+
 /// Splits [0, count) into one range for each thread, and calls `run(context, begin, end)` on each.
 /// If it is called inside a parallel region, the calling thread does all the work.
 void split_among_threads(int64_t count, void (*run)(const void*, int64_t, int64_t),

@@ -82,7 +82,43 @@ V paired(const V& first, const V& second) {
   asm("vdpbf16ps %2, %1, %0" : "+v"(result) : "v"(Words<16>{} + a), "v"(b));
   sum = result;
 }
+
+/// On AMD's processors, the vbroadcastss that a compiler would choose takes a turn on an arithmetic
+/// unit, whereas this instruction is only a load.
+[[gnu::target("avx512f")]] inline void broadcast(Vector<16>& lanes, const float* value) {
+  Vector<16> result;
+  asm("vpbroadcastd %1, %0" : "=v"(result) : "m"(*value));
+  lanes = result;
+}
+
+/// Keeps `sum` in its register. GCC would overwrite a factor instead, and then move the result.
+[[gnu::target("avx512f")]] inline void add_product(Vector<16>& sum, const Vector<16>& a,
+                                                   const Vector<16>& b) {
+  Vector<16> result = sum;
+  asm("vfmadd231ps %2, %1, %0" : "+v"(result) : "v"(a), "v"(b));
+  sum = result;
+}
+
+/// Rounds two vectors to bf16, into the bytes of one. It needs Isa::avx512_bf16.
+[[gnu::target("avx512f")]] inline void narrow(Vector<16>& both, const Vector<16>& first,
+                                              const Vector<16>& second) {
+  Vector<16> result;
+  asm("vcvtne2ps2bf16 %1, %2, %0" : "=v"(result) : "v"(first), "v"(second));
+  both = result;
+}
+
+/// Writes a whole, aligned cache line to memory, without first reading it into the cache. Other
+/// threads may read it only after `finish_streaming`.
+[[gnu::target("avx512f")]] inline void stream(void* line, const Vector<16>& bytes) {
+  asm("vmovntps %1, %0" : "=m"(*static_cast<Vector<16>*>(line)) : "v"(bytes));
+}
 #endif
+
+inline void finish_streaming() {
+#ifdef __x86_64__
+  asm volatile("sfence" ::: "memory");
+#endif
+}
 
 template <class V, class W>
 void add_pair_products(V& sum, uint32_t a, const W& b) {

@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -94,6 +95,12 @@ class Backend {
 
   /// Prepares a kernel, which may be launched for as long as the back end lives.
   virtual Kernel prepare(const Operation& operation) = 0;
+  /// Prepares one kernel for a Conv and the FrozenNorm of its result, if the back end has one that
+  /// is faster than the two. It takes the Conv's inputs, followed by the FrozenNorm's other than x.
+  virtual std::optional<Kernel> prepare_folded(const Operation& /*conv*/,
+                                               const Operation& /*norm*/) {
+    return {};
+  }
   /// Makes later calls of `prepare` use these engines wherever a key matches, instead of timing
   /// any.
   virtual void adopt_engines(const EngineChoices& /*choices*/) {}

@@ -2,6 +2,7 @@
 
 // Turns a graph into a sequence of kernel launches that can be replayed at every step.
 
+#include <list>
 #include <map>
 #include <optional>
 #include <vector>
@@ -42,9 +43,12 @@ class Program {
   std::function<void()> bound(const std::function<std::byte*(Home)>& locate, std::byte* arena);
 
  private:
+  Kernel prepare(const Node& node, const Communicators& communicators);
+
   Backend& backend_;
   const Graph& graph_;
   std::vector<const Node*> nodes_;
+  std::list<Node> folded_;  // those of `nodes_` that stand for two of the graph's
   std::vector<Kernel> kernels_;
   Plan plan_;
   size_t sent_bytes_ = 0;

@@ -109,12 +109,15 @@ void add_convolutions(Examples& all) {
       {{140, 3, 3, 96}, 80, 3, 1},
       {{3, 7, 7, 528}, 512, 1, 1},
       {{2, 5, 5, 176}, 176, 3, 2},
-      // These do the same for AVX-512, whose blocks are up to four panels wide and take pixels in
-      // pairs.
+      // These do the same for AVX-512, whose blocks are up to four panels wide.
       {{25, 3, 3, 160}, 112, 3, 1},
       {{1, 5, 5, 816}, 800, 1, 1},
       {{7, 7, 7, 64}, 112, 3, 2},
       {{3, 9, 9, 64}, 64, 3, 1},
+      // Packed products: channels that fill no panel, wide windows, and several slabs of rows.
+      {{3, 7, 5, 67}, 71, 1, 1},
+      {{2, 6, 9, 33}, 65, 5, 2},
+      {{5, 13, 11, 64}, 64, 1, 1},
       // oneDNN gets the weight gradient of these wrong.
       {{2, 1, 1, 32}, 16, 3, 2},
       {{8, 12, 12, 4}, 8, 1, 2},

@@ -2,7 +2,9 @@
 
 #include <array>
 
+#include "backends/arithmetic/norm.h"
 #include "backends/cpu/kernels.h"
+#include "backends/cpu/panels.h"
 #include "backends/cpu/parallel.h"
 #include "core/operations/convolution.h"
 #include "core/operations/elementwise.h"
@@ -32,14 +34,7 @@ Kernel linear_kernel(const Convolution& problem) {
   }};
 }
 
-/// Chooses an algorithm from the shapes and the instruction set. It never times anything, so that
-/// runs repeat bit for bit.
-Kernel fp32_kernel(const Convolution& problem) {
-  if (problem.x.shape.size() == 2) return linear_kernel(problem);
-  if (suits_winograd(problem)) return winograd_convolution(problem);
-
-  return suits_packing(problem) ? packed_convolution(problem) : onednn_convolution(problem);
-}
+Kernel choose_kernel(const Convolution& problem);
 
 /// Copies an input to fp32, rounded to the bf16 values that a bf16 instruction would multiply.
 void widen(const TensorType& type, const Arguments& args, size_t slot, float* wide) {
@@ -60,7 +55,7 @@ Kernel widened_kernel(Convolution problem) {
   const Operation narrow = operands(problem, problem.conv);
   problem.x.dtype = problem.y.dtype = DType::f32;
   const Operation wide = operands(problem, problem.conv);
-  const Kernel inner = fp32_kernel(problem);
+  const Kernel inner = choose_kernel(problem);
   const bool rounds = problem.direction != Direction::weight_gradient;
   const Kernel round = prepare(op::Cast{}, {op::Cast{}, wide.outputs, narrow.outputs});
 
@@ -87,17 +82,56 @@ bool winograd_beats_bf16(const Convolution& problem) {
           channels >= (problem.direction == Direction::weight_gradient ? 32 : 64));
 }
 
-Kernel choose_kernel(const Convolution& problem) {
-  if (problem.x.dtype == DType::f32) return fp32_kernel(problem);
-  if (problem.x.shape.size() == 2) return widened_kernel(problem);
-  if (suits_winograd(problem) && winograd_beats_bf16(problem)) return winograd_convolution(problem);
-  if (isa() < Isa::avx512_bf16 || is_unsafe_in_onednn(problem)) return widened_kernel(problem);
+/// Returns one of our own kernels, unless oneDNN is the better choice.
+std::optional<Kernel> own_kernel(const Convolution& problem) {
+  if (problem.x.shape.size() == 2) return {};
+  if (suits_winograd(problem) && (problem.x.dtype == DType::f32 || winograd_beats_bf16(problem)))
+    return winograd_convolution(problem);
+  if (suits_packing(problem)) return packed_convolution(problem);
+  return {};
+}
 
-  return isa() != Isa::amx && suits_packing(problem) ? packed_convolution(problem)
-                                                     : onednn_convolution(problem);
+/// Chooses an algorithm from the shapes and the instruction set. It never times anything, so that
+/// runs repeat bit for bit.
+Kernel choose_kernel(const Convolution& problem) {
+  if (const std::optional<Kernel> own = own_kernel(problem)) return *own;
+  const bool is_linear = problem.x.shape.size() == 2;
+  if (problem.x.dtype == DType::bf16 && (is_linear || isa() < Isa::avx512_bf16))
+    return widened_kernel(problem);
+  return is_linear ? linear_kernel(problem) : onednn_convolution(problem);
 }
 
 }  // namespace
+
+std::optional<Kernel> prepare_folded(const Operation& conv, const op::FrozenNorm& norm) {
+  const int64_t channels = conv.outputs[0].columns();
+  if (channels % (2 * kPanel) != 0) return {};
+  const std::optional<Kernel> kernel = own_kernel({.direction = Direction::forward,
+                                                   .conv = *conv.op.as<op::Conv>(),
+                                                   .x = conv.inputs[0],
+                                                   .weight = conv.inputs[1],
+                                                   .y = conv.outputs[0],
+                                                   .norm = norm});
+  if (!kernel) return {};
+  const size_t gain_bytes = aligned(channels * sizeof(float));
+  return Kernel{[=, launch = kernel->launch](const Arguments& args) {
+                  using Slot = op::FrozenNorm;
+                  const Arguments of_norm{args.inputs.subspan(1), {}};
+                  for (int64_t c = 0; c < channels; ++c) {
+                    args.scratch<float>()[c] =
+                        of_norm.in<float>(Slot::scale)[c] *
+                        arithmetic::inverse_deviation(of_norm.in<float>(Slot::variance)[c]);
+                  }
+                  const std::array inputs{args.inputs[0],
+                                          args.inputs[1],
+                                          args.workspace,
+                                          of_norm.inputs[Slot::shift],
+                                          of_norm.inputs[Slot::residual],
+                                          of_norm.inputs[Slot::mean]};
+                  launch({inputs, args.outputs, args.workspace + gain_bytes});
+                },
+                gain_bytes + kernel->workspace_bytes};
+}
 
 Kernel prepare(const op::Conv& op, const Operation& operation) {
   return choose_kernel({.direction = Direction::forward,

@@ -3,9 +3,11 @@
 // The convolution algorithms of the CPU back end. convolution.cpp chooses among them.
 
 #include <cstdint>
+#include <optional>
 
 #include "core/graph/extents.h"
 #include "core/operations/convolution.h"
+#include "core/operations/norm.h"
 #include "core/runtime/backend.h"
 
 namespace passl::cpu {
@@ -22,6 +24,9 @@ struct Convolution {
   TensorType x;
   TensorType weight;
   TensorType y;
+  /// If set, a forward pass also applies this norm, and takes the inputs of FoldedNorm. Only
+  /// winograd_convolution and packed_convolution can.
+  std::optional<op::FrozenNorm> norm{};
 };
 
 /// A square window on an image, which may extend past the image's edges.
@@ -52,7 +57,7 @@ Kernel winograd_convolution(const Convolution& problem);
 
 /// Returns whether packed_convolution handles the problem, and oneDNN would be slower or wrong.
 bool suits_packing(const Convolution& problem);
-/// Handles the problems that suits_packing accepts. bf16 needs Isa::avx512_bf16.
+/// Handles the problems that suits_packing accepts.
 Kernel packed_convolution(const Convolution& problem);
 
 }  // namespace passl::cpu

@@ -7,7 +7,7 @@
 #include <cstdint>
 
 #include "backends/backends.h"
-#include "backends/cpu/convolution/panels.h"
+#include "backends/cpu/panels.h"
 #include "backends/cpu/parallel.h"
 
 namespace passl::cpu {
@@ -114,14 +114,6 @@ void for_each_vector(int64_t rows, int64_t columns, const Body& body) {
   parallel_for_lanes(columns / kPanel * rows, [&](auto lanes, int64_t task) {
     for (int64_t c = 0; c < kPanel; c += lanes) body(lanes, task % rows, task / rows * kPanel + c);
   });
-}
-
-/// Adds up `count` vectors that lie `stride` floats apart, which are the workers' partial results.
-template <int N>
-Vector<N> load_sum(const float* first, int64_t count, int64_t stride) {
-  Vector<N> sum = load<N>(first);
-  for (int64_t i = 1; i < count; ++i) sum += load<N>(first + i * stride);
-  return sum;
 }
 
 }  // namespace passl::cpu

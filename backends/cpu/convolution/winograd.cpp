@@ -5,7 +5,9 @@
 #include "backends/cpu/convolution/convolution.h"
 #include "backends/cpu/convolution/rounds.h"
 #include "backends/cpu/convolution/winograd_transforms.h"
+#include "backends/cpu/folded_norm.h"
 #include "backends/cpu/kernels.h"
+#include "backends/cpu/staging.h"
 #include "core/graph/extents.h"
 
 namespace passl::cpu {
@@ -40,6 +42,7 @@ class Winograd {
   /// flipped.
   explicit Winograd(const Convolution& problem)
       : direction_(problem.direction),
+        norm_(problem.norm),
         from_(direction_ == Direction::input_gradient ? problem.y : problem.x),
         to_(direction_ == Direction::input_gradient ? problem.x : problem.y),
         rounds_(from_.count * tiles_per_image(from_), kPoints * (from_.channels + to_.channels),
@@ -98,19 +101,20 @@ class Winograd {
 
   void scatter(const Arguments& args, const Round& round) const {
     const Panels points = to_points_.at(args.workspace, round.worker * kPoints);
+    const FoldedNorm norm = norm_ ? FoldedNorm(args, norm_->relu) : FoldedNorm();
     parallel_for_lanes(round.count, [&]<int N>(Lanes<N>, int64_t tile) {
       const Patch patch = patch_of(round.first + tile, 0);
       for (int64_t c = 0; c < to_.channels; c += N) {
-        T* const corner = args.out<T>() + to_.index(patch.image, patch.top, patch.left, c);
+        const int64_t corner = to_.index(patch.image, patch.top, patch.left, c);
         winograd::transform<winograd::Output>(
             [first = points.at(tile, c), stride = to_points_.stride()](int i, int j) {
               return load<N>(first + (i * kPointSide + j) * stride);
             },
-            [=, sizes = to_](int i, int j, const auto& value) {
+            [=, y = args.out<T>(), sizes = to_](int i, int j, const auto& value) {
               if (!patch.covers(sizes, i, j)) return;
-              T* const place = corner + sizes.index(0, i, j);
-              prefetch_next_tile(place, sizes);
-              store(place, value);
+              const int64_t at = corner + sizes.index(0, i, j);
+              prefetch_next_tile(y + at, sizes);
+              store(y + at, norm ? norm.apply<T, N>(value, c, at) : value);
             });
       }
     });
@@ -138,18 +142,26 @@ class Winograd {
     const Panels filters = filters_.at(args.workspace, 0);
     const int64_t rows = from_.channels;
     const int64_t columns = to_.channels;
-    for_each_vector(rows, columns, [&]<int N>(Lanes<N>, int64_t row, int64_t column) {
-      const auto tap = [&](int i, int j) {
-        const int64_t place = 3 * i + j;
-        if (direction_ == Direction::input_gradient)
-          return rounded<T>(load<N>(weights + (row * 9 + 8 - place) * columns + column));
-        Vector<N> taps{};
-        for (int lane = 0; lane < N; ++lane)
-          taps[lane] = weights[((column + lane) * 9 + place) * rows + row];
-        return rounded<T>(taps);
-      };
-      winograd::transform<winograd::Filter>(
-          tap, point_writer(filters.at(row, column), filters_.stride()));
+    // A task takes a square of the filters, which a forward pass must transpose.
+    for_each_vector(rows / kPanel, columns, [&]<int N>(Lanes<N>, int64_t square, int64_t column) {
+      for (int64_t first = square * kPanel; first < (square + 1) * kPanel; first += N) {
+        std::array<std::array<Vector<N>, 9>, N> taps;
+        for (int64_t tap = 0; tap < 9; ++tap) {
+          if (direction_ == Direction::input_gradient) {
+            for (int i = 0; i < N; ++i)
+              taps[i][tap] = load<N>(weights + ((first + i) * 9 + 8 - tap) * columns + column);
+            continue;
+          }
+          transpose_square<N>(
+              [&](int i) { return load<N>(weights + ((column + i) * 9 + tap) * rows + first); },
+              [&](int i, const Vector<N>& values) { taps[i][tap] = values; });
+        }
+        for (int r = 0; r < N; ++r) {
+          winograd::transform<winograd::Filter>(
+              [&](int i, int j) { return rounded<T>(taps[r][3 * i + j]); },
+              point_writer(filters.at(first + r, column), filters_.stride()));
+        }
+      }
     });
   }
 
@@ -168,6 +180,7 @@ class Winograd {
   }
 
   Direction direction_;
+  std::optional<op::FrozenNorm> norm_;
   Extents from_;
   Extents to_;
   Rounds rounds_;            // their rows are tiles

@@ -7,9 +7,9 @@
 #include <cmath>
 
 #include "backends/arithmetic/scalar.h"
-#include "backends/cpu/convolution/panels.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/layers/heads.h"
+#include "backends/cpu/panels.h"
 #include "core/operations/tokens.h"
 
 namespace passl::cpu {

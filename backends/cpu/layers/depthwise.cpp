@@ -9,7 +9,7 @@
 
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/layers/chunk_sums.h"
-#include "backends/cpu/layers/staging.h"
+#include "backends/cpu/staging.h"
 #include "core/graph/extents.h"
 
 namespace passl::cpu {

@@ -4,8 +4,8 @@
 
 #include <cmath>
 
-#include "backends/cpu/convolution/panels.h"
-#include "backends/cpu/layers/staging.h"
+#include "backends/cpu/panels.h"
+#include "backends/cpu/staging.h"
 #include "core/operations/tokens.h"
 #include "core/runtime/backend.h"
 

@@ -6,7 +6,7 @@
 #include "backends/arithmetic/activation.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/layers/chunk_sums.h"
-#include "backends/cpu/layers/staging.h"
+#include "backends/cpu/staging.h"
 #include "core/graph/extents.h"
 #include "core/operations/convolution.h"
 #include "core/operations/linear.h"

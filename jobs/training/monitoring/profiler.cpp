@@ -25,9 +25,18 @@ std::string operands_of(const Operation& operation) {
 }  // namespace
 
 Kernel Profiler::prepare(const Operation& operation) {
-  const Kernel kernel = timed_.prepare(operation);
-  const auto entry =
-      totals_.try_emplace({std::string(name_of(operation.op)), operands_of(operation)}).first;
+  return with_timer(timed_.prepare(operation), name_of(operation.op), operation);
+}
+
+std::optional<Kernel> Profiler::prepare_folded(const Operation& conv, const Operation& norm) {
+  const std::optional<Kernel> kernel = timed_.prepare_folded(conv, norm);
+  if (!kernel) return {};
+  return with_timer(*kernel, "Conv+FrozenNorm", conv);
+}
+
+Kernel Profiler::with_timer(const Kernel& kernel, std::string_view name,
+                            const Operation& operation) {
+  const auto entry = totals_.try_emplace({std::string(name), operands_of(operation)}).first;
   const auto flops = static_cast<double>(2 * multiplications_in(operation));
   return {[=, this](const Arguments& args) {
             const double start = clock_.seconds();

@@ -33,6 +33,7 @@ class Profiler final : public Backend {
     timed_.download(host, device);
   }
   Kernel prepare(const Operation& operation) override;
+  std::optional<Kernel> prepare_folded(const Operation& conv, const Operation& norm) override;
   bool runs_ahead() const override { return timed_.runs_ahead(); }
   std::unique_ptr<UploadQueue> make_upload_queue(size_t bytes) override {
     return timed_.make_upload_queue(bytes);
@@ -64,6 +65,7 @@ class Profiler final : public Backend {
     double end;
   };
 
+  Kernel with_timer(const Kernel& kernel, std::string_view name, const Operation& operation);
   void add_event(const Label& label, double start);
 
   Backend& timed_;

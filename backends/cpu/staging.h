@@ -15,12 +15,9 @@
 #include "backends/cpu/vectors.h"
 #include "core/runtime/backend.h"
 #include "core/support/error.h"
+#include "core/support/even_split.h"
 
 namespace passl::cpu {
-
-constexpr int64_t round_up(int64_t count, int64_t multiple) {
-  return ceil_div(count, multiple) * multiple;
-}
 
 /// Loads up to N values. The lanes from `count` on are zero, and their memory is not read.
 template <int N, class T>
@@ -56,6 +53,7 @@ float sum_of_lanes(const Vector<N>& vector) {
 /// A tensor of activations in fp32 or bf16, which is read and written as fp32.
 class Activations {
  public:
+  Activations() = default;
   Activations(std::byte* data, DType dtype) : data_(data), is_bf16_(dtype == DType::bf16) {}
 
   /// Returns the type of a tensor that this class can hold, and fails for any other.
@@ -66,6 +64,8 @@ class Activations {
   }
 
   explicit operator bool() const { return data_ != nullptr; }
+  /// Returns another tensor of the same type.
+  Activations like(std::byte* data) const { return {data, is_bf16_ ? DType::bf16 : DType::f32}; }
 
   /// These two act like load_first and store_first on the elements from `at` on.
   template <int N>
@@ -88,14 +88,21 @@ class Activations {
   /// Starts bringing an element into the L2 cache.
   void prefetch(int64_t at) const { __builtin_prefetch(data_ + at * (is_bf16_ ? 2 : 4), 0, 2); }
 
- private:
+  /// Calls `body` with a pointer to the elements, so that a loop in it need not ask for their type.
+  template <class Body>
+  void with_type(const Body& body) const {
+    if (is_bf16_) return body(as<BFloat16>());
+    body(as<float>());
+  }
+
   template <class T>
   T* as() const {
     return reinterpret_cast<T*>(data_);
   }
 
-  std::byte* data_;
-  bool is_bf16_;
+ private:
+  std::byte* data_ = nullptr;
+  bool is_bf16_ = false;
 };
 
 /// Alternates the lanes of `a` and `b`, starting at lane First of each.
@@ -125,31 +132,38 @@ void transpose_square(const Read& read, const Write& write) {
   for (int j = 0; j < N; ++j) write(j, rows[j]);
 }
 
-/// Threads that each have `floats` of scratch memory. Each takes the next task when it is free, so
-/// one that shares its core with the image decoders does not hold up the others.
+/// Threads that each have `floats` of scratch memory. Each takes the tasks of its own range in
+/// order, and then helps with the others' ranges. So one that shares its core with the image
+/// decoders does not hold up the rest.
 class Workers {
  public:
   Workers(int64_t tasks, int64_t floats)
-      : tasks_(tasks),
-        count_(std::min<int64_t>(tasks, cpu_thread_count())),
-        bytes_each_(aligned(floats * sizeof(float))) {}
+      : ranges_{tasks, std::min<int64_t>(tasks, cpu_thread_count())},
+        bytes_each_(kAlignment + aligned(floats * sizeof(float))) {}
 
-  size_t bytes() const { return count_ * bytes_each_; }
+  size_t bytes() const { return ranges_.parts * bytes_each_; }
 
   /// Calls `body(Lanes, task, scratch)` for each task. `workspace` must hold `bytes()`.
   template <class Body>
   void run(std::byte* workspace, const Body& body) const {
-    std::atomic<int64_t> next = 0;
-    parallel_for_lanes(count_, [&](auto lanes, int64_t worker) {
-      auto* scratch = reinterpret_cast<float*>(workspace + worker * bytes_each_);
-      for (int64_t task = next++; task < tasks_; task = next++) body(lanes, task, scratch);
+    const auto next_in = [&](int64_t range) {
+      return std::atomic_ref(*reinterpret_cast<int64_t*>(workspace + range * bytes_each_));
+    };
+    for (int64_t range = 0; range < ranges_.parts; ++range) next_in(range) = ranges_.begin(range);
+    parallel_for_lanes(ranges_.parts, [&](auto lanes, int64_t worker) {
+      auto* scratch = reinterpret_cast<float*>(workspace + worker * bytes_each_ + kAlignment);
+      for (int64_t i = 0; i < ranges_.parts; ++i) {
+        const int64_t range = (worker + i) % ranges_.parts;
+        const int64_t end = ranges_.begin(range + 1);
+        for (int64_t task = next_in(range)++; task < end; task = next_in(range)++)
+          body(lanes, task, scratch);
+      }
     });
   }
 
  private:
-  int64_t tasks_;
-  int64_t count_;
-  size_t bytes_each_;
+  EvenSplit ranges_;
+  size_t bytes_each_;  // of a range's counter and a thread's scratch memory
 };
 
 }  // namespace passl::cpu

@@ -152,4 +152,12 @@ void multiply_transposed(Panels a, Panels b, Panels c, int64_t rows, int64_t dep
   });
 }
 
+/// Adds up `count` vectors that lie `stride` floats apart, which are the workers' partial results.
+template <int N>
+Vector<N> load_sum(const float* first, int64_t count, int64_t stride) {
+  Vector<N> sum = load<N>(first);
+  for (int64_t i = 1; i < count; ++i) sum += load<N>(first + i * stride);
+  return sum;
+}
+
 }  // namespace passl::cpu
