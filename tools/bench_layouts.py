@@ -61,24 +61,29 @@ def accumulation(args: argparse.Namespace) -> None:
         )
 
 
-def scaling(args: argparse.Namespace) -> None:
+def two_ranks(args: argparse.Namespace, method: str) -> float:
     """Two runs that share nothing but the machine show the most that a second core can give."""
+    common = ["--config", f"{method}.yaml", "-o", f"max_steps={args.steps + 1}", "precision=fp32"]
+    whole, half = [*common, "batch_size=256"], [*common, "batch_size=128"]
+    ratios, ceilings = [], []
+    for _ in range(args.rounds):
+        one = statistics.median(train(args, whole, 1)[0][1:])
+        ratios.append(statistics.median(train(args, [*whole, "--nproc", "2"], 1)[0][1:]) / one)
+        with ThreadPoolExecutor() as pool:
+            apart = [pool.submit(train, args, half, 1) for _ in range(2)]
+        ceilings.append(sum(statistics.median(run.result()[0][1:]) for run in apart) / one)
+    print(
+        f"{method}, batch 256, a core each: two ranks give {statistics.median(ratios):.2f}x "
+        f"one ({min(ratios):.2f} to {max(ratios):.2f}); two separate runs give "
+        f"{statistics.median(ceilings):.2f}x",
+        flush=True,
+    )
+    return statistics.median(ratios)
+
+
+def scaling(args: argparse.Namespace) -> None:
     for method in ("moco_v2", "simclr"):
-        common = ["--config", f"{method}.yaml", "-o", f"max_steps={args.steps + 1}"]
-        whole, half = [*common, "batch_size=256"], [*common, "batch_size=128"]
-        ratios, ceilings = [], []
-        for _ in range(args.rounds):
-            one = statistics.median(train(args, whole, 1)[0][1:])
-            ratios.append(statistics.median(train(args, [*whole, "--nproc", "2"], 1)[0][1:]) / one)
-            with ThreadPoolExecutor() as pool:
-                apart = [pool.submit(train, args, half, 1) for _ in range(2)]
-            ceilings.append(sum(statistics.median(run.result()[0][1:]) for run in apart) / one)
-        print(
-            f"{method}, batch 256, a core each: two ranks give {statistics.median(ratios):.2f}x "
-            f"one ({min(ratios):.2f} to {max(ratios):.2f}); two separate runs give "
-            f"{statistics.median(ceilings):.2f}x",
-            flush=True,
-        )
+        two_ranks(args, method)
 
 
 def pipeline(args: argparse.Namespace) -> None:

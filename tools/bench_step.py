@@ -1,8 +1,8 @@
 """Times a MoCo v2 step, and measures its peak memory, beside PyTorch at its best.
 
-Run it on a quiet machine, with a Python that has PyTorch and timm. Every contender is a
-fresh process, and they take turns, so that a change in the machine's speed falls on all alike.
-Speed is held against PyTorch's fastest set-up, and memory against its leanest.
+Run it on a quiet machine, with a Python that has PyTorch and timm. PyTorch first tries each of its
+set-ups. The fastest then takes turns with us, so that a change in the machine's speed falls on both
+alike. Memory is held against the leanest set-up.
 ONEDNN_MAX_CPU_ISA=AVX2 with ATEN_CPU_CAPABILITY=avx2 and MKL_ENABLE_INSTRUCTIONS=AVX2 limits both.
 """
 
@@ -15,7 +15,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 TOOLS = Path(__file__).resolve().parent
@@ -58,8 +58,8 @@ WORKLOADS = {
 
 @dataclass
 class Record:
-    rates: list[float] = field(default_factory=list)
-    peak_gb: float = 0
+    rates: list[float]
+    peak_gb: float
 
     @property
     def speed(self) -> float:
@@ -114,42 +114,46 @@ def rate_at_peak(bin_dir: Path, work: Workload, precision: str) -> float:
     return float(peak / each)
 
 
-def compare(args: argparse.Namespace, work: Workload, precision: str) -> None:
-    records = {name: Record() for name in [OURS, *args.setups]}
-    steps = args.warmup + args.steps
-    for _ in range(args.rounds):
-        for name, record in records.items():
-            if name == OURS:
-                turn = run_ours(args.bin, work, precision, steps)
-            else:
-                turn = run_pytorch(name, work, precision, steps)
-            record.rates += turn.rates[args.warmup :]
-            record.peak_gb = max(record.peak_gb, turn.peak_gb)
-
-    print(f"{work.backbone}, {work.size} px, batch {work.batch}, {precision}")
+def compare(args: argparse.Namespace, work: Workload, precision: str) -> tuple[float, float]:
+    """Returns our speed and our memory, as ratios to PyTorch's."""
+    print(f"{work.backbone}, {work.size} px, batch {work.batch}, {precision}", flush=True)
     most = rate_at_peak(args.bin, work, precision)
-    for name, record in records.items():
-        spread = f"({min(record.rates):.3g} to {max(record.rates):.3g})"
+
+    def turn(name: str) -> Record:
+        if name == OURS:
+            record = run_ours(args.bin, work, precision, args.warmup + args.steps)
+        else:
+            record = run_pytorch(name, work, precision, args.warmup + args.steps)
+        del record.rates[: args.warmup]
         print(
-            f"  {name:12} {record.speed:7.3g} images/s {spread:18} {record.peak_gb:5.2f} GB "
-            f"{record.speed / most:5.0%} of peak"
+            f"  {name:12} {record.speed:7.3g} images/s {record.peak_gb:5.2f} GB "
+            f"{record.speed / most:5.0%} of peak",
+            flush=True,
         )
-    ours = records.pop(OURS)
-    speed = ours.speed / max(record.speed for record in records.values())
-    memory = ours.peak_gb / min(record.peak_gb for record in records.values())
+        return record
+
+    trials = {name: turn(name) for name in args.setups}
+    best = max(trials, key=lambda name: trials[name].speed)
+    rounds = [(turn(OURS), turn(best)) for _ in range(args.rounds)]
+    speed = statistics.median(ours.speed / theirs.speed for ours, theirs in rounds)
+    memory = max(ours.peak_gb for ours, _ in rounds) / min(t.peak_gb for t in trials.values())
     print(f"  {speed:.2f}x PyTorch's speed, in {memory:.2f}x its memory", flush=True)
+    return speed, memory
+
+
+def add_step_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--bin", type=Path, default=TOOLS.parent / "build" / "bin")
+    parser.add_argument("--setups", nargs="+", choices=list(SETUPS), default=list(SETUPS))
+    parser.add_argument("--warmup", type=int, default=1, help="untimed steps in each turn")
+    parser.add_argument("--steps", type=int, default=2, help="timed steps in each turn")
+    parser.add_argument("--rounds", type=int, default=3, help="turns for each contender")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--bin", type=Path, default=TOOLS.parent / "build" / "bin")
-    choices = {"workloads": WORKLOADS, "precisions": ("fp32", "bf16"), "setups": SETUPS}
-    for name, values in choices.items():
-        parser.add_argument(f"--{name}", nargs="+", choices=list(values), default=list(values))
-    parser.set_defaults(precisions=PRECISIONS)
-    parser.add_argument("--warmup", type=int, default=2, help="untimed steps in each turn")
-    parser.add_argument("--steps", type=int, default=4, help="timed steps in each turn")
-    parser.add_argument("--rounds", type=int, default=2, help="turns for each contender")
+    add_step_arguments(parser)
+    parser.add_argument("--workloads", nargs="+", choices=list(WORKLOADS), default=list(WORKLOADS))
+    parser.add_argument("--precisions", nargs="+", choices=["fp32", "bf16"], default=PRECISIONS)
     args = parser.parse_args()
     for name in args.workloads:
         for precision in args.precisions:

@@ -27,6 +27,7 @@ class Distillation(nn.Module):
         self.teacher = timm.create_model(name, pretrained=True, img_size=size)
         self.teacher.requires_grad_(False).eval()
         self.student = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=0)
+        self.student.eval()  # the recipe keeps batch-norm's statistics
         self.pooled_head = nn.Linear(512, TEACHER_WIDTH)
         self.dense_head = nn.Conv2d(512, SPLIT**2 * TEACHER_WIDTH, 1)
         self.grid = size // 14

@@ -1,29 +1,94 @@
-"""Times a timm model's features of a folder of JPEG files, and prints the result as JSON.
+"""Times a timm model's features of a folder of JPEG files in fp32, and prints the result as JSON.
 
-Batch-norm is folded into the convolutions, a ViT's positions are resized beforehand, and tensors
-are channels-last. The time leaves out Python's start, the loading and compiling of the model, and a
-first batch.
+Batch-norm is folded into the convolutions, and a ViT's positions are resized beforehand. The time
+leaves out Python's start, the loading and compiling of the model, and a first batch. With one
+stream, the model has all cores and a process decodes beside it. With more, each stream decodes and
+runs its own batches on its share of the cores.
 """
 
 from __future__ import annotations
 
 import argparse
+import importlib
 import json
+import os
 import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
 
 import timm
 import torch
+from torch import Tensor
 from torch.fx.experimental.optimization import fuse
 from torchvision.datasets import ImageFolder
+
+Run = Callable[[Tensor], Any]
+
+
+def threads_each(args: argparse.Namespace) -> int:
+    return len(os.sched_getaffinity(0)) // int(args.streams)
+
+
+def as_onnx(args: argparse.Namespace, model: Any, example: Tensor) -> Path:
+    """PyTorch's own export has the patterns that the runtimes know how to fuse."""
+    path = Path(args.model) / f"batch-{args.batch}.onnx"
+    if not path.exists():
+        torch.onnx.export(model, (example,), path, input_names=["images"], dynamo=False)
+    return path
+
+
+def pytorch(args: argparse.Namespace, model: Any, _: Tensor) -> Run:
+    torch.set_num_threads(threads_each(args))
+    model = model.to(memory_format=torch.channels_last)
+    if args.runtime == "torch.compile":
+        model = torch.compile(model, dynamic=False, options={"freezing": True})
+
+    def run(batch: Tensor) -> Any:
+        with torch.inference_mode():
+            return model(batch.to(memory_format=torch.channels_last))
+
+    return run
+
+
+def onnxruntime(args: argparse.Namespace, model: Any, example: Tensor) -> Run:
+    library = importlib.import_module("onnxruntime")
+    options = library.SessionOptions()
+    options.intra_op_num_threads = threads_each(args)
+    session = library.InferenceSession(as_onnx(args, model, example), options)
+    return lambda batch: session.run(None, {"images": batch.numpy()})[0]
+
+
+def openvino(args: argparse.Namespace, model: Any, example: Tensor) -> Run:
+    settings = {"INFERENCE_PRECISION_HINT": "f32", "NUM_STREAMS": str(args.streams)}
+    core = importlib.import_module("openvino").Core()
+    compiled = core.compile_model(as_onnx(args, model, example), "CPU", settings)
+
+    def run(batch: Tensor) -> Any:
+        request = compiled.create_infer_request()
+        request.start_async(batch.numpy(), share_inputs=True)
+        request.wait()
+        return request.get_output_tensor().data.copy()
+
+    return run
+
+
+RUNTIMES = {
+    "PyTorch": pytorch,
+    "torch.compile": pytorch,
+    "ONNX Runtime": onnxruntime,
+    "OpenVINO": openvino,
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("model", "data", "precision"):
+    for name in ("model", "data"):
         parser.add_argument(f"--{name}", required=True)
-    for name in ("batch", "workers"):
+    for name in ("batch", "streams", "images"):
         parser.add_argument(f"--{name}", type=int, required=True)
-    parser.add_argument("--compile", action="store_true")
+    parser.add_argument("--runtime", choices=list(RUNTIMES), required=True)
     args = parser.parse_args()
 
     model = timm.create_model(f"local-dir:{args.model}", pretrained=True).eval()
@@ -32,19 +97,22 @@ def main() -> None:
         model.set_input_size(img_size=config["input_size"][1:])
     if any(isinstance(layer, torch.nn.BatchNorm2d) for layer in model.modules()):
         model = fuse(model)
-    dtype = torch.bfloat16 if args.precision == "bf16" else torch.float32
-    form = {"dtype": dtype, "memory_format": torch.channels_last}
-    model = model.to(**form)
-    if args.compile:
-        model = torch.compile(model, dynamic=False, options={"freezing": True})
+    example = torch.zeros(args.batch, *config["input_size"])
+    run = RUNTIMES[args.runtime](args, model, example)
+    run(example)
+    if args.runtime in ("ONNX Runtime", "OpenVINO"):
+        torch.set_num_threads(1)  # or its idle threads would spin beside the runtime's
 
-    with torch.inference_mode():
-        model(torch.zeros(args.batch, *config["input_size"]).to(**form))
-        start = time.perf_counter()
-        images = ImageFolder(args.data, timm.data.create_transform(**config))
-        loader = torch.utils.data.DataLoader(images, args.batch, num_workers=args.workers)
-        rows = [model(batch.to(**form)) for batch, _ in loader]
-    print(json.dumps({"images": len(torch.cat(rows)), "seconds": time.perf_counter() - start}))
+    start = time.perf_counter()
+    images = ImageFolder(args.data, timm.data.create_transform(**config))
+    batches = [range(first, first + args.batch) for first in range(0, args.images, args.batch)]
+    if args.streams == 1:
+        loader = torch.utils.data.DataLoader(images, batch_sampler=batches, num_workers=1)
+        rows = [run(batch) for batch, _ in loader]
+    else:
+        with ThreadPoolExecutor(args.streams) as pool:
+            rows = list(pool.map(lambda b: run(torch.stack([images[i][0] for i in b])), batches))
+    print(json.dumps({"images_per_s": sum(map(len, rows)) / (time.perf_counter() - start)}))
 
 
 if __name__ == "__main__":
