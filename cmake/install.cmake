@@ -67,8 +67,8 @@ install(FILES ${PROJECT_BINARY_DIR}/passl-config.cmake cmake/dependencies.cmake
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The passl developers")
-set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Self-supervised training of ResNet backbones")
-set(CPACK_PACKAGE_DESCRIPTION "Trains, probes and exports ResNets from unlabelled images.")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Self-supervised training of image backbones")
+set(CPACK_PACKAGE_DESCRIPTION "Trains, probes and exports ResNets, ViTs and ConvNeXts.")
 set(CPACK_INSTALL_CMAKE_PROJECTS "${PROJECT_BINARY_DIR};passl;commands;/")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
