@@ -16,22 +16,21 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import timm
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.fx.experimental.optimization import fuse
 from torchvision.datasets import ImageFolder
 
-Run = Callable[[Tensor], Any]
+Run = Callable[[Tensor], object]
 
 
 def threads_each(args: argparse.Namespace) -> int:
     return len(os.sched_getaffinity(0)) // int(args.streams)
 
 
-def as_onnx(args: argparse.Namespace, model: Any, example: Tensor) -> Path:
+def as_onnx(args: argparse.Namespace, model: nn.Module, example: Tensor) -> Path:
     """PyTorch's own export has the patterns that the runtimes know how to fuse."""
     path = Path(args.model) / f"batch-{args.batch}.onnx"
     if not path.exists():
@@ -39,20 +38,20 @@ def as_onnx(args: argparse.Namespace, model: Any, example: Tensor) -> Path:
     return path
 
 
-def pytorch(args: argparse.Namespace, model: Any, _: Tensor) -> Run:
+def pytorch(args: argparse.Namespace, model: nn.Module, _: Tensor) -> Run:
     torch.set_num_threads(threads_each(args))
     model = model.to(memory_format=torch.channels_last)
     if args.runtime == "torch.compile":
         model = torch.compile(model, dynamic=False, options={"freezing": True})
 
-    def run(batch: Tensor) -> Any:
+    def run(batch: Tensor) -> object:
         with torch.inference_mode():
             return model(batch.to(memory_format=torch.channels_last))
 
     return run
 
 
-def onnxruntime(args: argparse.Namespace, model: Any, example: Tensor) -> Run:
+def onnxruntime(args: argparse.Namespace, model: nn.Module, example: Tensor) -> Run:
     library = importlib.import_module("onnxruntime")
     options = library.SessionOptions()
     options.intra_op_num_threads = threads_each(args)
@@ -60,12 +59,12 @@ def onnxruntime(args: argparse.Namespace, model: Any, example: Tensor) -> Run:
     return lambda batch: session.run(None, {"images": batch.numpy()})[0]
 
 
-def openvino(args: argparse.Namespace, model: Any, example: Tensor) -> Run:
+def openvino(args: argparse.Namespace, model: nn.Module, example: Tensor) -> Run:
     settings = {"INFERENCE_PRECISION_HINT": "f32", "NUM_STREAMS": str(args.streams)}
     core = importlib.import_module("openvino").Core()
     compiled = core.compile_model(as_onnx(args, model, example), "CPU", settings)
 
-    def run(batch: Tensor) -> Any:
+    def run(batch: Tensor) -> object:
         request = compiled.create_infer_request()
         request.start_async(batch.numpy(), share_inputs=True)
         request.wait()
@@ -112,7 +111,7 @@ def main() -> None:
     else:
         with ThreadPoolExecutor(args.streams) as pool:
             rows = list(pool.map(lambda b: run(torch.stack([images[i][0] for i in b])), batches))
-    print(json.dumps({"images_per_s": sum(map(len, rows)) / (time.perf_counter() - start)}))
+    print(json.dumps({"images_per_s": len(rows) * args.batch / (time.perf_counter() - start)}))
 
 
 if __name__ == "__main__":
