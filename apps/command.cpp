@@ -29,6 +29,14 @@ po::typed_value<T>* positive(const char* name, T& target) {
       });
 }
 
+template <class T>
+po::typed_value<T>* positive(const char* name, std::optional<T>& target) {
+  return po::value<T>()->value_name("N")->notifier([&target, name](T value) {
+    if (!(value > 0)) reject("--{} is {}, but it must be above 0.", name, value);
+    target = value;
+  });
+}
+
 /// An empty value usually comes from a script's unset variable. It must not count as an omitted
 /// flag.
 void reject_empty_values(const std::vector<std::string>& arguments) {
@@ -154,11 +162,11 @@ void Command::required_paths(const char* name, std::string& target, const char* 
 }
 
 void Command::option(const char* name, std::optional<int64_t>& target, const char* help) {
-  const auto keep = [&target, name](int64_t value) {
-    if (value <= 0) reject("--{} is {}, but it must be above 0.", name, value);
-    target = value;
-  };
-  parser_->options.add_options()(name, po::value<int64_t>()->value_name("N")->notifier(keep), help);
+  parser_->options.add_options()(name, positive(name, target), help);
+}
+
+void Command::option(const char* name, std::optional<double>& target, const char* help) {
+  parser_->options.add_options()(name, positive(name, target), help);
 }
 
 void Command::share(const char* name, std::optional<double>& target, const char* help) {

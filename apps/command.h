@@ -51,11 +51,12 @@ class Command {
   /// Adds a flag that takes the paths of one dataset. The target gets them separated by newlines.
   void paths(const char* name, std::string& target, const char* help);
   void required_paths(const char* name, std::string& target, const char* help);
-  /// These three add a flag that takes a positive number. The help shows the target's value, if it
+  /// These four add a flag that takes a positive number. The help shows the target's value, if it
   /// is not optional, as the default.
   void option(const char* name, int64_t& target, const char* help);
   void option(const char* name, std::optional<int64_t>& target, const char* help);
   void option(const char* name, double& target, const char* help);
+  void option(const char* name, std::optional<double>& target, const char* help);
   void option(const char* name, Precision& target, const char* help);
   /// Adds a flag that takes a positive whole number, for a target in which 0 means left out.
   void optional_count(const char* name, int64_t& target, const char* help);

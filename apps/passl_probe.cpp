@@ -25,8 +25,8 @@ int main(int argc, char** argv) {
   bool with_sgd = false;
   bool shows_classes = false;
   SgdSettings sgd;
-  std::vector<double> memory;
-  std::vector<double> cache;
+  std::optional<double> memory;
+  std::optional<double> cache;
   bool skips_cache = false;
   command.required("checkpoint", "MODEL...", request.checkpoints,
                    "runs, files, folders or hf:OWNER/NAME; each is compared with the first");
@@ -73,10 +73,9 @@ int main(int argc, char** argv) {
     settings.knn.neighbours = neighbours.value_or(0);
     if (with_sgd || sgd != SgdSettings{}) settings.sgd = sgd;
     // The added byte keeps a tiny budget from becoming 0, which would mean the default.
-    if (!memory.empty())
-      settings.memory_bytes = 1 + static_cast<size_t>(1e9 * std::min(memory.back(), 1e6));
+    if (memory) settings.memory_bytes = 1 + static_cast<size_t>(1e9 * std::min(*memory, 1e6));
     settings.cache_bytes =
-        cache.empty() ? kUsualCacheBytes : static_cast<size_t>(1e9 * std::min(cache.back(), 1e6));
+        cache ? static_cast<size_t>(1e9 * std::min(*cache, 1e6)) : kUsualCacheBytes;
     if (skips_cache) settings.cache_bytes = 0;
     const Comparison result = compare_checkpoints(request, process_group);
     return Outcome{

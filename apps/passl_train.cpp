@@ -28,7 +28,7 @@ Exit status: 0 done; 1 the run failed; 2 wrong input, and nothing was changed;
   command.option("resume", "PATH", request.start.resume,
                  "continue from FILE; bare, continue the run in the output folder, or start it");
   command.option("pretrained", "MODEL", request.start.pretrained,
-                 "start from this backbone: ours, torchvision's, timm's or PASSL's");
+                 "start from this backbone: a run, a file or folder of weights, or hf:OWNER/NAME");
   command.option("load", "MODEL", request.start.load,
                  "start from this whole model, heads included");
   command.flag("evaluate-only", request.mode.evaluate_only,

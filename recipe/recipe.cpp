@@ -307,8 +307,9 @@ std::optional<Recompute> read_recompute(Options& root) {
 
 LayoutSettings read_layout(Options& root, const Backbone& backbone, const std::string& method) {
   LayoutSettings layout;
-  layout.micro_batch_size = root.integer(root.layout_key("micro_batch_size"), kCount,
-                                         {0, "as many whole batch-norm groups as fit the memory"});
+  layout.micro_batch_size =
+      root.integer(root.layout_key("micro_batch_size"), kCount,
+                   {0, "the most that fit the memory, in whole groups of any batch-norm"});
   layout.memory_limit =
       static_cast<size_t>(1e9 * root.number(root.layout_key("memory_limit_gb"),
                                             {.low = 0, .high = 1e6, .excludes_low = true},

@@ -76,7 +76,8 @@ Setting with_backbone_defaults(Setting given, std::vector<Decision>& decisions) 
     defaults.children.remove_if([](const Setting& item) { return item.key == "optimizer"; });
   } else {
     if (!is_chosen)
-      decisions.push_back({"optimizer.name", "adamw", "this backbone learns poorly with SGD"});
+      decisions.push_back({"optimizer.name", "adamw",
+                           "the usual one for this backbone, which learns poorly with SGD"});
     optimizer.children.remove_if(is_stale);
     if (const Setting* rate = optimizer.child("lr");
         rate != nullptr && rate->kind != Setting::null && rate->value != "auto")

@@ -71,9 +71,12 @@ void announce_model(const Recipe& recipe, const Variables& variables) {
 
 void announce_batch(const Recipe& recipe) {
   const Groups& batch = recipe.training.batch;
-  console::say(fmt::format(
-      "batch:  {} images in {} batch-norm groups; {} steps an epoch, {} in all", batch.images,
-      batch.count, recipe.clock.steps_per_epoch, recipe.clock.total_steps()));
+  const std::string groups = recipe.training.backbone.has_batch_norm()
+                                 ? " in " + counted(batch.count, "batch-norm group")
+                                 : "";
+  console::say(fmt::format("batch:  {}{}; {} steps an epoch, {} in all",
+                           counted(batch.images, "image"), groups, recipe.clock.steps_per_epoch,
+                           recipe.clock.total_steps()));
   const Setting* queue = recipe.resolved.find("method.queue_size");
   if (queue == nullptr || queue->value == "0") return;
   console::say(fmt::format("        the queue is full after step {}; the loss may rise until then",
