@@ -3,8 +3,10 @@ add_library(passl_gpu_parts OBJECT ${sources})
 target_link_libraries(passl_gpu_parts PUBLIC passl_checks passl_jobs passl_imgcodecs passl::cuda_headers)
 target_compile_options(passl_gpu_parts PRIVATE -O1)
 
-add_executable(passl_gpu_check)
-target_link_libraries(passl_gpu_check PRIVATE passl_gpu_parts)
+# It takes the modules from the commands' library, so that the bundle holds them once. That library
+# hides its CUDA runtime and its image codecs, so the check links its own.
+add_executable(passl_gpu_check $<TARGET_OBJECTS:passl_gpu_parts> $<TARGET_OBJECTS:passl_checks>)
+target_link_libraries(passl_gpu_check PRIVATE passl_shared passl_imgcodecs CUDA::cudart_static)
 add_dependencies(passl_gpu_check apps)
 
 # They report themselves as skipped where there is no GPU.
