@@ -62,7 +62,7 @@ CudaBackend::CudaBackend(const Gpu& gpu, const GpuSettings& settings, const Devi
       properties_(select_gpu(gpu.index)),
       compute_(make_stream()),
       copies_(make_stream()),
-      device_{gpu.index, compute_.get(), properties_.multiProcessorCount},
+      device_{gpu.index, compute_.get(), properties_.multiProcessorCount, properties_.l2CacheSize},
       planner_(device_, properties_, settings),
       blas_(compute_.get(), settings.tf32),
       attention_(planner_.handle(), device_, blas_, settings),

@@ -74,6 +74,7 @@ struct Device {
   int index;
   cudaStream_t stream;
   int multiprocessors;
+  int64_t cache_bytes;  // of L2
 };
 
 /// Rounds a number of elements up to a multiple of 16 bytes, which is what tensor cores read at a

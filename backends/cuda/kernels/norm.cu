@@ -7,27 +7,31 @@
 namespace passl::cuda {
 namespace {
 
+/// The blocks that a multiprocessor must hold. It limits a thread to 64 registers.
+constexpr int kNormBlocks = 4;
+
 enum Partial : uint8_t { kMean, kSquares, kPartials };
 
 /// Computes each chunk's mean, and its sum of squared distances from that mean. It accumulates
 /// distances from the chunk's first pixel, because raw squares would cancel where the mean is much
 /// larger than the deviation.
 template <class P>
-__global__ void __launch_bounds__(kThreads)
-    chunk_moments_kernel(Tiling tiling, const P* x, float* partials) {
-  const Tile<P> tile(tiling, Order::backwards);
+__device__ void measure_chunk(const Tiling& tiling, const Tile<P>& tile, const P* x,
+                              float* partials) {
   const P* first_pixel = x + tile.first_row * tiling.packs;
-  const P pivot = tile.is_active() ? first_pixel[tile.pack] : P{};
   typename P::Floats sums{};
   typename P::Floats squares{};
-  tile.template walk<4>([&](int64_t i) { return x[i]; },
-                        [&](int64_t /*index*/, const P& value) {
-                          for_each_lane<P>([&](int i) {
-                            const float distance = value[i] - pivot[i];
-                            sums.elements[i] += distance;
-                            squares.elements[i] += distance * distance;
+  if (tile.is_active()) {
+    const P pivot = first_pixel[tile.pack];
+    tile.template walk<4>([&](int64_t i) { return x[i]; },
+                          [&](int64_t /*index*/, const P& value) {
+                            for_each_lane<P>([&](int i) {
+                              const float distance = value[i] - pivot[i];
+                              sums.elements[i] += distance;
+                              squares.elements[i] += distance * distance;
+                            });
                           });
-                        });
+  }
   const float sum = tile.across_rows(sums);
   const float square = tile.across_rows(squares);
   if (!tile.has_channel()) return;
@@ -39,15 +43,14 @@ __global__ void __launch_bounds__(kThreads)
       square - sum * offset;
 }
 
-/// Merges the chunks' moments as in Chan et al. (1979). Each block takes one channel, and each warp
-/// one group at a time.
+/// Merges the chunks' moments as in Chan et al. (1979).
 __global__ void __launch_bounds__(kThreads)
     merge_moments_kernel(Tiling tiling, const float* partials, float* moments, float* batch_mean,
                          float* batch_variance) {
-  const int64_t channel = blockIdx.x;
+  const int64_t channel = merged_channel(tiling);
   float means = 0;
   float variances = 0;
-  for (int64_t group = thread_index() / kWarp; group < tiling.groups.count; group += kWarps) {
+  for_each_merged_group(tiling, [&](int64_t group) {
     const float* chunk_mean = partials + tiling.partials_of(group, channel, kMean, kPartials);
     const float* chunk_squares = partials + tiling.partials_of(group, channel, kSquares, kPartials);
     const auto rows = [&](int64_t k) { return static_cast<float>(tiling.rows(group, k)); };
@@ -69,31 +72,38 @@ __global__ void __launch_bounds__(kThreads)
     }
     means += mean;
     variances += squares / (count - 1);
-  }
-  means = across_warps(means);
-  variances = across_warps(variances);
-  if (thread_index() != 0) return;
-  batch_mean[channel] = means / static_cast<float>(tiling.groups.count);
-  batch_variance[channel] = variances / static_cast<float>(tiling.groups.count);
+  });
+  const auto groups = static_cast<float>(tiling.groups.count);
+  add_to_total(tiling, means / groups, batch_mean);
+  add_to_total(tiling, variances / groups, batch_variance);
 }
 
 template <class P>
-__global__ void __launch_bounds__(kThreads)
-    normalize_kernel(Tiling tiling, NormInputs inputs, const P* x, const P* residual, float floor,
-                     P* y) {
-  const Tile<P> tile(tiling, Order::forwards);
-  if (!tile.is_active()) return;
-  const Normalizer<P> normalized(inputs, tiling, tile);
+__device__ void normalize_chunk(const Tile<P>& tile, const Normalizer<P>& normalized, const P* x,
+                                const P* residual, float floor, P* y) {
   struct Loaded {
     P x;
     P residual;
   };
   tile.template walk<2>(
-      [&](int64_t i) { return Loaded{x[i], residual != nullptr ? residual[i] : P{}}; },
+      [&](int64_t i) {
+        return Loaded{load_last(x, i), load_last(residual, i, residual != nullptr)};
+      },
       [&](int64_t index, const Loaded& in) {
         y[index] = P::from([&](int i) {
           return arithmetic::at_least(normalized(in.x, i) + in.residual[i], floor);
         });
+      });
+}
+
+template <class P>
+__global__ void __launch_bounds__(kThreads, kNormBlocks)
+    norm_kernel(Passes passes, NormInputs inputs, const P* x, const P* residual, float floor, P* y,
+                float* partials) {
+  passes.share<P>(
+      [&](const Tiling& tiling, const Tile<P>& tile) { measure_chunk(tiling, tile, x, partials); },
+      [&](const Tiling& tiling, const Tile<P>& tile) {
+        normalize_chunk(tile, Normalizer<P>(inputs, tiling, tile), x, residual, floor, y);
       });
 }
 
@@ -109,37 +119,41 @@ __global__ void __launch_bounds__(kThreads)
 /// This serves op::BatchNorm and op::FrozenNorm, whose inputs both begin with x, scale, shift and
 /// residual.
 template <class P>
-void normalize(const Tiling& tiling, const Arguments& args, const float* mean,
-               const float* variance, bool relu, const Device& device) {
+void launch_norm(const Passes& passes, const Arguments& args, const float* mean,
+                 const float* variance, bool relu, const Device& device) {
   using Slot = op::BatchNorm;
-  launch(normalize_kernel<P>, device, {tiling.blocks()}, tiling,
+  launch(norm_kernel<P>, device, passes.grid<P>(), passes,
          {args.in<float>(Slot::scale), args.in<float>(Slot::shift), mean, variance},
          args.in<P>(Slot::x), args.in<P>(Slot::residual), relu ? 0 : -INFINITY,
-         args.out<P>(Slot::y));
+         args.out<P>(Slot::y), args.scratch<float>());
 }
 
 template <class P>
-Kernel batch_norm(const op::BatchNorm& op, const TensorType& x, const Device& device) {
+Kernel batch_norm(const op::BatchNorm& op, const Operation& operation, const Device& device) {
   using Slot = op::BatchNorm;
-  const Tiling tiling(x, op.groups, P::kSize, device);
-  return {[=](const Arguments& args) {
+  const std::vector<Tiling> tilings = tilings_of<P>(operation, op.groups, kNormBlocks, device);
+  return {[=, channels = operation.inputs[Slot::x].columns()](const Arguments& args) {
             auto* moments = args.out<float>(Slot::moments);
-            launch(chunk_moments_kernel<P>, device, {tiling.blocks(), Tile<P>::kSharedFloats},
-                   tiling, args.in<P>(Slot::x), args.scratch<float>());
-            launch(merge_moments_kernel, device, {tiling.channels, kWarps}, tiling,
-                   args.scratch<float>(), moments, args.out<float>(Slot::mean),
-                   args.out<float>(Slot::variance));
-            if (args.outputs[Slot::y] == nullptr) return;
-            normalize<P>(tiling, args, moments, moments + tiling.channels, op.relu, device);
+            launch_in_slabs(
+                tilings, args.outputs[Slot::y] != nullptr,
+                [&](const Passes& passes) {
+                  launch_norm<P>(passes, args, moments, moments + channels, op.relu, device);
+                },
+                [&](const Tiling& tiling) {
+                  launch(merge_moments_kernel, device, {tiling.slab.channels, kWarps}, tiling,
+                         args.scratch<float>(), moments, args.out<float>(Slot::mean),
+                         args.out<float>(Slot::variance));
+                });
           },
-          tiling.partial_bytes(kPartials)};
+          partial_bytes(tilings, kPartials)};
 }
 
 }  // namespace
 
 Kernel prepare(const op::BatchNorm& op, const Operation& operation, const Device& device) {
   const TensorType& x = operation.inputs[op::BatchNorm::x];
-  return for_pack(x.dtype, x.columns(), [&]<class P>(P) { return batch_norm<P>(op, x, device); });
+  return for_pack(x.dtype, x.columns(),
+                  [&]<class P>(P) { return batch_norm<P>(op, operation, device); });
 }
 
 Kernel prepare(const op::FrozenNorm& op, const Operation& operation, const Device& device) {
@@ -149,9 +163,9 @@ Kernel prepare(const op::FrozenNorm& op, const Operation& operation, const Devic
     const Tiling tiling(x, std::max<int64_t>(1, op.groups), P::kSize, device);
     return {[=](const Arguments& args) {
       const auto* mean = args.in<float>(Slot::mean);
-      normalize<P>(tiling, args, mean,
-                   op.groups > 0 ? mean + tiling.channels : args.in<float>(Slot::variance), op.relu,
-                   device);
+      launch_norm<P>({.second = tiling}, args, mean,
+                     op.groups > 0 ? mean + tiling.channels : args.in<float>(Slot::variance),
+                     op.relu, device);
     }};
   });
 }

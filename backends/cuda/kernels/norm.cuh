@@ -3,7 +3,7 @@
 // What the forward and backward CUDA kernels of batch-norm share.
 
 #include "backends/arithmetic/norm.h"
-#include "backends/cuda/kernels/tiling.cuh"
+#include "backends/cuda/kernels/passes.cuh"
 
 namespace passl::cuda {
 

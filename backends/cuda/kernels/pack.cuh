@@ -4,6 +4,7 @@
 // elements.
 
 #include <array>
+#include <bit>
 #include <stdexcept>
 
 #include "backends/cuda/kernels/launch.cuh"
@@ -59,6 +60,21 @@ struct alignas(std::min<size_t>(sizeof(T) * N, 16)) Pack {
     return made;
   }
 };
+
+/// Loads a pack that will not be needed again soon, so that the caches evict it first. It gives
+/// zeros if the tensor is not present.
+template <class P>
+__device__ P load_last(const P* tensor, int64_t index, bool is_present = true) {
+#ifdef __CUDA_ARCH__
+  if constexpr (sizeof(P) == sizeof(uint4)) {
+    // A choice between two packs of 16-bit elements would take a register for each element.
+    uint4 words{};
+    if (is_present) words = __ldcs(reinterpret_cast<const uint4*>(tensor) + index);
+    return std::bit_cast<P>(words);
+  } else
+#endif
+    return is_present ? tensor[index] : P{};
+}
 
 template <class P, class Body>
 __device__ void for_each_lane(const Body& body) {

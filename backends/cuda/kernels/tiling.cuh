@@ -5,30 +5,45 @@
 #include <bit>
 
 #include "backends/cuda/kernels/pack.cuh"
+#include "backends/cuda/slabs.h"
 #include "core/graph/groups.h"
 
 namespace passl::cuda {
 
-/// Divides a matrix, whose rows are in groups, among the blocks of a kernel that keeps sums or
-/// coefficients for each column.
+/// Divides a matrix whose rows are in groups, or a slab of one, among the blocks of a kernel that
+/// keeps sums or coefficients for each column.
 ///
 /// A block takes one chunk of a group's rows, and a band of up to 32 packs of its columns. Each
 /// thread stays on one pack of columns, so their coefficients and sums stay in its registers, while
 /// a warp still reads consecutive addresses.
 struct Tiling {
+  struct Limits {
+    int64_t blocks;  // exceeded only if there are more groups times bands
+    int64_t lanes = kWarp;
+  };
+
+  /// Makes a tiling that has no blocks.
+  Tiling() = default;
+
   Tiling(const TensorType& x, int64_t group_count, int pack_size, const Device& device)
+      : Tiling(x, group_count, pack_size, {0, group_count, 0, x.columns()},
+               {kResidentBlocks * device.multiprocessors}) {}
+
+  Tiling(const TensorType& x, int64_t group_count, int pack_size, const Slab& part, Limits most)
       : groups{x.shape.front(), group_count},
+        slab(part),
         pixels(x.rows() / groups.images),
         channels(x.columns()),
         packs(channels / pack_size),
-        lanes(static_cast<int>(std::bit_ceil<uint64_t>(std::min<int64_t>(packs, kWarp)))),
-        bands(ceil_div<int64_t>(packs, lanes)) {
+        lanes(static_cast<int>(
+            std::bit_ceil<uint64_t>(std::min(slab.channels / pack_size, most.lanes)))),
+        bands(ceil_div<int64_t>(slab.channels / pack_size, lanes)) {
     constexpr int kFewestRowsForAThread = 4;
-    const int64_t wanted = kResidentBlocks * device.multiprocessors / (bands * group_count);
+    const int64_t wanted = most.blocks / (bands * slab.groups);
     const int64_t step = kThreads / lanes;
-    chunk_rows = ceil_div(rows(0), std::max<int64_t>(wanted, 1) * step) * step;
+    chunk_rows = ceil_div(rows(slab.first_group), std::max<int64_t>(wanted, 1) * step) * step;
     chunk_rows = std::max(chunk_rows, kFewestRowsForAThread * step);
-    chunks = ceil_div(rows(0), chunk_rows);
+    chunks = ceil_div(rows(slab.first_group), chunk_rows);
   }
 
   constexpr int64_t rows(int64_t group) const { return groups.size(group) * pixels; }
@@ -37,25 +52,27 @@ struct Tiling {
     const int64_t left = rows(group) - chunk * chunk_rows;
     return left < 0 ? 0 : (left < chunk_rows ? left : chunk_rows);
   }
-  int64_t blocks() const { return groups.count * chunks * bands; }
+  constexpr int64_t blocks() const { return slab.groups * chunks * bands; }
 
-  /// Returns the index of the first chunk's partial result, in an array of [groups, channels,
-  /// fields, chunks].
+  /// Returns the index of the first chunk's partial result, in an array of [the slab's groups, its
+  /// channels, fields, chunks].
   constexpr int64_t partials_of(int64_t group, int64_t channel, int field, int fields) const {
-    return ((group * channels + channel) * fields + field) * chunks;
+    const int64_t place = (group - slab.first_group) * slab.channels + channel - slab.first_channel;
+    return (place * fields + field) * chunks;
   }
   size_t partial_bytes(int fields) const {
-    return aligned(partials_of(groups.count, 0, 0, fields) * sizeof(float));
+    return aligned(slab.groups * slab.channels * fields * chunks * sizeof(float));
   }
 
-  Groups groups;
-  int64_t pixels;  // rows for each image
-  int64_t channels;
-  int64_t packs;  // in a row
-  int lanes;      // packs in a band
-  int64_t bands;
-  int64_t chunk_rows;
-  int64_t chunks;  // in a group
+  Groups groups{};
+  Slab slab{};
+  int64_t pixels = 0;  // rows for each image
+  int64_t channels = 0;
+  int64_t packs = 0;  // in a whole row
+  int lanes = 0;      // packs in a band
+  int64_t bands = 0;
+  int64_t chunk_rows = 0;
+  int64_t chunks = 0;  // in a group
 };
 
 /// The order in which blocks take chunks. A first pass goes backwards and a second forwards, so
@@ -68,11 +85,19 @@ class Tile {
  public:
   static constexpr size_t kSharedFloats = kThreads * P::kSize;
 
-  __device__ Tile(const Tiling& tiling, Order order) : packs_(tiling.packs), lanes_(tiling.lanes) {
-    const int64_t block = order == Order::forwards ? blockIdx.x : gridDim.x - 1 - blockIdx.x;
-    const int64_t band_start = block % tiling.bands * lanes_;
-    chunk = block / tiling.bands % tiling.chunks;
-    group = block / tiling.bands / tiling.chunks;
+  /// Forwards, the tiling has the first blocks of the grid. Backwards, it has the last ones.
+  __device__ Tile(const Tiling& tiling, Order order)
+      : packs_(tiling.packs),
+        end_channel_(tiling.slab.first_channel + tiling.slab.channels),
+        lanes_(tiling.lanes) {
+    // A grid has fewer than 2^31 blocks, and narrow numbers save registers and divisions.
+    const unsigned block = order == Order::forwards ? blockIdx.x : gridDim.x - 1 - blockIdx.x;
+    const auto bands = static_cast<unsigned>(tiling.bands);
+    const auto chunks = static_cast<unsigned>(tiling.chunks);
+    const int64_t band_start =
+        tiling.slab.first_channel / P::kSize + int64_t{block % bands} * lanes_;
+    chunk = static_cast<int>(block / bands % chunks);
+    group = static_cast<int>(tiling.slab.first_group + block / bands / chunks);
     pack = band_start + thread_index() % lanes_;
     channel = band_start * P::kSize + thread_index();
     first_row = tiling.groups.begin(group) * tiling.pixels + chunk * tiling.chunk_rows;
@@ -80,7 +105,7 @@ class Tile {
   }
 
   /// Returns whether the thread has any elements.
-  __device__ bool is_active() const { return pack < packs_ && rows > 0; }
+  __device__ bool is_active() const { return pack * P::kSize < end_channel_ && rows > 0; }
 
   /// Calls `use(i, load(i))` for the index of each of the thread's packs. Several loads are issued
   /// before the first use, which the compiler cannot do itself where a store might alias them.
@@ -102,7 +127,7 @@ class Tile {
 
   /// Returns whether across_rows gives this thread the result for `channel`.
   __device__ bool has_channel() const {
-    return thread_index() < lanes_ * P::kSize && channel < packs_ * P::kSize;
+    return thread_index() < lanes_ * P::kSize && channel < end_channel_;
   }
 
   /// Combines the values of all threads that share columns. The whole block must call it.
@@ -129,8 +154,8 @@ class Tile {
     if (has_channel()) row[channel] = total;
   }
 
-  int64_t group;
-  int64_t chunk;
+  int group;
+  int chunk;
   int64_t first_row;  // of the chunk, in the whole matrix
   int64_t rows;
   int64_t pack;  // the index of the thread's pack within a row
@@ -138,6 +163,7 @@ class Tile {
 
  private:
   int64_t packs_;
+  int64_t end_channel_;
   int lanes_;
 };
 

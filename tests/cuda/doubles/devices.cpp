@@ -67,6 +67,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* prop, int device) {
   prop->major = model.major;
   prop->minor = model.minor;
   prop->multiProcessorCount = model.multiprocessors;
+  prop->l2CacheSize = model.multiprocessors * model.cache_per_multiprocessor;
   prop->totalGlobalMem = model.memory;
   return cudaSuccess;
 }

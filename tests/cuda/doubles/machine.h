@@ -20,11 +20,16 @@ struct GpuModel {
   int minor = 0;
   /// The default is low, so that even small tensors take every loop of a kernel more than once.
   int multiprocessors = 2;
+  int cache_per_multiprocessor = 384 << 10;
   size_t memory = size_t{80'000'000'000};
 };
 
 inline GpuModel t4() {
-  return {.name = "Tesla T4", .major = 7, .minor = 5, .memory = 15'600'000'000};
+  return {.name = "Tesla T4",
+          .major = 7,
+          .minor = 5,
+          .cache_per_multiprocessor = 100 << 10,
+          .memory = 15'600'000'000};
 }
 
 struct Machine {
@@ -44,6 +49,7 @@ struct Machine {
   int64_t microseconds = 0;  // of work on all GPUs
   int convolutions = 0;
   std::set<const void*> kernels;
+  int kernel_launches = 0;
   int captures = 0;
   int graph_launches = 0;
   int graphs_under_way = 0;  // launched, and not yet run

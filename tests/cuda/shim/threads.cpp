@@ -144,6 +144,7 @@ cudaError_t launch_kernel(const cudaLaunchConfig_t& config, const void* kernel,
     return misuse(cudaErrorInvalidConfiguration, "a launch's sizes are out of range");
   }
   machine().kernels.insert(kernel);
+  ++machine().kernel_launches;
   return enqueue(config.stream, [config, thread = std::move(thread)] { run_grid(config, thread); });
 }
 
