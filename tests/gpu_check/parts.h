@@ -62,9 +62,11 @@ bool check_methods(const Site& site);
 /// Times a ResNet-50 run together with its loader.
 bool time_run(const Site& site);
 
-// timing.cpp
+// budget.cpp
 /// Prints an estimate of a step's time on an H100. It needs no GPU.
 void print_budget();
+
+// timing.cpp
 bool time_kernels(const Site& site);
 bool time_steps(const Site& site);
 bool time_vit_steps(const Site& site);

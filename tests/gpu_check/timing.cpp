@@ -1,42 +1,20 @@
-// The parts that time kernels and the steps of ResNet-50 and a ViT, and an estimate to compare them
-// with.
+// The parts that time kernels and the steps of ResNet-50 and a ViT.
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 
 #include "backends/cuda/backend.h"
+#include "backends/cuda/kernels/kernels.h"
 #include "core/operations/norm.h"
 #include "core/support/error.h"
 #include "core/support/stopwatch.h"
 #include "tests/checks/steps.h"
+#include "tests/gpu_check/budget.h"
 #include "tests/gpu_check/layers.h"
 #include "tests/gpu_check/resnet50.h"
 
 namespace passl::test {
 namespace {
-
-struct Cost {
-  explicit Cost(const Operation& operation) {
-    const auto& in = operation.inputs;
-    const auto& out = operation.outputs;
-    const auto size = [](const TensorType& type) { return static_cast<double>(type.bytes()); };
-    for (const TensorType& type : in) bytes += size(type);
-    for (const TensorType& type : out) bytes += size(type);
-
-    const Op& op = operation.op;
-    flops = 2 * static_cast<double>(op.traits().multiplications(operation));
-    // Batch-norm makes two passes.
-    if (op.is<op::BatchNorm>()) bytes += size(in[0]);
-    if (op.is<op::BatchNormGrad>()) {
-      using Slot = op::BatchNormGrad;
-      bytes += 2 * size(in[Slot::x]) + (in[Slot::y].present() ? 0 : size(in[Slot::more_dy]));
-    }
-  }
-
-  double bytes = 0;
-  double flops = 0;
-};
 
 std::string label_of(const Operation& operation) {
   std::string label(name_of(operation.op));
@@ -64,8 +42,7 @@ double seconds_for(cuda::CudaBackend& backend, const std::function<void()>& laun
   return end.seconds_since(start) / kRepeats;
 }
 
-double seconds_for(cuda::CudaBackend& backend, const Operation& operation) {
-  const Kernel kernel = backend.prepare(operation);
+double seconds_for(cuda::CudaBackend& backend, const Operation& operation, const Kernel& kernel) {
   std::vector<Buffer> memory;
   const auto place = [&](const std::vector<TensorType>& types) {
     std::vector<std::byte*> addresses;
@@ -108,7 +85,8 @@ double print_times(cuda::CudaBackend& backend, const std::vector<Operation>& ope
     if (const auto known = std::ranges::find(lines, label, &Line::label); known != lines.end()) {
       ++known->count;
     } else {
-      lines.push_back({label, Cost(operation), seconds_for(backend, operation), 1});
+      lines.push_back({label, Cost(operation, backend.device()),
+                       seconds_for(backend, operation, backend.prepare(operation)), 1});
     }
   }
   std::ranges::sort(lines, std::greater(), [](const Line& l) { return l.seconds * l.count; });
@@ -119,6 +97,21 @@ double print_times(cuda::CudaBackend& backend, const std::vector<Operation>& ope
                100 * line.cost.bytes / line.seconds / bandwidth,
                line.cost.flops / line.seconds / 1e12, line.label);
     total += line.seconds * line.count;
+  }
+  return total;
+}
+
+/// Returns the time of all batch-norms and their gradients, when planned for a cache of this size.
+double norm_seconds(cuda::CudaBackend& backend, const std::vector<Operation>& operations,
+                    int64_t cache_bytes) {
+  cuda::Device device = backend.device();
+  device.cache_bytes = cache_bytes;
+  double total = 0;
+  for (const Operation& operation : operations) {
+    if (const auto* norm = operation.op.as<op::BatchNorm>())
+      total += seconds_for(backend, operation, cuda::prepare(*norm, operation, device));
+    if (const auto* gradient = operation.op.as<op::BatchNormGrad>())
+      total += seconds_for(backend, operation, cuda::prepare(*gradient, operation, device));
   }
   return total;
 }
@@ -144,39 +137,6 @@ double images_per_second(const Site& site, const TrainingSettings& settings, con
 
 }  // namespace
 
-void print_budget() {
-  // What an H100 sustains, below its peaks of 3.35 TB/s and, in dense bf16, 989 TFLOP/s.
-  constexpr double kBytesPerSecond = 2.7e12;
-  constexpr double kTensorFlops = 600e12;
-  constexpr double kPlainFlops = 40e12;
-  constexpr double kLaunchSeconds = 3e-6;
-  struct Line {
-    int count = 0;
-    double bytes = 0, flops = 0, seconds = 0;
-  };
-  constexpr int64_t kBatch = 256;
-  std::map<std::string, Line> lines;
-  for (const Operation& operation : Resnet50Moco(kBatch, 224, Precision::bf16).operations()) {
-    const Cost cost(operation);
-    const double rate = operation.inputs[0].dtype == DType::bf16 ? kTensorFlops : kPlainFlops;
-    const std::string name(name_of(operation.op));
-    const bool is_major = name.starts_with("Conv") || name.starts_with("BatchNorm");
-    for (Line* line : {&lines[is_major ? name : "other"], &lines["total"]}) {
-      ++line->count;
-      line->bytes += cost.bytes;
-      line->flops += cost.flops;
-      line->seconds += std::max(cost.bytes / kBytesPerSecond, cost.flops / rate) + kLaunchSeconds;
-    }
-  }
-  fmt::print("an estimate for one MoCo v2 step of ResNet-50 in bf16, batch {}, on an H100\n",
-             kBatch);
-  for (const auto& [name, line] : lines) {
-    fmt::print("  {:16}{:4} operations {:6.1f} GB {:5.2f} TFLOP {:5.1f} ms\n", name, line.count,
-               line.bytes / 1e9, line.flops / 1e12, line.seconds * 1e3);
-  }
-  fmt::print("  {:.0f} images/s\n", kBatch / lines["total"].seconds);
-}
-
 bool time_kernels(const Site& site) {
   const auto made = site.backend();
   auto& backend = dynamic_cast<cuda::CudaBackend&>(*made);
@@ -185,8 +145,15 @@ bool time_kernels(const Site& site) {
   fmt::print("a copy moves {:.0f} GB/s; operands that fit the L2 cache can beat that\n",
              bandwidth / 1e9);
   fmt::print("a MoCo v2 step of ResNet-50\n");
-  const double step = print_times(backend, Resnet50Moco(site).operations(), bandwidth);
+  const std::vector<Operation> operations = Resnet50Moco(site).operations();
+  const double step = print_times(backend, operations, bandwidth);
   fmt::print("{:.1f} ms in all\n", step * 1e3);
+  const auto norm_ms = [&](int64_t cache) {
+    return norm_seconds(backend, operations, cache) * 1e3;
+  };
+  const int64_t cache = backend.device().cache_bytes;
+  fmt::print("batch-norm takes {:.1f} ms; in slabs of half the size {:.1f}, and in none {:.1f}\n",
+             norm_ms(cache), norm_ms(cache / 2), norm_ms(0));
   fmt::print("each distinct layer of DINOv2-S and ConvNeXt-T\n");
   const auto layers =
       vit_and_convnext_layers(site, activation_type(site.precision()), layer_batch(site));
