@@ -4,8 +4,10 @@
 
 #include <cstdio>
 #include <filesystem>
+#include <limits>
 
 #include "backends/cuda/backend.h"
+#include "backends/cuda/kernels/divisor.cuh"
 #include "core/layer_ops.h"
 #include "core/operations/list.h"
 #include "core/operations/tokens.h"
@@ -70,6 +72,18 @@ TEST_F(CudaKernels, AllMatchTheReference) {
   EXPECT_THAT(conformity.faults(), testing::IsEmpty());
   EXPECT_EQ(conformity.worst().size(), op::BackendOperations::kSize);
   EXPECT_EQ(machine.kernels.size(), kernels_in_this_program()) << "a kernel has no example";
+}
+
+TEST_F(CudaKernels, ADivisorIsExactForIndicesOfAnySize) {
+  constexpr int64_t kMost = std::numeric_limits<int64_t>::max();
+  for (const int64_t value : Shape{1, 2, 3, 7, 112, 65'536, 65'537, (1LL << 32) - 1, kMost}) {
+    const int64_t last = kMost / value * value;
+    for (const int64_t number : Shape{0, value - 1, value, 1LL << 32, last - 1, last, kMost}) {
+      const auto [quotient, remainder] = cuda::Divisor(value).divide(number);
+      EXPECT_EQ(quotient, number / value) << number << " / " << value;
+      EXPECT_EQ(remainder, number % value);
+    }
+  }
 }
 
 TEST_F(CudaKernels, ReduceInManyChunksOnAFullSizeGpu) {

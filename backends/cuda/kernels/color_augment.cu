@@ -1,6 +1,7 @@
 // The CUDA kernels of op::ColorAugment.
 
 #include "backends/arithmetic/color_augment.h"
+#include "backends/cuda/kernels/divisor.cuh"
 #include "backends/cuda/kernels/kernels.h"
 #include "backends/cuda/kernels/launch.cuh"
 #include "core/graph/extents.h"
@@ -33,21 +34,28 @@ __global__ void __launch_bounds__(kThreads)
 }
 
 __global__ void __launch_bounds__(kThreads)
-    recolor_kernel(const uint8_t* x, int64_t images, int64_t pixels, Settings settings,
+    recolor_kernel(const uint8_t* x, int64_t images, Divisor pixels, Settings settings,
                    const float* grays, uint8_t* y) {
-  for_each_item(images * pixels, [&](int64_t i) {
-    const color_augment::Edits edits{settings.of(i / pixels)};
-    store(y, i, edits.apply(load(x, i), op::ColorAugment::kEdits, grays[i / pixels]));
+  for_each_item(images * pixels.value(), [&](int64_t i) {
+    const int64_t image = pixels.divide(i).quotient;
+    const color_augment::Edits edits{settings.of(image)};
+    store(y, i, edits.apply(load(x, i), op::ColorAugment::kEdits, grays[image]));
   });
 }
 
+/// It blurs along the rows into floats, or down the columns of those into bytes.
 template <class From, class To>
 __global__ void __launch_bounds__(kThreads)
-    blur_kernel(const From* x, int64_t images, int64_t pixels, int length, int64_t stride,
-                Settings settings, To* y) {
-  for_each_item(images * pixels, [&](int64_t i) {
-    const auto place = static_cast<int>(i / stride % length);
-    store(y, i, color_augment::blurred(x, i, place, length, stride, settings.of(i / pixels)));
+    blur_kernel(const From* x, int64_t images, Divisor height, Divisor width, Settings settings,
+                To* y) {
+  constexpr bool kAlongRows = std::is_same_v<To, float>;
+  const auto length = static_cast<int>(kAlongRows ? width.value() : height.value());
+  for_each_item(images * height.value() * width.value(), [&](int64_t i) {
+    const auto [line, column] = width.divide(i);
+    const auto [image, row] = height.divide(line);
+    store(y, i,
+          color_augment::blurred(x, i, static_cast<int>(kAlongRows ? column : row), length,
+                                 kAlongRows ? 1 : width.value(), settings.of(image)));
   });
 }
 
@@ -63,15 +71,17 @@ Kernel prepare(const op::ColorAugment& op, const Operation& operation, const Dev
             auto* scratch = args.scratch<float>();
             auto* y = args.out<uint8_t>();
             if (blurs) {
-              launch(blur_kernel<uint8_t, float>, device, grid, x, sizes.count, sizes.pixels(),
-                     static_cast<int>(sizes.width), 1, settings, scratch);
-              launch(blur_kernel<float, uint8_t>, device, grid, scratch, sizes.count,
-                     sizes.pixels(), static_cast<int>(sizes.height), sizes.width, settings, y);
+              const Divisor height(sizes.height);
+              const Divisor width(sizes.width);
+              launch(blur_kernel<uint8_t, float>, device, grid, x, sizes.count, height, width,
+                     settings, scratch);
+              launch(blur_kernel<float, uint8_t>, device, grid, scratch, sizes.count, height, width,
+                     settings, y);
             } else {
               launch(mean_gray_kernel, device, {sizes.count, kWarps}, x, sizes.pixels(), settings,
                      scratch);
-              launch(recolor_kernel, device, grid, x, sizes.count, sizes.pixels(), settings,
-                     scratch, y);
+              launch(recolor_kernel, device, grid, x, sizes.count, Divisor(sizes.pixels()),
+                     settings, scratch, y);
             }
           },
           (blurs ? operation.inputs[0].elements() : sizes.count) * sizeof(float)};

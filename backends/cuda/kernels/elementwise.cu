@@ -1,6 +1,7 @@
 // The CUDA kernels of op::Standardize and of the element-wise operations.
 
 #include "backends/arithmetic/elementwise.h"
+#include "backends/cuda/kernels/divisor.cuh"
 #include "backends/cuda/kernels/kernels.h"
 #include "backends/cuda/kernels/pack.cuh"
 #include "core/operations/elementwise.h"
@@ -40,10 +41,11 @@ __global__ void __launch_bounds__(kThreads)
 
 template <class From, class P>
 __global__ void __launch_bounds__(kThreads)
-    resize_rows_kernel(int64_t packs, const From* x, int64_t x_columns, int64_t row_packs, P* y) {
+    resize_rows_kernel(int64_t packs, const From* x, int64_t x_columns, Divisor row_packs, P* y) {
   for_each_item(packs, [&](int64_t index) {
-    const From* row = x + index / row_packs * x_columns;
-    const int64_t first = index % row_packs * P::kSize;
+    const Divisor::Result place = row_packs.divide(index);
+    const From* row = x + place.quotient * x_columns;
+    const int64_t first = place.remainder * P::kSize;
     y[index] = P::from([&](int i) { return first + i < x_columns ? to_float(row[first + i]) : 0; });
   });
 }
@@ -57,7 +59,8 @@ Converter converter_of(const TensorType& from, const TensorType& to, const Devic
              reinterpret_cast<const typename P::template Of<From>*>(x), reinterpret_cast<P*>(y));
     } else {
       launch(resize_rows_kernel<From, P>, device, grid_for(packs, device), packs,
-             reinterpret_cast<const From*>(x), before, after / P::kSize, reinterpret_cast<P*>(y));
+             reinterpret_cast<const From*>(x), before, Divisor(after / P::kSize),
+             reinterpret_cast<P*>(y));
     }
   };
 }

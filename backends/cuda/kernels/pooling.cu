@@ -1,5 +1,6 @@
 // The CUDA kernels of max pooling, average pooling and their gradients.
 
+#include "backends/cuda/kernels/divisor.cuh"
 #include "backends/cuda/kernels/kernels.h"
 #include "backends/cuda/kernels/pack.cuh"
 #include "core/graph/extents.h"
@@ -19,16 +20,29 @@ Extents in_packs(const TensorType& type) {
 constexpr int64_t items(const Extents& sizes) { return sizes.index(sizes.count, 0, 0); }
 
 struct Position {
-  __device__ Position(const Extents& sizes, int64_t index)
-      : pack(index % sizes.channels),
-        column(index / sizes.channels % sizes.width),
-        row(index / sizes.channels / sizes.width % sizes.height),
-        image(index / sizes.channels / sizes.width / sizes.height) {}
-
-  int64_t pack;
-  int64_t column;
-  int64_t row;
   int64_t image;
+  int row;
+  int column;
+  int64_t pack;
+};
+
+/// Finds the position of a pack from its index in a tensor.
+class Locator {
+ public:
+  explicit Locator(const Extents& sizes)
+      : packs_(sizes.channels), width_(sizes.width), height_(sizes.height) {}
+
+  __device__ Position operator()(int64_t index) const {
+    const auto [pixel, pack] = packs_.divide(index);
+    const auto [line, column] = width_.divide(pixel);
+    const auto [image, row] = height_.divide(line);
+    return {image, static_cast<int>(row), static_cast<int>(column), pack};
+  }
+
+ private:
+  Divisor packs_;
+  Divisor width_;
+  Divisor height_;
 };
 
 template <class P>
@@ -36,25 +50,36 @@ using Winners = typename P::template Of<uint8_t>;
 
 template <class P>
 __global__ void __launch_bounds__(kThreads)
-    max_pool_kernel(op::MaxPool pool, Extents in, Extents out, const P* x, P* y,
+    max_pool_kernel(op::MaxPool pool, Extents in, Extents out, Locator locate, const P* x, P* y,
                     Winners<P>* winners) {
+  constexpr int kDepth = 3;  // loads in flight, which make one row of the usual window
+  const auto size = static_cast<int>(pool.size);
   for_each_item(items(out), [&](int64_t index) {
-    const Position at(out, index);
+    const Position at = locate(index);
+    const auto top = static_cast<int>(at.row * pool.stride - pool.padding);
+    const auto left = static_cast<int>(at.column * pool.stride - pool.padding);
+    const int bottom = std::min(top + size, static_cast<int>(in.height));
+    const int right = std::min(left + size, static_cast<int>(in.width));
     auto best = P::Floats::from([](int /*lane*/) { return -INFINITY; });
     std::array<int, P::kSize> winner{};
-    const auto size = static_cast<int>(pool.size);
-    for (int down = 0; down < size; ++down) {
-      const int64_t row = at.row * pool.stride - pool.padding + down;
-      for (int across = 0; across < size; ++across) {
-        const int64_t column = at.column * pool.stride - pool.padding + across;
-        if (row < 0 || row >= in.height || column < 0 || column >= in.width) continue;
-        const P value = x[in.index(at.image, row, column, at.pack)];
-        for_each_lane<P>([&](int i) {
-          // NOLINTNEXTLINE(misc-redundant-expression)
-          const bool wins = value[i] > best[i] || value[i] != value[i];  // NaN always wins
-          best.elements[i] = wins ? value[i] : best[i];
-          winner[i] = wins ? down * size + across : winner[i];
-        });
+    for (int row = std::max(top, 0); row < bottom; ++row) {
+      for (int column = std::max(left, 0); column < right; column += kDepth) {
+        const P* first = x + in.index(at.image, row, column, at.pack);
+        std::array<P, kDepth> values;
+        PASSL_UNROLL
+        for (int k = 0; k < kDepth; ++k)
+          values[k] = first[column + k < right ? k * in.channels : 0];
+        PASSL_UNROLL
+        for (int k = 0; k < kDepth; ++k) {
+          if (column + k >= right) break;
+          const P& value = values[k];
+          for_each_lane<P>([&](int i) {
+            // NOLINTNEXTLINE(misc-redundant-expression)
+            const bool wins = value[i] > best[i] || value[i] != value[i];  // NaN always wins
+            best.elements[i] = wins ? value[i] : best[i];
+            winner[i] = wins ? (row - top) * size + column + k - left : winner[i];
+          });
+        }
       }
     }
     Winners<P> bytes;
@@ -67,16 +92,18 @@ __global__ void __launch_bounds__(kThreads)
 /// Each input pixel gathers from the windows that cover it, so no atomics are needed.
 template <class P>
 __global__ void __launch_bounds__(kThreads, 4)
-    max_pool_gradient_kernel(op::MaxPool pool, Extents in, Extents out, const P* dy,
-                             const Winners<P>* winners, P* dx) {
+    max_pool_gradient_kernel(op::MaxPool pool, Extents in, Extents out, Locator locate,
+                             Divisor stride, const P* dy, const Winners<P>* winners, P* dx) {
   for_each_item(items(in), [&](int64_t index) {
-    const Position at(in, index);
+    const Position at = locate(index);
     const int64_t top = at.row + pool.padding;
     const int64_t left = at.column + pool.padding;
+    const int64_t last_row = stride.divide(top).quotient;
+    const int64_t last_column = stride.divide(left).quotient;
     typename P::Floats total{};
-    for (int64_t row = top / pool.stride; row >= 0 && top - row * pool.stride < pool.size; --row) {
-      for (int64_t column = left / pool.stride;
-           column >= 0 && left - column * pool.stride < pool.size; --column) {
+    for (int64_t row = last_row; row >= 0 && top - row * pool.stride < pool.size; --row) {
+      for (int64_t column = last_column; column >= 0 && left - column * pool.stride < pool.size;
+           --column) {
         if (row >= out.height || column >= out.width) continue;
         const auto tap =
             static_cast<int>((top - row * pool.stride) * pool.size + left - column * pool.stride);
@@ -108,11 +135,11 @@ __global__ void __launch_bounds__(kThreads)
 
 template <class P>
 __global__ void __launch_bounds__(kThreads)
-    average_pool_gradient_kernel(Extents in, const typename P::Floats* dy, P* dx) {
+    average_pool_gradient_kernel(Extents in, Locator locate, const typename P::Floats* dy, P* dx) {
   const float share = 1 / static_cast<float>(in.pixels());
   for_each_item(items(in), [&](int64_t index) {
-    const int64_t image = index / (in.pixels() * in.channels);
-    const typename P::Floats gradient = dy[image * in.channels + index % in.channels];
+    const Position at = locate(index);
+    const typename P::Floats gradient = dy[at.image * in.channels + at.pack];
     dx[index] = P::from([&](int i) { return gradient[i] * share; });
   });
 }
@@ -125,7 +152,7 @@ Kernel prepare(const op::MaxPool& op, const Operation& operation, const Device& 
     return {
         [=, in = in_packs<P>(x), out = in_packs<P>(operation.outputs[0])](const Arguments& args) {
           launch(max_pool_kernel<P>, device, grid_for(items(out), device), op, in, out,
-                 args.in<P>(0), args.out<P>(0), args.out<Winners<P>>(1));
+                 Locator(out), args.in<P>(0), args.out<P>(0), args.out<Winners<P>>(1));
         }};
   });
 }
@@ -136,7 +163,8 @@ Kernel prepare(const op::MaxPoolGrad& op, const Operation& operation, const Devi
     return {
         [=, in = in_packs<P>(dx), out = in_packs<P>(operation.inputs[0])](const Arguments& args) {
           launch(max_pool_gradient_kernel<P>, device, grid_for(items(in), device), op.pool, in, out,
-                 args.in<P>(0), args.in<Winners<P>>(1), args.out<P>());
+                 Locator(in), Divisor(op.pool.stride), args.in<P>(0), args.in<Winners<P>>(1),
+                 args.out<P>());
         }};
   });
 }
@@ -156,7 +184,7 @@ Kernel prepare(const op::AveragePoolGrad& /*op*/, const Operation& operation,
   const TensorType& dx = operation.outputs[0];
   return for_pack(dx.dtype, dx.columns(), [&]<class P>(P) -> Kernel {
     return {[=, in = in_packs<P>(dx)](const Arguments& args) {
-      launch(average_pool_gradient_kernel<P>, device, grid_for(items(in), device), in,
+      launch(average_pool_gradient_kernel<P>, device, grid_for(items(in), device), in, Locator(in),
              args.in<typename P::Floats>(0), args.out<P>());
     }};
   });
