@@ -69,16 +69,24 @@ PASSL_HOST_DEVICE Rgb blurred(const T* pixels, int64_t pixel, int place, int len
                               const float* gaussian) {
   const int radius = length > 1 ? static_cast<int>(gaussian[1]) : 0;
   if (radius == 0) return load(pixels, pixel);
-  const float steepness = -0.5F / (gaussian[0] * gaussian[0]);
-  Rgb sum{0, 0, 0};
-  float total = 0;
-  for (int tap = -radius; tap <= radius; ++tap) {
-    int at = place + tap;
+  const auto neighbor = [&](int at) {
     while (at < 0 || at >= length) at = at < 0 ? -at : 2 * (length - 1) - at;
-    const float weight = arithmetic::exponential(steepness * static_cast<float>(tap * tap));
-    const Rgb c = load(pixels, pixel + (at - place) * stride);
-    sum = {sum.r + weight * c.r, sum.g + weight * c.g, sum.b + weight * c.b};
-    total += weight;
+    return load(pixels, pixel + (at - place) * stride);
+  };
+  // Tap t weighs base^(t^2), which is base^(2t - 1) times the weight before it.
+  const float base = arithmetic::exponential(-0.5F / (gaussian[0] * gaussian[0]));
+  float ratio = base;
+  float weight = 1;
+  float total = 1;
+  Rgb sum = load(pixels, pixel);
+  for (int tap = 1; tap <= radius; ++tap) {
+    weight *= ratio;
+    ratio *= base * base;
+    const Rgb a = neighbor(place - tap);
+    const Rgb b = neighbor(place + tap);
+    sum = {sum.r + weight * (a.r + b.r), sum.g + weight * (a.g + b.g),
+           sum.b + weight * (a.b + b.b)};
+    total += 2 * weight;
   }
   return {sum.r / total, sum.g / total, sum.b / total};
 }
