@@ -57,17 +57,32 @@ void check_changes_of_width(cuda::CudaBackend& backend) {
   }
 }
 
+/// An example without activations is the same in every precision. A large one is there for the
+/// kernels' loops and indices, which are the same for both 16-bit types.
+std::vector<Precision> precisions_for(const Example& example) {
+  Sketch sketch(Precision::bf16);
+  example.build(sketch);
+  int64_t largest = 0;
+  bool has_activations = false;
+  for (const Value& value : sketch.graph.values()) {
+    largest = std::max(largest, value.type.elements());
+    has_activations |= value.type.dtype == DType::bf16;
+  }
+  if (!has_activations) return {Precision::fp32};
+  if (largest > 20'000) return {Precision::fp32, Precision::bf16};
+  return {Precision::fp32, Precision::bf16, Precision::fp16};
+}
+
 TEST_F(CudaKernels, AllMatchTheReference) {
   cuda::CudaBackend backend({}, untimed());
   check_changes_of_width(backend);
   Conformity conformity(backend, kExactMemory);
   int convolutions = 0;
   for (const Example& example : examples()) {
-    // cuDNN takes 20 ms to plan each, and only our adapters around it are ours to test.
-    if (example.name.starts_with("conv_") && (!example.smooth || ++convolutions > 24)) continue;
-    for (const Precision precision : {Precision::fp32, Precision::bf16, Precision::fp16}) {
-      conformity.check(example, precision);
-    }
+    // cuDNN takes 20 ms to plan each, and only our adapters around it are ours to test. So this
+    // takes the small ones among the chosen shapes, and none of the random shapes that follow.
+    if (example.name.starts_with("conv_") && (++convolutions > 28 || !example.smooth)) continue;
+    for (const Precision precision : precisions_for(example)) conformity.check(example, precision);
   }
   EXPECT_THAT(conformity.faults(), testing::IsEmpty());
   EXPECT_EQ(conformity.worst().size(), op::BackendOperations::kSize);

@@ -11,6 +11,7 @@ namespace passl::test::gpu {
 namespace {
 
 constexpr size_t kArenaBytes = size_t{2} << 30U;
+constexpr size_t kPage = 4096;
 constexpr size_t kGap = 256;  // between allocations, and their alignment
 
 struct Allocation {
@@ -55,6 +56,16 @@ size_t first_fit(size_t bytes) {
   return offset;
 }
 
+/// Exposes only the pages that it fills, which is much faster than a DeviceAccess.
+void fill_with_nan(size_t offset, size_t bytes) {
+  const auto protect = [&](int access) {
+    if (exposures == 0) mprotect(arena() + offset / kPage * kPage, offset % kPage + bytes, access);
+  };
+  protect(PROT_READ | PROT_WRITE);
+  std::memset(arena() + offset, 0xFF, bytes);
+  protect(PROT_NONE);
+}
+
 void check_range(const void* address, size_t bytes, Memory kind) {
   if (kind == Memory::device) check_device_range(address, bytes);
   if (kind == Memory::pinned && !holds(pinned, address, bytes)) {
@@ -85,6 +96,10 @@ DeviceAccess::~DeviceAccess() {
 
 using namespace passl::test::gpu;
 
+// With the default of 256 MB, nearly every allocation on the host gets new pages, which are slow.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+const char* __asan_default_options() { return "quarantine_size_mb=16"; }
+
 cudaError_t cudaMalloc(void** devPtr, size_t size) {
   const Lock lock;
   if (const cudaError_t status = forbid_in_capture("cudaMalloc")) return status;
@@ -98,9 +113,8 @@ cudaError_t cudaMalloc(void** devPtr, size_t size) {
   *devPtr = arena() + offset;
   on_device[arena() + offset] = {size, current_gpu()};
   ASAN_UNPOISON_MEMORY_REGION(*devPtr, size);
-  const DeviceAccess exposure;
   // Only so much is filled with NaN, since each page that is touched slows every DeviceAccess.
-  std::memset(*devPtr, 0xFF, std::min<size_t>(size, 256 << 10));
+  fill_with_nan(offset, std::min<size_t>(size, 256 << 10));
   return cudaSuccess;
 }
 
@@ -110,7 +124,6 @@ cudaError_t cudaFree(void* devPtr) {
   const auto found = on_device.find(static_cast<char*>(devPtr));
   if (found == on_device.end()) return misuse(cudaErrorInvalidValue, "that was not allocated");
   ASAN_POISON_MEMORY_REGION(devPtr, found->second.bytes);
-  constexpr size_t kPage = 4096;
   if (found->second.bytes > 16 * kPage) {
     const size_t start = (found->first - arena()) / kPage * kPage + kPage;
     madvise(arena() + start, (found->second.bytes - kPage) / kPage * kPage, MADV_DONTNEED);

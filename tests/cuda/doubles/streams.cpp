@@ -45,6 +45,7 @@ void in_order(const Tasks& last, const IsVisited& is_visited, const Visit& visit
 }
 
 void finish(const Tasks& last) {
+  if (std::ranges::all_of(last, &Task::done)) return;  // an exposure is slow
   const DeviceAccess exposure;
   in_order(
       last, [](const Task& task) { return task.done; },

@@ -49,13 +49,13 @@ class Block {
 
   void synchronize() { wait_at(whole_, size_); }
 
+  /// Successive exchanges use two buffers in turn, so one barrier is enough for each.
   float exchange(float value, unsigned distance) {
     const unsigned self = threadIdx.x;
-    offered_[self] = value;
+    auto& offered = offered_[exchanges_[self]++ % 2];
+    offered[self] = value;
     wait_at(warps_[self / kWarp], kWarp);
-    const float taken = offered_[self ^ distance];
-    wait_at(warps_[self / kWarp], kWarp);
-    return taken;
+    return offered[self ^ distance];
   }
 
   std::minstd_rand random;
@@ -105,7 +105,8 @@ class Block {
   unsigned finished_ = 0;
   std::vector<unsigned> runnable_;
   std::array<Thread, kMostThreads> threads_;
-  std::array<float, kMostThreads> offered_{};
+  std::array<std::array<float, kMostThreads>, 2> offered_{};
+  std::array<unsigned, kMostThreads> exchanges_{};  // the same throughout a warp
   Barrier whole_;
   std::array<Barrier, kMostThreads / kWarp> warps_;
 };
