@@ -1,4 +1,4 @@
-file(GLOB kernels CONFIGURE_DEPENDS kernels/*.cu)
+file(GLOB_RECURSE kernels CONFIGURE_DEPENDS kernels/*.cu)
 # nvcc reads the headers again for each file and architecture, and CMake does not batch CUDA sources.
 set(kernel_sources ${kernels})
 if(CMAKE_UNITY_BUILD)

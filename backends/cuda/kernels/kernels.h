@@ -27,7 +27,7 @@ Converter converter(const TensorType& from, const TensorType& to, const Device& 
 /// Returns an error if this program holds no code that the current GPU and driver can run.
 cudaError_t load_kernels();
 
-// norm.cu and norm_gradient.cu
+// norm/norm.cu and norm/norm_gradient.cu
 Kernel prepare(const op::BatchNorm& op, const Operation& operation, const Device& device);
 Kernel prepare(const op::FrozenNorm& op, const Operation& operation, const Device& device);
 Kernel prepare(const op::MergeGroups& op, const Operation& operation, const Device& device);

@@ -3,7 +3,7 @@
 // What the forward and backward CUDA kernels of batch-norm share.
 
 #include "backends/arithmetic/norm.h"
-#include "backends/cuda/kernels/passes.cuh"
+#include "backends/cuda/kernels/norm/passes.cuh"
 
 namespace passl::cuda {
 

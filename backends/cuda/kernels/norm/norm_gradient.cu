@@ -3,7 +3,7 @@
 // gradient anyway, and the second reads it back. Without one, both passes compute it from x.
 
 #include "backends/cuda/kernels/kernels.h"
-#include "backends/cuda/kernels/norm.cuh"
+#include "backends/cuda/kernels/norm/norm.cuh"
 #include "core/operations/norm.h"
 
 namespace passl::cuda {

@@ -1,7 +1,7 @@
 // The CUDA kernels of batch-norm's forward pass: op::BatchNorm, op::FrozenNorm and op::MergeGroups.
 
 #include "backends/cuda/kernels/kernels.h"
-#include "backends/cuda/kernels/norm.cuh"
+#include "backends/cuda/kernels/norm/norm.cuh"
 #include "core/operations/norm.h"
 
 namespace passl::cuda {
