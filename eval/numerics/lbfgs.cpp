@@ -51,7 +51,7 @@ Vector difference(Vector a, const Vector& b) {
 
 }  // namespace
 
-void minimize(const Minimization& problem, Vector& x) {
+Minimum minimize(const Minimization& problem, Vector& x) {
   Vector gradient(x.size());
   double value = problem.evaluate(x, gradient);
   std::deque<Correction> history;
@@ -60,13 +60,14 @@ void minimize(const Minimization& problem, Vector& x) {
     const Vector ascent = apply_inverse(problem, history, gradient);
     const double predicted_decrease = dot(ascent, gradient);
     // Without any history the prediction has an arbitrary scale, so the first step is always tried.
-    if (predicted_decrease <= (history.empty() ? 0 : problem.tolerance * std::abs(value))) return;
+    if (predicted_decrease <= (history.empty() ? 0 : problem.tolerance * std::abs(value)))
+      return {value, true};
 
     Vector next;
     Vector next_gradient(x.size());
     double length = 1;
     for (int backtrack = 0;; ++backtrack, length /= 3) {
-      if (backtrack == kBacktracks) return;  // Rounding hides any further decrease.
+      if (backtrack == kBacktracks) return {value, false};  // Rounding hides any further decrease.
       next = x;
       add_scaled(next, -length, ascent);
       const double next_value = problem.evaluate(next, next_gradient);
@@ -83,6 +84,7 @@ void minimize(const Minimization& problem, Vector& x) {
     x = std::move(next);
     gradient = std::move(next_gradient);
   }
+  return {value, false};
 }
 
 }  // namespace passl

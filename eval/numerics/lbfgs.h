@@ -18,8 +18,14 @@ struct Minimization {
   int max_iterations = 500;
 };
 
+struct Minimum {
+  double value = 0;
+  /// Whether the tolerance was met. If not, the iterations ran out or no step lowered the value.
+  bool converged = false;
+};
+
 /// Minimises a smooth convex function by limited-memory BFGS with a backtracking line search. `x`
 /// is both the starting point and the result.
-void minimize(const Minimization& problem, std::vector<double>& x);
+Minimum minimize(const Minimization& problem, std::vector<double>& x);
 
 }  // namespace passl

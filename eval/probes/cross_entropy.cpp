@@ -6,7 +6,6 @@
 #include "core/operations/matrices.h"
 #include "core/operations/updates.h"
 #include "core/ops.h"
-#include "eval/numerics/linear_algebra.h"
 
 namespace passl {
 namespace {
@@ -57,28 +56,14 @@ CrossEntropy::CrossEntropy(Backend& backend, Examples data, int64_t classes,
   program_->bind(*store_);
 }
 
-std::vector<double> CrossEntropy::second_moments() {
-  Graph graph;
-  const Tensor features = graph.read(buffers_.features) * graph.read(buffers_.present);
-  average_into(buffers_.moments, matmul(features, features, {.transpose_a = true}),
-               graph.read(buffers_.share));
-  Program program(backend_, graph);
-  program.bind(*store_);
-  std::vector<int64_t> sample(std::min(data_.rows(), kMostRowsForMoments));
-  const int64_t count = std::ssize(sample);
-  for (int64_t i = 0; i < count; ++i) sample[i] = i * data_.rows() / count;
-  const int64_t blocks = run_on_blocks(data_.select(sample), {0, count}, [&] { program.run(); });
-  std::vector<double> moments(buffers_.moments.type.elements());
-  add_scaled(moments, static_cast<double>(blocks) / static_cast<double>(count),
-             store_->read(buffers_.moments));
-  sum_over(process_group_, std::span(moments));
-  return moments;
-}
-
-int64_t CrossEntropy::run_on_blocks(const Examples& data, RowRange rows,
-                                    const std::function<void()>& run) {
+std::vector<double> CrossEntropy::mean_over(RowRange rows, const Variable& sums,
+                                            const std::function<void()>& run) {
+  std::vector<int64_t> chosen(rows.count());
+  for (int64_t i = 0; i < rows.count(); ++i) chosen[i] = rows.first + i * rows.stride;
+  const Examples data = data_.select(std::move(chosen));
+  store_->write_bytes(sums, std::vector<std::byte>(sums.type.bytes()));
   int64_t blocks = 0;
-  data.for_each_block(rows.first, rows.end, block_, [&](const Matrix& block, auto block_rows) {
+  data.for_each_block(0, data.rows(), block_, [&](const Matrix& block, auto block_rows) {
     std::vector<float> labels(block_);
     std::vector<float> present(block_);
     for (size_t i = 0; i < block_rows.size(); ++i) {
@@ -91,24 +76,53 @@ int64_t CrossEntropy::run_on_blocks(const Examples& data, RowRange rows,
     store_->write_scalar(buffers_.share, 1 / static_cast<double>(++blocks));
     run();
   });
-  return blocks;
+  std::vector<double> means = store_->read(sums);
+  for (double& mean : means) mean *= static_cast<double>(blocks) / static_cast<double>(data.rows());
+  sum_over(process_group_, std::span(means));
+  return means;
 }
 
 double CrossEntropy::evaluate(std::span<const double> weights, RowRange rows,
                               std::span<double> gradient) {
-  const double share = 1 / static_cast<double>(rows.end - rows.first);
+  const auto count = static_cast<double>(rows.count());
+  work_ += count;
   store_->write(buffers_.weights, weights);
-  store_->write_bytes(buffers_.gradient, std::vector<std::byte>(buffers_.gradient.type.bytes()));
-  double total = 0;
-  const int64_t blocks = run_on_blocks(data_, rows, [&] {
+  double loss = 0;
+  const std::vector<double> means = mean_over(rows, buffers_.gradient, [&] {
     program_->run();
-    total += store_->read_scalar(buffers_.loss) * share;
+    loss += store_->read_scalar(buffers_.loss) / count;
   });
-  std::ranges::fill(gradient, 0);
-  add_scaled(gradient, share * static_cast<double>(blocks), store_->read(buffers_.gradient));
-  sum_over(process_group_, gradient);
-  sum_over(process_group_, std::span(&total, 1));
-  return total;
+  std::copy_n(means.begin(), gradient.size(), gradient.begin());
+  sum_over(process_group_, std::span(&loss, 1));
+  return loss;
+}
+
+std::vector<double> CrossEntropy::curvature(std::span<const double> weights, RowRange rows) {
+  Graph graph;
+  const Tensor features = graph.read(buffers_.features);
+  const Tensor p = softmax(similarities(features, graph.read(buffers_.weights)));
+  average_into(
+      buffers_.gradient,
+      matmul(p * affine(p, -1, 1) * graph.read(buffers_.present), features, {.transpose_a = true}),
+      graph.read(buffers_.share));
+  Program program(backend_, graph);
+  program.bind(*store_);
+  work_ += static_cast<double>(rows.count());
+  store_->write(buffers_.weights, weights);
+  return mean_over(rows, buffers_.gradient, [&] { program.run(); });
+}
+
+std::vector<double> CrossEntropy::second_moments() {
+  Graph graph;
+  const Tensor features = graph.read(buffers_.features) * graph.read(buffers_.present);
+  average_into(buffers_.moments, matmul(features, features, {.transpose_a = true}),
+               graph.read(buffers_.share));
+  Program program(backend_, graph);
+  program.bind(*store_);
+  const RowRange sample = RowRange{0, data_.rows()}.thinned(kMostRowsForMoments);
+  work_ += static_cast<double>(sample.count() * data_.columns) /
+           static_cast<double>(2 * buffers_.weights.type.rows());
+  return mean_over(sample, buffers_.moments, [&] { program.run(); });
 }
 
 }  // namespace passl

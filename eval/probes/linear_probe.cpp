@@ -52,7 +52,7 @@ struct PenaltySplit {
 /// Lowers the penalty from 1 towards 1e-7 in half decades until the held-out loss stops falling.
 /// Each fit starts from the one before, and `weights` is left with the best. The loss decides
 /// because, on a few thousand images, accuracy is too noisy to tell adjacent penalties apart.
-double choose_penalty(SoftmaxRegression& regression, int64_t split, int64_t rows,
+double choose_penalty(SoftmaxRegression& regression, int64_t split, int64_t rows, double tolerance,
                       std::vector<double>& weights) {
   if (split == rows) return 1 / static_cast<double>(rows);
   double best_loss = std::numeric_limits<double>::infinity();
@@ -60,7 +60,7 @@ double choose_penalty(SoftmaxRegression& regression, int64_t split, int64_t rows
   for (int half_decades = 0; half_decades <= 14; ++half_decades) {
     const double penalty = std::pow(10, -0.5 * half_decades);
     std::vector<double> candidate = weights;
-    regression.fit(candidate, {0, split}, penalty);
+    regression.fit(candidate, {0, split}, penalty, tolerance);
     const double loss = regression.loss(candidate, {split, rows});
     if (loss > best_loss - 1e-4) break;
     best_loss = loss;
@@ -84,31 +84,48 @@ LinearProbe::LinearProbe(Backend& backend, const Examples& train, int64_t classe
   SoftmaxRegression regression(backend, standardized(train).select(search.order), classes,
                                process_group);
   std::vector<double> weights(classes * (train.columns + 1));
+  // On a huge problem the last digits would cost hours, and are far below the sampling error.
+  const bool is_huge =
+      static_cast<double>(train.rows()) * static_cast<double>(weights.size()) > 1e11;
+  const double tolerance = is_huge ? 1e-3 : 1e-5;
   // The loss is a mean, so the same prior on the weights is a smaller penalty when there are more
   // rows.
-  penalty_ = choose_penalty(regression, search.split, search.end, weights) *
+  penalty_ = choose_penalty(regression, search.split, search.end, tolerance, weights) *
              (static_cast<double>(search.end) / static_cast<double>(train.rows()));
-  regression.fit(weights, {0, train.rows()}, penalty_);
+  const double passes_before = regression.passes();
+  // The search leaves a poor start if it has seen only a small share of the rows.
+  if (train.rows() >= 2 * search.end) regression.approach(weights, penalty_);
+  const Minimum minimum = regression.fit(weights, {0, train.rows()}, penalty_, tolerance);
+  effort_ = {.passes = 1 + regression.passes(),  // One pass has measured the means and deviations.
+             .final_passes = regression.passes() - passes_before,
+             .objective = minimum.value,
+             .converged = minimum.converged};
   weights_ = {train.columns + 1, {weights.begin(), weights.end()}};
 }
 
 void LinearProbe::measure_mean_and_deviation(const Examples& train) {
-  const auto means_of = [&](const auto& term) {
-    std::vector<double> means(train.columns);
-    std::vector<float> row(train.columns);
-    for (int64_t i = 0; i < train.rows(); ++i) {
-      if (!train.read(i, row)) continue;
-      for (size_t c = 0; c < row.size(); ++c) means[c] += term(row[c], c);
+  // Sums of differences from the first row take one pass, and lose no digits to a large mean.
+  std::vector<float> origin(train.columns);
+  if (!train.read(0, origin)) std::ranges::fill(origin, 0);
+  sum_over(process_group_, std::span(origin));
+  std::vector<double> sums(train.columns);
+  std::vector<double> squares(train.columns);
+  std::vector<float> row(train.columns);
+  for (int64_t i = 0; i < train.rows(); ++i) {
+    if (!train.read(i, row)) continue;
+    for (size_t c = 0; c < row.size(); ++c) {
+      const double difference = static_cast<double>(row[c]) - origin[c];
+      sums[c] += difference;
+      squares[c] += difference * difference;
     }
-    sum_over(process_group_, std::span(means));
-    for (double& total : means) total /= static_cast<double>(train.rows());
-    return means;
-  };
-  mean_ = means_of([](double value, size_t /*c*/) { return value; });
-  const std::vector<double> variance =
-      means_of([&](double value, size_t c) { return (value - mean_[c]) * (value - mean_[c]); });
+  }
+  sum_over(process_group_, std::span(sums));
+  sum_over(process_group_, std::span(squares));
+  const auto rows = static_cast<double>(train.rows());
   for (size_t c = 0; c < mean_.size(); ++c) {
-    const double deviation = std::sqrt(variance[c]);
+    const double shift = sums[c] / rows;
+    mean_[c] = origin[c] + shift;
+    const double deviation = std::sqrt(std::max(squares[c] / rows - shift * shift, 0.0));
     // A feature that varies by no more than its rounding is set to zero rather than amplified.
     inverse_deviation_[c] = deviation > 1e-6 * std::abs(mean_[c]) ? 1 / deviation : 0;
   }

@@ -11,11 +11,20 @@ namespace passl {
 /// If the rows have groups, that fifth consists of whole groups.
 class LinearProbe {
  public:
+  /// How the fit went. A pass is the work of one gradient over all the training rows.
+  struct Effort {
+    double passes = 0;        // with the standardisation and the search for the penalty
+    double final_passes = 0;  // of the final fit alone
+    double objective = 0;     // the mean loss plus the penalty's term
+    bool converged = false;
+  };
+
   /// Fits the classifier. All ranks must make the same calls.
   LinearProbe(Backend& backend, const Examples& train, int64_t classes,
               ProcessGroup& process_group = single_process());
 
   double penalty() const { return penalty_; }
+  const Effort& effort() const { return effort_; }
   /// Returns the same classifier for features that are not standardised.
   LinearHead head() const;
 
@@ -32,6 +41,7 @@ class LinearProbe {
   std::vector<double> mean_;
   std::vector<double> inverse_deviation_;
   double penalty_ = 0;
+  Effort effort_;
   Matrix weights_;  // [classes, columns + 1]
 };
 

@@ -3,28 +3,14 @@
 #include <algorithm>
 #include <utility>
 
-#include "eval/numerics/lbfgs.h"
+#include "core/support/interruption.h"
+#include "core/support/random.h"
 #include "eval/numerics/linear_algebra.h"
-#include "eval/numerics/products.h"
 
 namespace passl {
 namespace {
 
-/// Multiplies each of the vectors that lie end to end in `vectors` by `matrix`.
-void multiply(Backend& backend, const Matrix& matrix, std::span<double> vectors) {
-  for_each_product_row(backend, {matrix.columns, {vectors.begin(), vectors.end()}}, matrix,
-                       [&](int64_t i, std::span<const float> product) {
-                         std::ranges::copy(product, &vectors[i * matrix.columns]);
-                       });
-}
-
-Matrix transposed(const Matrix& square) {
-  Matrix result = square;
-  for (int64_t i = 0; i < square.columns; ++i) {
-    for (int64_t j = 0; j < square.columns; ++j) result.row(j)[i] = square.row(i)[j];
-  }
-  return result;
-}
+constexpr int64_t kMostRowsForCurvature = 131'072;
 
 }  // namespace
 
@@ -32,7 +18,6 @@ SoftmaxRegression::SoftmaxRegression(Backend& backend, Examples data, int64_t cl
                                      ProcessGroup& process_group)
     : backend_(backend),
       process_group_(process_group),
-      classes_(classes),
       cross_entropy_(backend, std::move(data), classes, process_group),
       second_moments_(cross_entropy_.second_moments()) {}
 
@@ -40,51 +25,68 @@ double SoftmaxRegression::loss(std::span<const double> weights, RowRange rows) {
   return cross_entropy_.evaluate(weights, rows, {});
 }
 
-// Each class's Hessian is roughly the features' second moments times the mean of p(1 - p). Solving
-// with that undoes the correlations between features, which would otherwise cost thousands of
-// steps.
-Matrix SoftmaxRegression::whitening_for(double penalty) const {
-  const int64_t columns = cross_entropy_.data().columns;
-  std::vector<double> hessian(second_moments_.size());
-  add_scaled(hessian, 0.5 / static_cast<double>(classes_), second_moments_);
-  for (int64_t i = 0; i < columns; ++i) hessian[i * columns + i] += penalty + 1e-6;
-  const std::vector<double> inverse = inverse_cholesky_factor(hessian, columns);
-  return {columns, {inverse.begin(), inverse.end()}};
+double SoftmaxRegression::passes() const {
+  return (cross_entropy_.work() + preconditioning_) /
+         static_cast<double>(cross_entropy_.data().rows());
 }
 
-void SoftmaxRegression::fit(std::vector<double>& weights, RowRange rows, double penalty) {
-  const Examples& data = cross_entropy_.data();
-  const size_t columns = data.columns;
-  const auto evaluate = [&](std::span<const double> w, std::span<double> gradient) {
-    double value = cross_entropy_.evaluate(w, rows, gradient);
-    for (size_t start = 0; start < w.size(); start += columns) {
-      const auto penalised = w.subspan(start, columns - 1);
-      value += penalty / 2 * dot(penalised, penalised);
-      add_scaled(gradient.subspan(start, columns - 1), penalty, penalised);
-    }
-    return value;
-  };
+double SoftmaxRegression::objective(std::span<const double> weights, RowRange rows, double penalty,
+                                    std::span<double> gradient) {
+  const size_t columns = cross_entropy_.data().columns;
+  double value = cross_entropy_.evaluate(weights, rows, gradient);
+  for (size_t start = 0; start < weights.size(); start += columns) {
+    const auto penalised = weights.subspan(start, columns - 1);
+    value += penalty / 2 * dot(penalised, penalised);
+    add_scaled(gradient.subspan(start, columns - 1), penalty, penalised);
+  }
+  return value;
+}
 
-  // Rank 0 alone applies the preconditioner, and the sum passes its result on. Another kind of
-  // device might round differently, and the ranks would then take different steps.
-  const bool is_rank_zero = process_group_.is_rank_zero();
-  const Matrix whitening = is_rank_zero ? whitening_for(penalty) : Matrix{};
-  const Matrix whitening_transposed = is_rank_zero ? transposed(whitening) : Matrix{};
-  const auto precondition = [&](std::span<double> v) {
-    if (is_rank_zero) {
-      multiply(backend_, whitening, v);
-      multiply(backend_, whitening_transposed, v);
-    } else {
-      std::ranges::fill(v, 0);
-    }
-    sum_over(process_group_, v);
-  };
+Preconditioner SoftmaxRegression::preconditioner_at(std::span<const double> weights, RowRange rows,
+                                                    double penalty) {
+  return {backend_,
+          process_group_,
+          cross_entropy_.curvature(weights, rows.thinned(kMostRowsForCurvature)),
+          second_moments_,
+          cross_entropy_.data().columns,
+          penalty};
+}
 
-  // On a huge problem the last digits would cost hours, and are far below the sampling error.
-  const bool is_huge =
-      static_cast<double>(data.rows()) * static_cast<double>(weights.size()) > 1e11;
-  minimize({.evaluate = evaluate, .precondition = precondition, .tolerance = is_huge ? 1e-3 : 1e-5},
-           weights);
+void SoftmaxRegression::precondition(const Preconditioner& preconditioner,
+                                     std::span<double> vector) {
+  preconditioner.apply(vector);
+  preconditioning_ += static_cast<double>(cross_entropy_.data().columns);
+}
+
+void SoftmaxRegression::approach(std::vector<double>& weights, double penalty) {
+  constexpr int64_t kEpochs = 4;
+  constexpr int64_t kBatches = 64;
+  const int64_t rows = cross_entropy_.data().rows();
+  const Preconditioner preconditioner = preconditioner_at(weights, {0, rows}, penalty);
+  // The first limit keeps one row's step from overshooting, and the second the whole batch's.
+  const double rate = std::min(6 * static_cast<double>(rows) / kBatches /
+                                   std::max(preconditioner.mean_squared_length(), 1.0),
+                               0.1);
+  std::vector<double> gradient(weights.size());
+  for (int64_t step = 0; step < kEpochs * kBatches; ++step) {
+    Interruption::check();
+    // A strided batch has its share of every class, even if the rows are sorted by class.
+    const int64_t first =
+        Random(0).at("batches").at(step / kBatches).permuted(step % kBatches, kBatches);
+    objective(weights, {first, rows, kBatches}, penalty, gradient);
+    precondition(preconditioner, gradient);
+    add_scaled(weights, rate * (static_cast<double>(step) / (kEpochs * kBatches) - 1), gradient);
+  }
+}
+
+Minimum SoftmaxRegression::fit(std::vector<double>& weights, RowRange rows, double penalty,
+                               double tolerance) {
+  const Preconditioner preconditioner = preconditioner_at(weights, rows, penalty);
+  return minimize(
+      {.evaluate = [&](auto at, auto gradient) { return objective(at, rows, penalty, gradient); },
+       .precondition = [&](auto vector) { precondition(preconditioner, vector); },
+       .tolerance = tolerance},
+      weights);
 }
 
 }  // namespace passl

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "eval/numerics/lbfgs.h"
 #include "eval/probes/cross_entropy.h"
+#include "eval/probes/preconditioner.h"
 
 /// The solver behind the linear probe.
 namespace passl {
@@ -16,18 +18,28 @@ class SoftmaxRegression {
   /// Returns the mean cross-entropy over `rows`, without the penalty.
   double loss(std::span<const double> weights, RowRange rows);
   /// Minimises loss + penalty / 2 * |weights|^2 over `rows`. `weights` is both the starting point
-  /// and the result.
-  void fit(std::vector<double>& weights, RowRange rows, double penalty);
+  /// and the result. `tolerance` is that of `Minimization`.
+  Minimum fit(std::vector<double>& weights, RowRange rows, double penalty, double tolerance);
+  /// Moves `weights` towards the minimum over all the rows by a few epochs of preconditioned SGD.
+  /// Far from the minimum, that gains more in a pass than `fit` does. It needs at least 64 rows.
+  void approach(std::vector<double>& weights, double penalty);
+
+  /// Returns the cost of all the matrix products so far, in gradients over all the rows.
+  double passes() const;
 
  private:
-  /// Returns a matrix W for which W'W approximates the inverse Hessian of one class's weights.
-  Matrix whitening_for(double penalty) const;
+  /// Returns what `fit` minimises, and writes its gradient.
+  double objective(std::span<const double> weights, RowRange rows, double penalty,
+                   std::span<double> gradient);
+  Preconditioner preconditioner_at(std::span<const double> weights, RowRange rows, double penalty);
+  /// Applies the preconditioner, and counts the work.
+  void precondition(const Preconditioner& preconditioner, std::span<double> vector);
 
   Backend& backend_;
   ProcessGroup& process_group_;
-  int64_t classes_;
   CrossEntropy cross_entropy_;
   std::vector<double> second_moments_;  // [columns, columns]
+  double preconditioning_ = 0;          // in the unit of `CrossEntropy::work`
 };
 
 }  // namespace passl

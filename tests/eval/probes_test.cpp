@@ -13,6 +13,8 @@
 #include "eval/probes/ridge.h"
 #include "eval/probes/sgd_probe.h"
 #include "eval/probes/softmax_regression.h"
+#include "tests/checks/local_ranks.h"
+#include "tests/support/confusable_features.h"
 #include "tests/support/files.h"
 
 namespace passl::test {
@@ -137,7 +139,7 @@ TEST(SoftmaxRegression, EndsWhereTheGradientVanishes) {
       changed(clusters(kRows, kClasses, kColumns, 1, 0), [](auto row) { row.back() = 1; });
   const auto backend = make_cpu_backend();
   std::vector<double> weights(kClasses * kColumns);
-  SoftmaxRegression(*backend, data, kClasses).fit(weights, {0, kRows}, kPenalty);
+  SoftmaxRegression(*backend, data, kClasses).fit(weights, {0, kRows}, kPenalty, 1e-5);
 
   std::vector<double> gradient;
   gradient.reserve(weights.size());
@@ -155,6 +157,96 @@ TEST(SoftmaxRegression, EndsWhereTheGradientVanishes) {
     }
   }
   EXPECT_THAT(gradient, testing::Each(testing::DoubleNear(0, 2e-3)));
+}
+
+/// Returns features that are hard to fit. They are centred, and their last column is all ones.
+LabelledFeatures confusable(int64_t rows, int64_t columns, int64_t classes) {
+  FeatureTable table(columns, size_t{1} << 30U);
+  append_confusable_features(*make_cpu_backend(), table, rows, columns, classes, Random(1));
+  const passl::Examples examples = table.examples();
+  LabelledFeatures data{{}, examples.labels};
+  examples.for_each_block(0, rows, rows, [&](const Matrix& all, auto) { data.features = all; });
+  return changed(data, [](std::span<float> row) {
+    for (float& value : row) value = (value - 0.4F) / 0.65F;
+    row.back() = 1;
+  });
+}
+
+TEST(SoftmaxRegression, StopsNearTheMinimumInFewPassesOnConfusableClasses) {
+  constexpr int64_t kRows = 6000;
+  constexpr int64_t kColumns = 64;
+  constexpr int64_t kClasses = 100;
+  constexpr double kPenalty = 1e-3;
+  const LabelledFeatures data = confusable(kRows, kColumns, kClasses);
+  const auto backend = make_cpu_backend();
+  SoftmaxRegression regression(*backend, data, kClasses);
+  std::vector<double> weights(kClasses * kColumns);
+  // The preconditioner needs probabilities that already tell the classes apart.
+  regression.fit(weights, {0, kRows}, 10 * kPenalty, 1e-2);
+  const double passes_before = regression.passes();
+  const Minimum loose = regression.fit(weights, {0, kRows}, kPenalty, 1e-3);
+  const double loose_passes = regression.passes() - passes_before;
+  const Minimum tight = regression.fit(weights, {0, kRows}, kPenalty, 1e-6);
+  EXPECT_TRUE(loose.converged);
+  EXPECT_LT(loose.value, 1.005 * tight.value);
+  EXPECT_LT(loose_passes, 16);
+  EXPECT_LT(regression.passes(), 55);
+}
+
+TEST(SoftmaxRegression, ApproachesTheMinimumAlikeOnAnyNumberOfRanks) {
+  constexpr int64_t kRows = 6000;
+  constexpr int64_t kColumns = 32;
+  constexpr int64_t kClasses = 20;
+  const LabelledFeatures data = confusable(kRows, kColumns, kClasses);
+  const auto approached = [&](ProcessGroup& ranks) {
+    const passl::Examples all = data;
+    const passl::Examples own(kColumns, data.labels, [&](int64_t row, std::span<float> features) {
+      return row * ranks.size() / kRows == ranks.rank() && all.read(row, features);
+    });
+    const auto backend = make_cpu_backend();
+    std::vector<double> weights(kClasses * kColumns);
+    SoftmaxRegression(*backend, own, kClasses, ranks).approach(weights, 0.01);
+    return weights;
+  };
+  const std::vector<double> alone = approached(single_process());
+  EXPECT_EQ(approached(single_process()), alone);
+  EXPECT_TRUE(run_as_threads(
+      2, [&](ProcessGroup& ranks) { return distance(approached(ranks), alone) < 1e-4; }));
+
+  const auto backend = make_cpu_backend();
+  SoftmaxRegression regression(*backend, data, kClasses);
+  std::vector<double> weights = alone;
+  regression.fit(weights, {0, kRows}, 0.01, 1e-6);
+  EXPECT_NEAR(regression.loss(alone, {0, kRows}), regression.loss(weights, {0, kRows}), 0.02);
+}
+
+TEST(LinearProbe, FitsManyRowsOfUnevenClassesInFewPasses) {
+  constexpr int64_t kClasses = 30;
+  LabelledFeatures data = confusable(200'000, 16, kClasses);
+  for (int32_t& label : data.labels) label = label < 10 ? 0 : label;  // Nine classes have no rows.
+  const auto backend = make_cpu_backend();
+  const LinearProbe::Effort effort = LinearProbe(*backend, data, kClasses).effort();
+  EXPECT_TRUE(effort.converged);
+  EXPECT_GT(effort.final_passes, 5);  // four epochs and a gradient
+  EXPECT_LT(effort.final_passes, 11);
+  EXPECT_GT(effort.passes, effort.final_passes + 1);
+  EXPECT_LT(effort.passes, 65);
+}
+
+TEST(Lbfgs, SaysWhetherItConverged) {
+  Minimization problem{.evaluate =
+                           [](std::span<const double> x, std::span<double> gradient) {
+                             gradient[0] = std::sinh(x[0]);
+                             return std::cosh(x[0]);
+                           },
+                       .precondition = [](std::span<double> /*vector*/) {},
+                       .max_iterations = 2};
+  std::vector<double> x{3};
+  EXPECT_FALSE(minimize(problem, x).converged);
+  problem.max_iterations = 50;
+  const Minimum minimum = minimize(problem, x);
+  EXPECT_TRUE(minimum.converged);
+  EXPECT_NEAR(minimum.value, 1, 1e-5);
 }
 
 int32_t vote_by_sorting(const LabelledFeatures& train, std::span<const float> query,
