@@ -1,49 +1,21 @@
-// Measures the probes' time and peak memory on synthetic features, by default of ImageNet's size.
+// Measures the probes' work and peak memory on synthetic features, by default of ImageNet's size.
 
 #include "jobs/probing/probe.h"
-
-#include <cmath>
 
 #include <fmt/core.h>
 #include <sys/resource.h>
 
 #include "apps/command.h"
-#include "core/support/random.h"
 #include "core/support/stopwatch.h"
 #include "core/support/text.h"
-#include "eval/features/feature_table.h"
 #include "jobs/launch/device.h"
-
-namespace passl {
-namespace {
-
-/// Appends rows of uniform noise with unit variance around each class's centre. The centres lie
-/// about 3.9 from the origin.
-void fill(FeatureTable& table, int64_t rows, int64_t columns, int64_t classes, Random random) {
-  Matrix centres{columns};
-  std::vector<double> centre(columns);
-  for (int64_t c = 0; c < classes; ++c) {
-    Random(0).at(c).fill_normal(centre, 3.9 / std::sqrt(columns));
-    centres.values.insert(centres.values.end(), centre.begin(), centre.end());
-  }
-  std::vector<uint8_t> noise(columns);
-  std::vector<float> row(columns);
-  for (int64_t i = 0; i < rows; ++i) {
-    const auto label = static_cast<int32_t>(i * classes / rows);
-    random.fill_bytes(noise);
-    for (int64_t c = 0; c < columns; ++c)
-      row[c] = centres.row(label)[c] + static_cast<float>(noise[c]) / 73.9F;
-    table.append(row, label);
-  }
-}
-
-}  // namespace
-}  // namespace passl
+#include "tests/support/confusable_features.h"
 
 int main(int argc, char** argv) {
   using namespace passl;
   Command command("passl_bench_probe",
-                  "Runs passl_probe's probes on made-up features, and gives its peak memory.\n");
+                  "Runs passl_probe's probes on made-up features, and gives the linear probe's\n"
+                  "passes over the rows and the peak memory.\n");
   int64_t rows = 1'281'167;
   int64_t val_rows = 50'000;
   int64_t columns = 2048;
@@ -55,19 +27,35 @@ int main(int argc, char** argv) {
   command.option("classes", classes, "");
   command.option("device", "NAME", device, "");
   return command.run(argc, argv, [&] {
+    const auto backend = make_backend(choose_device(device, Precision::fp32));
     const size_t budget = feature_budget({}, single_process());
     FeatureTable train(columns, budget);
-    fill(train, rows, columns, classes, Random(1));
+    test::append_confusable_features(*backend, train, rows, columns, classes, Random(1));
     FeatureTable val(columns, budget - train.bytes_in_memory());
-    fill(val, val_rows, columns, classes, Random(2));
+    test::append_confusable_features(*backend, val, val_rows, columns, classes, Random(2));
+
     const Stopwatch watch;
-    const ProbeScores scores =
-        probe_features(*make_backend(choose_device(device, Precision::fp32)), train.examples(),
-                       val.examples(), classes, {}, single_process());
+    const ProbeRound round{.train = train.examples(), .val = val.examples()};
+    LinearProbe::Effort effort;
+    const ProbeScores scores = probe_rounds(
+        *backend, {&round, 1}, classes, {}, single_process(),
+        [&](const LinearProbe& linear, const ProbeRound& /*round*/) { effort = linear.effort(); });
     rusage usage{};
     getrusage(RUSAGE_SELF, &usage);
-    return Outcome{.json = {{"peak_bytes", usage.ru_maxrss * 1024}, {"seconds", watch.seconds()}},
-                   .text = fmt::format("{}\n{:.0f} s, and at most {} resident\n", to_string(scores),
-                                       watch.seconds(), format_bytes(usage.ru_maxrss * 1024))};
+    const int64_t peak_bytes = usage.ru_maxrss * 1024;
+    return Outcome{
+        .json = {{"passes", effort.passes},
+                 {"final_passes", effort.final_passes},
+                 {"converged", effort.converged},
+                 {"objective", effort.objective},
+                 {"penalty", scores.penalty},
+                 {"linear_top1", scores.linear.top1()},
+                 {"peak_bytes", peak_bytes},
+                 {"seconds", watch.seconds()}},
+        .text = fmt::format("{}\n{:.1f} passes, {:.1f} of them in the final fit, which {} at an "
+                            "objective of {:.6f}\n{:.0f} s, and at most {} resident\n",
+                            to_string(scores), effort.passes, effort.final_passes,
+                            effort.converged ? "converged" : "stopped unconverged",
+                            effort.objective, watch.seconds(), format_bytes(peak_bytes))};
   });
 }
