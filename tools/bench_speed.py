@@ -22,7 +22,8 @@ from bench_layouts import two_ranks
 from bench_step import PRECISIONS, WORKLOADS, add_step_arguments, compare
 
 Rows = Iterator[tuple[str, str]]
-EMBEDDED, TRIED = 384, 48  # images in a round, and in a trial of a set-up
+# Images in our turn, which includes our start; in a rival's turn; and in a trial of a set-up.
+EMBEDDED, THEIRS, TRIED = 384, 96, 32
 
 
 def resnet_step(args: argparse.Namespace, _: Path) -> Rows:
@@ -72,7 +73,7 @@ def embedding(args: argparse.Namespace, scratch: Path, name: str, model: str) ->
         own = EMBEDDED / timed([*command, "--device", "cpu", "--precision", "fp32"])[0]
         print(f"  ours: {own:.3g} images/s", flush=True)
         for runtime, setup in best.items():
-            ratios[runtime].append(own / speed(setup, EMBEDDED // 2))
+            ratios[runtime].append(own / speed(setup, THEIRS))
     for runtime, seen in ratios.items():
         yield f"Embedding with {name}, against {runtime}", f"{statistics.median(seen):.2f}x"
 
@@ -114,8 +115,24 @@ def ranks(args: argparse.Namespace, _: Path) -> Rows:
     yield "Two MoCo ranks against one", f"{two_ranks(args, 'moco_v2'):.2f}x"
 
 
+def large_probe(args: argparse.Namespace, _: Path) -> Rows:
+    """Passes are counted, not timed, so one run is enough."""
+    fit = json.loads(timed(ours(args, "bench_probe", "--val-rows", 2000, "--json"))[1])
+    ending = "converges" if fit["converged"] else "stops unconverged"
+    result = f"{ending} in {fit['passes']:.0f} passes and {fit['peak_bytes'] / 1e9:.1f} GB"
+    yield "Linear probe, 1.28 million x 2,048, 1,000 classes", result
+
+
 def main() -> None:
-    listed = (resnet_step, vit_step, resnet_embedding, vit_embedding, distillation, ranks)
+    listed = [
+        resnet_step,
+        vit_step,
+        resnet_embedding,
+        vit_embedding,
+        distillation,
+        ranks,
+        large_probe,
+    ]
     parts: dict[str, Callable[[argparse.Namespace, Path], Rows]] = {p.__name__: p for p in listed}
     parser = argparse.ArgumentParser(description=__doc__)
     absolute = lambda text: Path(text).resolve()  # noqa: E731
