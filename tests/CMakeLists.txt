@@ -34,7 +34,7 @@ list(FILTER sources EXCLUDE REGEX "/(cuda|fuzz|threads)/[^/]*$")
 add_executable(passl_tests ${sources} support/allocations.cpp)
 target_link_libraries(passl_tests PRIVATE passl_test_support passl_strict_filter passl_imgcodecs
   ZLIB::ZLIB ${CMAKE_DL_LIBS})
-target_compile_options(passl_tests PRIVATE -O1)
+target_compile_options(passl_tests PRIVATE -O0) # their time goes to the libraries
 set_source_files_properties(apps/ranks_test.cpp PROPERTIES
   COMPILE_DEFINITIONS PASSL_MPIRUN="${MPIEXEC_EXECUTABLE}")
 add_dependencies(passl_tests apps)
@@ -47,7 +47,7 @@ add_test(NAME AFilterThatMatchesNothingFails
 
 add_executable(passl_rank_tests ranks/main.cpp)
 target_link_libraries(passl_rank_tests PRIVATE passl_test_support passl_strict_filter)
-target_compile_options(passl_rank_tests PRIVATE -O1)
+target_compile_options(passl_rank_tests PRIVATE -O0)
 set(filter_2 *)
 set(filter_3 -*Servers*:TensorRank.*)
 set(filter_4 *Pipeline*:*Servers*:*TensorRank*)

@@ -49,6 +49,6 @@ gtest_discover_tests(passl_cuda_tests DISCOVERY_MODE PRE_TEST
   PROPERTIES TIMEOUT 600 ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)
 
 add_test(NAME CudnnPlanning.WithTheNewestOfPip COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/with-newest-cudnn
-  ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} CudnnPlanning.Puts*:CudnnPlanning.Re*:CudaEngines.*)
+  ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} CudnnPlanning.Puts*H100*:CudnnPlanning.PutsAll*:CudnnPlanning.Re*:CudaEngines.*)
 set_tests_properties(CudnnPlanning.WithTheNewestOfPip PROPERTIES
   TIMEOUT 900 SKIP_RETURN_CODE 77 ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)
