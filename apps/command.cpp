@@ -19,22 +19,17 @@ namespace {
 
 namespace po = boost::program_options;
 
-template <class T>
-po::typed_value<T>* positive(const char* name, T& target) {
-  return po::value(&target)
-      ->value_name("N")
-      ->default_value(target, fmt::format("{}", target))
-      ->notifier([name](T value) {
-        if (!(value > 0)) reject("--{} is {}, but it must be above 0.", name, value);
-      });
-}
-
-template <class T>
-po::typed_value<T>* positive(const char* name, std::optional<T>& target) {
+template <class T, class Target>
+po::typed_value<T>* positive(const char* name, Target& target) {
   return po::value<T>()->value_name("N")->notifier([&target, name](T value) {
     if (!(value > 0)) reject("--{} is {}, but it must be above 0.", name, value);
     target = value;
   });
+}
+
+template <class T>
+po::typed_value<T>* positive_with_default(const char* name, T& target) {
+  return positive<T>(name, target)->default_value(target, fmt::format("{}", target));
 }
 
 /// An empty value usually comes from a script's unset variable. It must not count as an omitted
@@ -107,7 +102,7 @@ void Command::option(const char* name, const char* value_name, std::vector<std::
 }
 
 void Command::option(const char* name, int64_t& target, const char* help) {
-  parser_->options.add_options()(name, positive(name, target), help);
+  parser_->options.add_options()(name, positive_with_default(name, target), help);
 }
 
 void Command::required(const char* name, const char* value_name, std::vector<std::string>& target,
@@ -162,11 +157,11 @@ void Command::required_paths(const char* name, std::string& target, const char* 
 }
 
 void Command::option(const char* name, std::optional<int64_t>& target, const char* help) {
-  parser_->options.add_options()(name, positive(name, target), help);
+  parser_->options.add_options()(name, positive<int64_t>(name, target), help);
 }
 
 void Command::option(const char* name, std::optional<double>& target, const char* help) {
-  parser_->options.add_options()(name, positive(name, target), help);
+  parser_->options.add_options()(name, positive<double>(name, target), help);
 }
 
 void Command::share(const char* name, std::optional<double>& target, const char* help) {
@@ -180,7 +175,7 @@ void Command::share(const char* name, std::optional<double>& target, const char*
 }
 
 void Command::option(const char* name, double& target, const char* help) {
-  parser_->options.add_options()(name, positive(name, target), help);
+  parser_->options.add_options()(name, positive_with_default(name, target), help);
 }
 
 void Command::option(const char* name, Precision& target, const char* help) {

@@ -11,6 +11,7 @@ target_compile_options(passl_backends PRIVATE -Wno-psabi)
 # These gain nothing from a batch: their time goes to their own loops.
 set_source_files_properties(cpu/elementwise.cpp cpu/norm.cpp cpu/norm_gradient.cpp
   cpu/convolution/winograd.cpp cpu/product/weight_product.cpp cpu/product/gradient_product.cpp
+  cpu/convolution/sparse_convolution.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 passl_module(mpi

@@ -29,7 +29,10 @@ Tensor conv2d(const Scope& scope, Tensor x, const ConvOptions& options) {
   const double deviation = std::sqrt((init == ConvInit::lecun ? 1 : 2) / static_cast<double>(fan));
   const Tensor weight = scope.parameter("weight", VariableKind::conv_weight,
                                         {filters, size, size, channels}, {Init::normal, deviation});
-  return conv(x, weight, {.stride = stride, .padding = size / 2});
+  // Fixed statistics mean trained weights, whose ReLUs give mostly zeros. They also let the zeros
+  // of a ReLU's gradient through the norm.
+  return conv(x, weight,
+              {.stride = stride, .padding = size / 2, .is_sparse = !scope.uses_batch_statistics()});
 }
 
 Tensor batch_norm(const Scope& scope, Tensor x, const NormOptions& options) {

@@ -23,15 +23,21 @@ class CpuBackend : public HostBackend {
   }
 
   Kernel prepare(const Operation& operation) override {
-    for (const TensorType& type : operation.inputs) {
-      require(type.dtype != DType::f64, "fp64 needs the reference back end");
-    }
-    cpu_thread_count();  // oneDNN asks OpenMP, which must know the limit by then
+    admit(operation);
     return visit(operation.op, [&](const auto& op) { return cpu::prepare(op, operation); });
   }
 
   std::optional<Kernel> prepare_folded(const Operation& conv, const Operation& norm) override {
+    admit(conv);
     return cpu::prepare_folded(conv, *norm.op.as<op::FrozenNorm>());
+  }
+
+ private:
+  static void admit(const Operation& operation) {
+    for (const TensorType& type : operation.inputs) {
+      require(type.dtype != DType::f64, "fp64 needs the reference back end");
+    }
+    cpu_thread_count();  // oneDNN asks OpenMP, which must know the limit by then
   }
 };
 

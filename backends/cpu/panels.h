@@ -20,7 +20,6 @@ constexpr int kBlockRows = 6;
 /// A matrix stored as panels of kPanel columns.
 struct Panels {
   float* data;
-
   int64_t panel_stride;
 
   float* at(int64_t row, int64_t column) const {
@@ -30,7 +29,7 @@ struct Panels {
 
 /// A block of a matrix product, held in Rows x Vectors registers and accumulated as a sum of outer
 /// products.
-template <class T, int N, int Rows, int Vectors>
+template <int N, int Rows, int Vectors>
 class Block {
  public:
   /// For each k below `depth`, adds a[r * a_row + k * a_step] times row `first + k` of b to row r
@@ -46,12 +45,12 @@ class Block {
       for (int v = 0; v < Vectors; ++v) {
         row[v] = load<N>(left + v * right);
         // Four panels do not fit in the L1 cache, so they are prefetched from L2.
-        if (N == kPanel) __builtin_prefetch(left + v * right + kRowsAhead * kPanel);
+        if (N == kPanel) prefetch_to_l1(left + v * right + kRowsAhead * kPanel);
       }
 #pragma GCC unroll 8
       for (int r = 0; r < Rows; ++r) {
 #pragma GCC unroll 4
-        for (int v = 0; v < Vectors; ++v) multiply_add<T>(sums_[r][v], a + r * a_row, row[v]);
+        for (int v = 0; v < Vectors; ++v) sums_[r][v] += a[r * a_row] * row[v];
       }
     }
   }
@@ -70,7 +69,7 @@ class Block {
   void prefetch(const Panels& c, int64_t row, int64_t column) const {
     const auto place = places(c, row, column);
     for (int r = 0; r < Rows; ++r) {
-      for (int v = 0; v < Vectors; v += kPanel / N) __builtin_prefetch(place(r, v));
+      for (int v = 0; v < Vectors; v += kPanel / N) prefetch_to_l1(place(r, v));
     }
   }
 
@@ -119,13 +118,12 @@ void multiply(Panels a, Panels b, Panels c, int64_t rows, int64_t depth, Columns
               bool accumulate = false) {
   across<N>(columns, [&](auto vectors, int64_t column) {
     for (int64_t row = 0; row < rows; row += kBlockRows) {
-      Block<float, N, kBlockRows, vectors> block;
+      Block<N, kBlockRows, vectors> block;
       block.prefetch(c, row, column);
       for (int64_t first = 0; first < depth; first += kPanel) {
         const float* corner = a.at(row, first);
         if (column == columns.first) {
-          for (int r = 0; r < kBlockRows; ++r)
-            __builtin_prefetch(corner + (kBlockRows + r) * kPanel);
+          for (int r = 0; r < kBlockRows; ++r) prefetch_to_l1(corner + (kBlockRows + r) * kPanel);
         }
         block.add(corner, kPanel, 1, b, first, column, kPanel);
       }
@@ -136,7 +134,7 @@ void multiply(Panels a, Panels b, Panels c, int64_t rows, int64_t depth, Columns
 
 /// Computes c = transpose(a) b, or adds that to c if `accumulate`. `rows` counts the rows of c, and
 /// must be a multiple of kPanel.
-template <class T, int N>
+template <int N>
 void multiply_transposed(Panels a, Panels b, Panels c, int64_t rows, int64_t depth, Columns columns,
                          bool accumulate) {
   across<N>(columns, [&](auto vectors, int64_t column) {
@@ -146,8 +144,8 @@ void multiply_transposed(Panels a, Panels b, Panels c, int64_t rows, int64_t dep
       block.write(c, row, column, accumulate);
     };
     for (int64_t row = 0; row < rows; row += kPanel) {
-      for (const int64_t part : {0, 6}) run(Block<T, N, 6, vectors>{}, row + part);
-      run(Block<T, N, 4, vectors>{}, row + 12);
+      for (const int64_t part : {0, 6}) run(Block<N, 6, vectors>{}, row + part);
+      run(Block<N, 4, vectors>{}, row + 12);
     }
   });
 }

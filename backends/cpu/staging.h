@@ -86,7 +86,7 @@ class Activations {
   }
 
   /// Starts bringing an element into the L2 cache.
-  void prefetch(int64_t at) const { __builtin_prefetch(data_ + at * (is_bf16_ ? 2 : 4), 0, 2); }
+  void prefetch(int64_t at) const { prefetch_to_l2(data_ + at * (is_bf16_ ? 2 : 4)); }
 
   /// Calls `body` with a pointer to the elements, so that a loop in it need not ask for their type.
   template <class Body>

@@ -12,8 +12,10 @@ namespace passl::cpu {
 
 template <class T, int N>
 struct VectorOf {
-  // An alias declaration would lose the attribute in GCC.
-  typedef T Type __attribute__((vector_size(sizeof(T) * N)));  // NOLINT(modernize-use-using)
+  // NOLINTBEGIN(modernize-use-using): an alias declaration would lose the attributes in GCC.
+  typedef T Type __attribute__((vector_size(sizeof(T) * N)));
+  typedef Type Unaligned __attribute__((aligned(1), may_alias));
+  // NOLINTEND(modernize-use-using)
 };
 template <int N>
 using Vector = typename VectorOf<float, N>::Type;
@@ -36,6 +38,16 @@ Vector<N> load(const BFloat16* from) {
   return reinterpret_cast<Vector<N>>(__builtin_convertvector(halves, Words<N>) << 16U);
 }
 
+/// Without the empty statements, GCC deletes the calls of any function that only prefetches.
+inline void prefetch_to_l1(const void* address) {
+  __builtin_prefetch(address);
+  asm volatile("");
+}
+inline void prefetch_to_l2(const void* address) {
+  __builtin_prefetch(address, 0, 2);
+  asm volatile("");
+}
+
 /// Rounds each lane to the nearest value of T, as from_float does, but keeps it a float.
 template <class T, class V>
 V rounded(const V& vector) {
@@ -49,9 +61,10 @@ V rounded(const V& vector) {
   }
 }
 
+/// With memcpy, GCC would keep an AVX2 vector in memory, and copy it in halves.
 template <class V>
 void store(float* to, const V& vector) {
-  std::memcpy(to, &vector, sizeof(vector));
+  *reinterpret_cast<typename VectorOf<float, sizeof(V) / 4>::Unaligned*>(to) = vector;
 }
 
 template <class V>

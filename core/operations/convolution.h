@@ -14,6 +14,8 @@ namespace passl::op {
 struct Conv {
   int64_t stride = 1;
   int64_t padding = 0;
+  /// A hint that half or more of x, and of dy, is zero. It changes the result only by rounding.
+  bool is_sparse = false;
 
   static constexpr std::string_view kName = "Conv";
   static constexpr BatchUse kBatchUse = BatchUse::per_image;

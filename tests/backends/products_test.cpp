@@ -42,7 +42,7 @@ enum class Way : uint8_t { forward, input_gradient, weight_gradient };
 
 /// Multiplies a[rows, depth] by the transpose of b[columns, depth] as a 1x1 convolution does.
 Values product(Way way, const Values& a, const Values& b, int64_t depth,
-               Precision precision = Precision::fp32) {
+               Precision precision = Precision::fp32, const op::Conv& conv = {}) {
   Sketch s(precision);
   const int64_t rows = std::ssize(a) / depth;
   const int64_t columns = std::ssize(b) / depth;
@@ -56,7 +56,7 @@ Values product(Way way, const Values& a, const Values& b, int64_t depth,
   const Tensor left = operand(a, s.activation, sums_rows);
   const Tensor right = operand(b, sums_rows ? s.activation : s.master, way != Way::forward);
   const TensorType type{sums_rows ? s.master : s.activation, {rows, 1, 1, columns}};
-  const Op op = way == Way::forward ? Op(op::Conv{}) : Op(op::ConvInputGrad{});
+  const Op op = way == Way::forward ? Op(conv) : Op(op::ConvInputGrad{conv});
   const Tensor result = sums_rows ? s.graph.add(op::ConvWeightGrad{}, {right, left}, {type})[0]
                                   : s.graph.add(op, {left, right}, {type})[0];
   return result_on(*make_cpu_backend(), s, emitted(s, result));
@@ -145,6 +145,34 @@ TEST(CpuConformance, ARowsProductIsTheSameInAnyBatch) {
   }
 }
 
+// An odd number of rows repeats, so each has two partners. The large result is written past the
+// cache.
+TEST(CpuConformance, SkippingZerosGivesARowTheSameProductBesideAnyOther) {
+  constexpr int64_t kDepth = 320;
+  constexpr int64_t kColumns = 1024;
+  Sketch source(Precision::fp32);
+  Values few = source.normal(7 * kDepth);
+  for (double& value : few) value = std::max(value, 0.0);
+  std::fill_n(&few[2 * kDepth], 2 * kDepth, 0);
+  few[5 * kDepth + 70] = NAN;
+  const Values weight = source.normal(kColumns * kDepth);
+  Values many;
+  for (int i = 0; i < 420; ++i) many.insert(many.end(), few.begin(), few.end());
+  for (const Precision precision : {Precision::fp32, Precision::bf16}) {
+    for (const Way way : {Way::forward, Way::input_gradient}) {
+      const Values alone = product(way, few, weight, kDepth, precision, {.is_sparse = true});
+      const Values among = product(way, many, weight, kDepth, precision, {.is_sparse = true});
+      for (int64_t i = 0; i < std::ssize(among); ++i) {
+        const int64_t row = i / kColumns % 7;
+        const bool is_right = row == 5 ? std::isnan(among[i])
+                                       : among[i] == alone[i % alone.size()] &&
+                                             (among[i] == 0) == (row == 2 || row == 3);
+        if (!is_right) FAIL() << name_of(precision) << " at " << i << ": " << among[i];
+      }
+    }
+  }
+}
+
 /// The CPU back end, which folds norms only if asked to.
 struct FoldingBackend : HostBackend {
   std::string description() const override { return inner->description(); }
@@ -164,8 +192,8 @@ struct FoldingBackend : HostBackend {
 TEST(CpuConformance, FoldingANormIntoItsConvolutionChangesNoBit) {
   for (const Precision precision : {Precision::fp32, Precision::bf16}) {
     Sketch s(precision);
-    const auto convolved = [&](Tensor x, int64_t size, int64_t stride = 1) {
-      return conv(x, s.numbers({64, size, size, 64}, 0, 0.1), {stride, size / 2});
+    const auto convolved = [&](Tensor x, int64_t size, int64_t stride = 1, bool is_sparse = false) {
+      return conv(x, s.numbers({64, size, size, 64}, 0, 0.1), {stride, size / 2, is_sparse});
     };
     const auto normalized = [&](Tensor x, Tensor residual, bool relu) {
       return frozen_norm(x, s.numbers({64}), s.numbers({64}), residual, s.numbers({64}),
@@ -173,6 +201,7 @@ TEST(CpuConformance, FoldingANormIntoItsConvolutionChangesNoBit) {
     };
     Tensor x = s.activations({5, 11, 10, 64});
     x = normalized(convolved(x, 1), x, true);
+    x = normalized(convolved(x, 1, 1, true), x, true);
     x = normalized(convolved(x, 3), x, true);
     x = normalized(convolved(x, 3), {}, false);
     x = normalized(convolved(x, 3, 2), {}, false);
@@ -184,7 +213,7 @@ TEST(CpuConformance, FoldingANormIntoItsConvolutionChangesNoBit) {
     backend.may_fold = true;
     EXPECT_EQ(distance(result_on(backend, s, result), apart), 0) << name_of(precision);
     if (precision == Precision::fp32) {
-      EXPECT_EQ(backend.folded, 4);
+      EXPECT_EQ(backend.folded, 5);
     }
   }
 }

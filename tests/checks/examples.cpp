@@ -143,6 +143,30 @@ void add_convolutions(Examples& all) {
                    },
                    is_small(c.x)});
   }
+  // With ReLUs on both sides, x and dy are mostly zeros. These have an odd number of rows, one slab
+  // or several, more strips than a task takes, and windows that reach into the padding.
+  for (const Case& c : std::vector<Case>{{{3, 9, 7, 64}, 128, 1, 1},
+                                         {{1, 3, 5, 320}, 576, 1, 1},
+                                         {{2, 5, 6, 128}, 64, 1, 2},
+                                         {{1, 7, 6, 64}, 64, 3, 2},
+                                         {{1, 4, 3, 128}, 64, 3, 1},
+                                         {{1, 1, 1, 64}, 64, 3, 1}}) {
+    all.push_back(
+        {fmt::format("sparse_conv_{}_to{}_k{}_s{}", name_of(c.x), c.filters, c.size, c.stride),
+         [c](Sketch& s) {
+           const auto rectified = [&](Tensor x) {
+             const int64_t channels = x.type().columns();
+             const Tensor ones =
+                 s.graph.constant({s.master, {channels}}, std::vector(channels, 1.0));
+             return frozen_norm(x, s.numbers({channels}), s.numbers({channels}), {}, ones, ones,
+                                true);
+           };
+           const Tensor x = rectified(s.activations(c.x));
+           return rectified(conv(x, s.numbers({c.filters, c.size, c.size, c.x[3]}, 0, 0.1),
+                                 {.stride = c.stride, .padding = c.size / 2, .is_sparse = true}));
+         },
+         false});
+  }
   for (const Shape& x : {Shape{1, 1}, Shape{7, 33}, Shape{32, 64}}) {
     all.push_back({"linear_" + name_of(x), [x](Sketch& s) {
                      const Tensor input = s.activations(x);

@@ -85,6 +85,7 @@ bool winograd_beats_bf16(const Convolution& problem) {
 /// Returns one of our own kernels, unless oneDNN is the better choice.
 std::optional<Kernel> own_kernel(const Convolution& problem) {
   if (problem.x.shape.size() == 2) return {};
+  if (suits_sparsity(problem)) return sparse_convolution(problem);
   if (suits_winograd(problem) && (problem.x.dtype == DType::f32 || winograd_beats_bf16(problem)))
     return winograd_convolution(problem);
   if (suits_packing(problem)) return packed_convolution(problem);

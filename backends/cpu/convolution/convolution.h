@@ -24,8 +24,8 @@ struct Convolution {
   TensorType x;
   TensorType weight;
   TensorType y;
-  /// If set, a forward pass also applies this norm, and takes the inputs of FoldedNorm. Only
-  /// winograd_convolution and packed_convolution can.
+  /// If set, a forward pass also applies this norm, and takes the inputs of FoldedNorm. All
+  /// but onednn_convolution can.
   std::optional<op::FrozenNorm> norm{};
 };
 
@@ -59,5 +59,9 @@ Kernel winograd_convolution(const Convolution& problem);
 bool suits_packing(const Convolution& problem);
 /// Handles the problems that suits_packing accepts.
 Kernel packed_convolution(const Convolution& problem);
+
+/// Returns whether sparse_convolution handles the problem, and is likely to be the fastest.
+bool suits_sparsity(const Convolution& problem);
+Kernel sparse_convolution(const Convolution& problem);
 
 }  // namespace passl::cpu

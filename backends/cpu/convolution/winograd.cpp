@@ -27,7 +27,7 @@ auto point_writer(float* first, int64_t stride) {
 /// A tile consists of too many short pieces of memory for the hardware prefetcher to predict.
 template <class T>
 void prefetch_next_tile(const T* place, const Extents& sizes) {
-  __builtin_prefetch(place + kTileSide * sizes.channels, 0, 2);
+  prefetch_to_l2(place + kTileSide * sizes.channels);
 }
 
 int64_t tiles_per_image(const Extents& sizes) {
@@ -131,9 +131,9 @@ class Winograd {
   void add_filter_gradients(std::byte* workspace, const Round& round) const {
     for_each_product(kPoints, from_.channels, [&]<int N>(Lanes<N>, int64_t point, Columns columns) {
       const int64_t own = round.worker * kPoints + point;
-      multiply_transposed<float, N>(to_points_.at(workspace, own), from_points_.at(workspace, own),
-                                    filters_.at(workspace, own), to_.channels, round.count, columns,
-                                    /*accumulate=*/!round.is_first);
+      multiply_transposed<N>(to_points_.at(workspace, own), from_points_.at(workspace, own),
+                             filters_.at(workspace, own), to_.channels, round.count, columns,
+                             /*accumulate=*/!round.is_first);
     });
   }
 

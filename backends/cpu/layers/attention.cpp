@@ -117,8 +117,8 @@ class AttentionPass : HeadLayout {
     for (int64_t q = 0; q < columns.end; q += kPanel)
       exponentiate_columns<N>(memory.scores.at(0, q), sizes.tokens, &largest[q],
                               memory.reciprocals + q);
-    multiply_transposed<float, N>(memory.values, memory.scores, memory.transposed, width,
-                                  sizes.tokens, columns, false);
+    multiply_transposed<N>(memory.values, memory.scores, memory.transposed, width, sizes.tokens,
+                           columns, false);
     if (auto* log_sums = args.out<float>(op::Attention::log_sums)) {
       for (int64_t q = 0; q < count; ++q)
         log_sums[head * sizes.tokens + first + q] = largest[q] - std::log(memory.reciprocals[q]);

@@ -81,8 +81,8 @@ class AttentionGradientPass : HeadLayout {
     const Columns channels{.first = 0, .end = width};
     multiply<N>(memory.weights, memory.dy, memory.dvalues, rows, strip.end, channels, first > 0);
     multiply<N>(memory.dscores, memory.queries, memory.dkeys, rows, strip.end, channels, first > 0);
-    multiply_transposed<float, N>(memory.keys, memory.dscores, memory.transposed, width,
-                                  sizes.tokens, strip, false);
+    multiply_transposed<N>(memory.keys, memory.dscores, memory.transposed, width, sizes.tokens,
+                           strip, false);
     transpose<N>(memory.transposed, width, strip.end, 1, memory.queries);
     scatter<N>(args, memory.queries, first, count, memory.line,
                tokens_of(args.outputs[0], head, Part::query));

@@ -91,10 +91,10 @@ struct Epilogue {
   }
 
   /// Writes a whole tile to y, straight from the registers. Only AVX-512 `streams`.
-  template <Arithmetic A, int N>
-  void finish_registers(TileSums<N, kBlockRows>& tile, int64_t row, int64_t column,
-                        bool streams) const {
-    const auto each = [](const auto& body) { for_each_register<kBlockRows>(body); };
+  template <Arithmetic A, int N, size_t Rows>
+  void finish_registers(std::array<std::array<Vector<N>, 2>, Rows>& tile, int64_t row,
+                        int64_t column, bool streams) const {
+    const auto each = [](const auto& body) { for_each_register<Rows>(body); };
     if (bias != nullptr) each([&](int r, int v) { tile[r][v] += load<N>(bias + column + v * N); });
     if (scale != nullptr)
       each([&](int r, int v) { tile[r][v] *= load<N>(scale + column + v * N); });

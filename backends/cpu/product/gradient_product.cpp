@@ -166,8 +166,8 @@ class GradientProduct {
       const auto run = [&]<int Rows>(std::integral_constant<int, Rows>, int64_t row) {
         const Panels c{sums.at(row, 0), sums.panel_stride};
         for (int r = 0; r < Rows; ++r) {
-          __builtin_prefetch(c.at(r, column));
-          if (N == kPanel) __builtin_prefetch(c.at(r, column + N));
+          prefetch_to_l1(c.at(r, column));
+          if (N == kPanel) prefetch_to_l1(c.at(r, column + N));
         }
         Tile<A, N, Rows, 1, kPanel>::multiply(
             dy.packed.at(0, row), x.packed, words, column, [&] { pause(); },

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "backends/cpu/vectors.h"
 #include "core/graph/tensor_type.h"
 
 namespace passl::cpu {
@@ -26,7 +27,7 @@ class Prefetch {
 
   void step() {
     for (int64_t i = 0; i < lines_each_ && runs_.count > 0; ++i) {
-      __builtin_prefetch(runs_.start + done_);
+      prefetch_to_l2(runs_.start + done_);
       done_ += kLine;
       if (done_ < runs_.bytes) continue;
       done_ = 0;

@@ -5,6 +5,7 @@
 
 #include "backends/cpu/product/epilogue.h"
 #include "backends/cpu/product/packing.h"
+#include "backends/cpu/product/tasks.h"
 #include "backends/cpu/product/windows.h"
 
 namespace passl::cpu {
@@ -24,16 +25,6 @@ class WeightProduct {
                   std::byte* workspace) const;
 
  private:
-  /// A task multiplies some tiles of rows by some strips of columns.
-  struct Tasks {
-    Tasks(int64_t rows, int64_t slabs, int64_t all_strips);
-
-    int64_t tiles;   // down one task
-    int64_t strips;  // across one task
-    int64_t down;    // the number of tasks in each direction
-    int64_t across;
-  };
-
   int64_t terms_in(int64_t slab) const;
   /// Returns one slab of the packed weight, from a strip on.
   Panels strip_of(float* packed, int64_t slab, int64_t strip) const;
@@ -49,7 +40,7 @@ class WeightProduct {
   Arithmetic arithmetic_;
   int64_t slabs_;
   int64_t slab_terms_;
-  Tasks tasks_;
+  ProductTasks tasks_;
   Workers workers_;
 };
 

@@ -114,7 +114,10 @@ class Tile {
  private:
   using Pair = std::array<Vector<N>, 2>;
 
-  Tile(const float* a, const float* b, int64_t right) : a_(a), b_(b), right_(right) {}
+  Tile(const float* a, const float* b, int64_t right) : a_(a), b_(b), right_(right) {
+    // Zeroing the array as a whole would keep it out of the registers.
+    for_each_register<Rows>([&](int r, int v) { sums_[r][v] = Vector<N>{}; });
+  }
 
   const float* a_at(int r, int64_t word) const { return a_ + r * RowStep + word * WordStep; }
   Pair b_at(int64_t word) const {
@@ -174,7 +177,7 @@ class Tile {
   const float* a_;
   const float* b_;
   int64_t right_;  // from the first vector of a row of b to the second
-  TileSums<N, Rows> sums_{};
+  TileSums<N, Rows> sums_;
 };
 
 }  // namespace passl::cpu

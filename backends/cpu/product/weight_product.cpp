@@ -5,26 +5,11 @@ namespace {
 
 /// A task's slab of x and the slabs of two strips fit in the L2 cache together.
 constexpr int64_t kMostWords = 384;
-constexpr int64_t kMostTiles = 16;
-/// With several slabs, a task keeps the sums of all its tiles, so it takes only this many strips.
-constexpr int64_t kMostKeptStrips = 8;
 constexpr int64_t kRowStride = kMostWords + kPanel;
 /// A slab's terms are a multiple of this: whole vectors, and whole periods of the inner product.
 constexpr int64_t kSlabGrain = 3 * kPanel;
 
 }  // namespace
-
-WeightProduct::Tasks::Tasks(int64_t rows, int64_t slabs, int64_t all_strips) {
-  const int64_t threads = cpu_thread_count();
-  const auto all_tiles = ceil_div<int64_t>(rows, kBlockRows);
-  const int64_t fewest = ceil_div(all_tiles, kMostTiles);
-  tiles = ceil_div(all_tiles, fewest > threads ? round_up(fewest, threads) : fewest);
-  down = ceil_div(all_tiles, tiles);
-  const int64_t for_threads = threads > 1 ? ceil_div(4 * threads, down) : 1;
-  const int64_t for_cache = slabs > 1 ? ceil_div(all_strips, kMostKeptStrips) : 1;
-  strips = ceil_div(all_strips, std::max(for_threads, for_cache));
-  across = ceil_div(all_strips, strips);
-}
 
 WeightProduct::WeightProduct(const Windows& x, ProductOrder order, Layout layout)
     : x_(x),
