@@ -153,9 +153,12 @@ TEST(CpuConformance, SkippingZerosGivesARowTheSameProductBesideAnyOther) {
   Sketch source(Precision::fp32);
   Values few = source.normal(7 * kDepth);
   for (double& value : few) value = std::max(value, 0.0);
+  Values weight = source.normal(kColumns * kDepth);
+  // Two huge terms cancel, so that any change in the order of a sum shows even in bf16.
+  for (int64_t i = 0; i < std::ssize(few); i += kDepth) few[i + 10] = few[i + 41] = 0x1p20;
+  for (int64_t i = 0; i < std::ssize(weight); i += kDepth) weight[i + 41] = -weight[i + 10];
   std::fill_n(&few[2 * kDepth], 2 * kDepth, 0);
   few[5 * kDepth + 70] = NAN;
-  const Values weight = source.normal(kColumns * kDepth);
   Values many;
   for (int i = 0; i < 420; ++i) many.insert(many.end(), few.begin(), few.end());
   for (const Precision precision : {Precision::fp32, Precision::bf16}) {
@@ -164,9 +167,8 @@ TEST(CpuConformance, SkippingZerosGivesARowTheSameProductBesideAnyOther) {
       const Values among = product(way, many, weight, kDepth, precision, {.is_sparse = true});
       for (int64_t i = 0; i < std::ssize(among); ++i) {
         const int64_t row = i / kColumns % 7;
-        const bool is_right = row == 5 ? std::isnan(among[i])
-                                       : among[i] == alone[i % alone.size()] &&
-                                             (among[i] == 0) == (row == 2 || row == 3);
+        const double expected = row == 2 || row == 3 ? 0 : alone[i % alone.size()];
+        const bool is_right = row == 5 ? std::isnan(among[i]) : among[i] == expected;
         if (!is_right) FAIL() << name_of(precision) << " at " << i << ": " << among[i];
       }
     }

@@ -164,7 +164,7 @@ class SparseConvolution {
         const T* next_b = strip_of<T>(args, next_strip, has_next ? first : next);
         for (int64_t r = 0; r < rows; r += 2) {
           next_x.step();
-          // A whole task has as many pairs as a slab's strip has eights of cache lines.
+          // At eight cache lines for each pair, a full task fetches a slab of the next strip.
           for (int i = 0; i < 8; ++i, next_b += kPanel * kPerLane<T>) prefetch_to_l2(next_b);
           for (int64_t i = r + kRowsAhead; fetches_y && i < r + kRowsAhead + 2; ++i) {
             epilogue.prefetch(first_row + (i >= rows && has_next ? i - rows : i),

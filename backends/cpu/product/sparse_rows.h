@@ -17,7 +17,7 @@
 
 namespace passl::cpu {
 
-/// Returns the scratch memory of SparseRows.
+/// Returns the size of the scratch memory that SparseRows needs.
 constexpr int64_t sparse_row_floats(int64_t pairs, int64_t terms) {
   return round_up(3 * (pairs * (terms + 1) + kPanel) + pairs + 1, kPanel);
 }
