@@ -91,10 +91,10 @@ struct Epilogue {
   }
 
   /// Writes a whole tile to y, straight from the registers. Only AVX-512 `streams`.
-  template <Arithmetic A, int N, size_t Rows>
-  void finish_registers(std::array<std::array<Vector<N>, 2>, Rows>& tile, int64_t row,
-                        int64_t column, bool streams) const {
-    const auto each = [](const auto& body) { for_each_register<Rows>(body); };
+  template <Arithmetic A, int N, size_t Rows, size_t Vectors>
+  void finish_registers(TileSums<N, Rows, Vectors>& tile, int64_t row, int64_t column,
+                        bool streams) const {
+    const auto each = [](const auto& body) { for_each_register<Rows, Vectors>(body); };
     if (bias != nullptr) each([&](int r, int v) { tile[r][v] += load<N>(bias + column + v * N); });
     if (scale != nullptr)
       each([&](int r, int v) { tile[r][v] *= load<N>(scale + column + v * N); });
@@ -111,10 +111,10 @@ struct Epilogue {
       }
       if constexpr (A == Arithmetic::bf16) {
         each([&](int r, int v) {
-          if (v > 0) return;
-          narrow(tile[r][0], tile[r][0], tile[r][1]);
-          if (streams) return stream(to + at(r, 0), tile[r][0]);
-          std::memcpy(to + at(r, 0), &tile[r][0], sizeof(tile[r][0]));
+          if (v % 2 != 0) return;
+          narrow(tile[r][v], tile[r][v], tile[r][v + 1]);
+          if (streams) return stream(to + at(r, v), tile[r][v]);
+          std::memcpy(to + at(r, v), &tile[r][v], sizeof(tile[r][v]));
         });
         return;
       } else if constexpr (N == kPanel && std::is_same_v<T, float>) {

@@ -162,23 +162,22 @@ class GradientProduct {
   template <Arithmetic A, int N, class Pause>
   static void multiply(const Band& x, const Band& dy, int64_t words, const Panels& sums,
                        bool accumulate, Pause pause) {
-    for (int64_t column = 0; column < x.padded; column += int64_t{2} * N) {
-      const auto run = [&]<int Rows>(std::integral_constant<int, Rows>, int64_t row) {
-        const Panels c{sums.at(row, 0), sums.panel_stride};
-        for (int r = 0; r < Rows; ++r) {
-          prefetch_to_l1(c.at(r, column));
-          if (N == kPanel) prefetch_to_l1(c.at(r, column + N));
-        }
-        Tile<A, N, Rows, 1, kPanel>::multiply(
-            dy.packed.at(0, row), x.packed, words, column, [&] { pause(); },
-            [&](const auto& tile) { put_in_panels<N, Rows>(tile, c, column, accumulate); });
-      };
-      for (int64_t row = 0; row < dy.padded; row += kPanel) {
+    for_each_tile<A, N>(
+        x.padded, [&]<int Vectors>(std::integral_constant<int, Vectors>, int64_t column) {
+          const auto run = [&]<int Rows>(std::integral_constant<int, Rows>, int64_t row) {
+            const Panels c{sums.at(row, 0), sums.panel_stride};
+            for_each_register<Rows, N == kPanel ? Vectors : 1>(
+                [place = places_in<N>(c, column)](int r, int v) { prefetch_to_l1(place(r, v)); });
+            Tile<A, N, Rows, Vectors, 1, kPanel>::multiply(
+                dy.packed.at(0, row), x.packed, words, column, [&] { pause(); },
+                [&](const auto& tile) { put_in_panels<N>(tile, c, column, accumulate); });
+          };
+          for (int64_t row = 0; row < dy.padded; row += kPanel) {
 #pragma GCC unroll 1
-        for (int64_t i = 0; i < 12; i += 6) run(std::integral_constant<int, 6>{}, row + i);
-        run(std::integral_constant<int, 4>{}, row + 12);
-      }
-    }
+            for (int64_t i = 0; i < 12; i += 6) run(std::integral_constant<int, 6>{}, row + i);
+            run(std::integral_constant<int, 4>{}, row + 12);
+          }
+        });
   }
 
   Windows x_;

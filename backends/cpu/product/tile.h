@@ -62,38 +62,60 @@ void with_arithmetic(Arithmetic arithmetic, const Body& body) {
   body(std::integral_constant<Arithmetic, Arithmetic::plain>{});
 }
 
-/// A Tile pauses for its caller's prefetches after this many words.
+/// A Tile of two vectors pauses for its caller's prefetches after this many words. A wider one
+/// pauses after as much work.
 constexpr int64_t kStretch = 8 * kInnerProductPeriod;
 
-template <int N, int Rows>
-using TileSums = std::array<std::array<Vector<N>, 2>, Rows>;
+template <int N, size_t Rows, size_t Vectors = 2>
+using TileSums = std::array<std::array<Vector<N>, Vectors>, Rows>;
 
 /// Calls `body(row, vector)` for each register of a tile.
-template <int Rows, class Body>
+template <int Rows, int Vectors = 2, class Body>
 void for_each_register(const Body& body) {
 #pragma GCC unroll 8
   for (int r = 0; r < Rows; ++r) {
-    body(r, 0);
-    body(r, 1);
+#pragma GCC unroll 4
+    for (int v = 0; v < Vectors; ++v) body(r, v);
   }
+}
+
+/// Calls `body(vectors, column)` for the tiles that cover `width` columns, a multiple of 2N. Two
+/// vectors fill the registers of AVX2, and those of AVX-512 in the inner product. Elsewhere there
+/// is room for four, which a core needs to keep two 512-bit multipliers busy.
+template <Arithmetic A, int N, class Body>
+void for_each_tile(int64_t width, const Body& body) {
+  int64_t column = 0;
+  if constexpr (N == kPanel && A != Arithmetic::inner_product) {
+    for (; column + 4 * kPanel <= width; column += 4 * kPanel)
+      body(std::integral_constant<int, 4>{}, column);
+  }
+  for (; column < width; column += int64_t{2} * N) body(std::integral_constant<int, 2>{}, column);
+}
+
+/// Returns a function that gives the place of each register of a tile, in the first rows of `c`
+/// from `column` on.
+template <int N>
+auto places_in(const Panels& c, int64_t column) {
+  return [corner = c.at(0, column), right = N < kPanel ? N : c.panel_stride](int r, int v) {
+    return corner + r * kPanel + v * right;
+  };
 }
 
 /// Writes a tile to the first rows of `c` from `column` on, or adds it if `accumulate`.
-template <int N, int Rows>
-void put_in_panels(const TileSums<N, Rows>& sums, const Panels& c, int64_t column,
+template <int N, size_t Rows, size_t Vectors>
+void put_in_panels(const TileSums<N, Rows, Vectors>& sums, const Panels& c, int64_t column,
                    bool accumulate) {
-  const auto place = [corner = c.at(0, column), right = N < kPanel ? N : c.panel_stride](
-                         int r, int v) { return corner + r * kPanel + v * right; };
+  const auto place = places_in<N>(c, column);
   if (accumulate) {
-    for_each_register<Rows>(
+    for_each_register<Rows, Vectors>(
         [&](int r, int v) { store(place(r, v), sums[r][v] + load<N>(place(r, v))); });
   } else {
-    for_each_register<Rows>([&](int r, int v) { store(place(r, v), sums[r][v]); });
+    for_each_register<Rows, Vectors>([&](int r, int v) { store(place(r, v), sums[r][v]); });
   }
 }
 
-/// Rows x 2N elements of a product. Word k of row r of `a` is a[r * RowStep + k * WordStep].
-template <Arithmetic A, int N, int Rows, int64_t RowStep, int64_t WordStep>
+/// Rows x Vectors registers of a product. Word k of row r of `a` is a[r * RowStep + k * WordStep].
+template <Arithmetic A, int N, int Rows, int Vectors, int64_t RowStep, int64_t WordStep>
 class Tile {
  public:
   /// Multiplies `words` words of `a` with the columns of `b` from `column` on. It passes the
@@ -101,27 +123,31 @@ class Tile {
   template <class Pause, class Put>
   static void multiply(const float* a, const Panels& b, int64_t words, int64_t column,
                        const Pause& pause, const Put& put) {
+    constexpr int64_t kWords = 2 * kStretch / Vectors;
     Tile tile(a, b.at(0, column), N < kPanel ? N : b.panel_stride);
     if constexpr (A == Arithmetic::inner_product) tile.subtract_excess(words);
-    for (int64_t left = words; left > 0; left -= kStretch) {
+    for (int64_t left = words; left > 0; left -= kWords) {
       pause();
-      tile.add(std::min(left, kStretch));
+      tile.add(std::min(left, kWords));
     }
     if constexpr (A == Arithmetic::inner_product) tile.undo_scaling();
     put(tile.sums_);
   }
 
  private:
-  using Pair = std::array<Vector<N>, 2>;
+  using Row = std::array<Vector<N>, Vectors>;
 
   Tile(const float* a, const float* b, int64_t right) : a_(a), b_(b), right_(right) {
     // Zeroing the array as a whole would keep it out of the registers.
-    for_each_register<Rows>([&](int r, int v) { sums_[r][v] = Vector<N>{}; });
+    for_each_register<Rows, Vectors>([&](int r, int v) { sums_[r][v] = Vector<N>{}; });
   }
 
   const float* a_at(int r, int64_t word) const { return a_ + r * RowStep + word * WordStep; }
-  Pair b_at(int64_t word) const {
-    return {load<N>(b_ + word * kPanel), load<N>(b_ + word * kPanel + right_)};
+  Row b_at(int64_t word) const {
+    Row row;
+    for_each_register<1, Vectors>(
+        [&](int, int v) { row[v] = load<N>(b_ + word * kPanel + v * right_); });
+    return row;
   }
   void advance(int64_t words) {
     a_ += words * WordStep;
@@ -139,8 +165,8 @@ class Tile {
       using T = std::conditional_t<A == Arithmetic::bf16, BFloat16, float>;
 #pragma GCC unroll 2
       for (; words > 0; --words) {
-        const Pair b = b_at(0);
-        for_each_register<Rows>(
+        const Row b = b_at(0);
+        for_each_register<Rows, Vectors>(
             [&](int r, int v) { multiply_add<T>(sums_[r][v], a_at(r, 0), b[v]); });
         advance(1);
       }
@@ -149,35 +175,37 @@ class Tile {
 
   template <bool Negated>
   void add_three() {
-    const std::array<Pair, 3> b{b_at(0), b_at(1), b_at(2)};
+    const std::array<Row, 3> b{b_at(0), b_at(1), b_at(2)};
 #pragma GCC unroll 8
     for (int r = 0; r < Rows; ++r) {
       std::array<Vector<N>, 3> a;
       for (int k = 0; k < 3; ++k) broadcast(a[k], a_at(r, k));
-      for (int v = 0; v < 2; ++v) {
+      for (int v = 0; v < Vectors; ++v) {
         add_product(sums_[r][v], Negated ? a[0] - b[1][v] : a[0] + b[1][v],
                     Negated ? b[0][v] - a[1] : b[0][v] + a[1]);
       }
-      for (int v = 0; v < 2; ++v) add_product(sums_[r][v], a[2], b[2][v]);
+      for (int v = 0; v < Vectors; ++v) add_product(sums_[r][v], a[2], b[2][v]);
     }
     advance(3);
   }
 
   void subtract_excess(int64_t words) {
-    const Pair b = b_at(words + 1);
-    for_each_register<Rows>([&](int r, int v) { sums_[r][v] = -b[v] - *a_at(r, words + 1); });
+    const Row b = b_at(words + 1);
+    for_each_register<Rows, Vectors>(
+        [&](int r, int v) { sums_[r][v] = -b[v] - *a_at(r, words + 1); });
   }
 
   /// By now `a_` and `b_` point past the terms, at the factors.
   void undo_scaling() {
-    const Pair b = b_at(0);
-    for_each_register<Rows>([&](int r, int v) { sums_[r][v] = sums_[r][v] * *a_at(r, 0) * b[v]; });
+    const Row b = b_at(0);
+    for_each_register<Rows, Vectors>(
+        [&](int r, int v) { sums_[r][v] = sums_[r][v] * *a_at(r, 0) * b[v]; });
   }
 
   const float* a_;
   const float* b_;
-  int64_t right_;  // from the first vector of a row of b to the second
-  TileSums<N, Rows> sums_;
+  int64_t right_;  // from one vector of a row of b to the next
+  TileSums<N, Rows, Vectors> sums_;
 };
 
 }  // namespace passl::cpu

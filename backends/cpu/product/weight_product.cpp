@@ -132,20 +132,19 @@ void WeightProduct::run_task(int64_t task, std::byte* x, float* packed, const Ep
         };
         const int64_t height = std::min<int64_t>(kBlockRows, x_.rows() - row);
         const bool is_direct = is_last && is_simple && height == kBlockRows;
-        for (int64_t column = 0; column < width; column += int64_t{2} * N) {
-          Tile<A, N, kBlockRows, kRowStride, 1>::multiply(
+        for_each_tile<A, N>(width, [&](auto vectors, int64_t column) {
+          Tile<A, N, kBlockRows, vectors, kRowStride, 1>::multiply(
               scratch + t * kBlockRows * kRowStride, b, words, column, pause, [&](auto& tile) {
-                if (!is_direct) return put_in_panels<N, kBlockRows>(tile, sums, column, slab > 0);
+                if (!is_direct) return put_in_panels<N>(tile, sums, column, slab > 0);
                 if (slab > 0) {
-                  for_each_register<kBlockRows>([&](int r, int v) {
-                    tile[r][v] += load<N>(sums.at(0, column) + r * kPanel +
-                                          v * (N < kPanel ? N : kTilePanel));
-                  });
+                  const auto place = places_in<N>(sums, column);
+                  for_each_register<kBlockRows, vectors>(
+                      [&](int r, int v) { tile[r][v] += load<N>(place(r, v)); });
                 }
                 epilogue.finish_registers<A, N>(tile, row, strip * kColumnsPerTask + column,
                                                 streams);
               });
-        }
+        });
         if (is_last && !is_direct) epilogue.finish<N>(sums.data, row, height, strip);
       }
     }
