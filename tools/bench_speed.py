@@ -62,6 +62,10 @@ def embedding(args: argparse.Namespace, scratch: Path, name: str, model: str) ->
     best = {}
     for runtime in ("ONNX Runtime", "OpenVINO", "PyTorch"):
         fastest = max((speed(setup := (runtime, *size), TRIED), setup) for size in sizes)
+        if runtime == "PyTorch" and "onednn" in args.setups:
+            # PyTorch gives a 1x1 convolution to oneDNN only with several threads or 16 images.
+            for onednn in (("PyTorch on oneDNN", 4, 1), ("PyTorch on oneDNN", 16, cores)):
+                fastest = max(fastest, (speed(onednn, TRIED), onednn))
         if runtime == "PyTorch" and "compiled" in args.setups:
             compiled = ("torch.compile", *fastest[1][1:])
             fastest = max(fastest, (speed(compiled, TRIED), compiled))

@@ -34,6 +34,7 @@ SETUPS: dict[str, tuple[dict[str, str], list[str]]] = {
         [],
     ),
     "tcmalloc": ({"LD_PRELOAD": "libtcmalloc_minimal.so.4"}, []),
+    "onednn": ({"LD_PRELOAD": "libtcmalloc_minimal.so.4"}, ["--onednn"]),
     "compiled": (KEEP_MEMORY | {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}, ["--compile"]),
 }
 # Without instructions for bf16, PyTorch is over 20 times slower in it, and a ratio says nothing.

@@ -23,6 +23,8 @@ from torch import Tensor, nn
 from torch.fx.experimental.optimization import fuse
 from torchvision.datasets import ImageFolder
 
+from oracle import onednn
+
 Run = Callable[[Tensor], object]
 
 
@@ -41,6 +43,8 @@ def as_onnx(args: argparse.Namespace, model: nn.Module, example: Tensor) -> Path
 def pytorch(args: argparse.Namespace, model: nn.Module, _: Tensor) -> Run:
     torch.set_num_threads(threads_each(args))
     model = model.to(memory_format=torch.channels_last)
+    if args.runtime == "PyTorch on oneDNN":
+        onednn.take_over_linear_layers()
     if args.runtime == "torch.compile":
         model = torch.compile(model, dynamic=False, options={"freezing": True})
 
@@ -75,6 +79,7 @@ def openvino(args: argparse.Namespace, model: nn.Module, example: Tensor) -> Run
 
 RUNTIMES = {
     "PyTorch": pytorch,
+    "PyTorch on oneDNN": pytorch,
     "torch.compile": pytorch,
     "ONNX Runtime": onnxruntime,
     "OpenVINO": openvino,

@@ -21,7 +21,7 @@ from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 from torchvision.models import VisionTransformer
 
-from oracle import networks
+from oracle import networks, onednn
 
 
 def autocast(device: str, precision: str) -> AbstractContextManager[object]:
@@ -103,11 +103,14 @@ def main() -> None:
     for name in ("queue", "steps"):
         parser.add_argument(f"--{name}", type=int, required=True)
     parser.add_argument("--compile", action="store_true")
+    parser.add_argument("--onednn", action="store_true", help="for the linear layers")
     parser.add_argument("--count", action="store_true", help="count the arithmetic instead")
     parser.add_argument("--together", type=int, default=1, help="steps in each timing")
     args = parser.parse_args()
 
     torch.backends.cudnn.benchmark = True
+    if args.onednn:
+        onednn.take_over_linear_layers()
     step = make_step(args)
     views = [
         torch.randn(args.batch, 3, args.size, args.size).to(
