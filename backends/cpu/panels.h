@@ -25,6 +25,14 @@ struct Panels {
   float* at(int64_t row, int64_t column) const {
     return data + row * kPanel + column / kPanel * panel_stride + column % kPanel;
   }
+
+  /// Returns a function that gives the place of vector v of row r, counted from a corner.
+  template <int N>
+  auto places(int64_t row, int64_t column) const {
+    return [corner = at(row, column), right = N < kPanel ? N : panel_stride](int r, int v) {
+      return corner + r * kPanel + v * right;
+    };
+  }
 };
 
 /// A block of a matrix product, held in Rows x Vectors registers and accumulated as a sum of outer
@@ -56,7 +64,7 @@ class Block {
   }
 
   void write(const Panels& c, int64_t row, int64_t column, bool accumulate) const {
-    const auto place = places(c, row, column);
+    const auto place = c.places<N>(row, column);
 #pragma GCC unroll 8
     for (int r = 0; r < Rows; ++r) {
 #pragma GCC unroll 4
@@ -67,7 +75,7 @@ class Block {
 
   /// Prefetches the memory that `write` will need.
   void prefetch(const Panels& c, int64_t row, int64_t column) const {
-    const auto place = places(c, row, column);
+    const auto place = c.places<N>(row, column);
     for (int r = 0; r < Rows; ++r) {
       for (int v = 0; v < Vectors; v += kPanel / N) prefetch_to_l1(place(r, v));
     }
@@ -75,12 +83,6 @@ class Block {
 
  private:
   static constexpr int64_t kRowsAhead = 12;
-
-  static auto places(const Panels& c, int64_t row, int64_t column) {
-    return [corner = c.at(row, column), right = N < kPanel ? N : c.panel_stride](int r, int v) {
-      return corner + r * kPanel + v * right;
-    };
-  }
 
   std::array<std::array<Vector<N>, Vectors>, Rows> sums_{};
 };

@@ -167,7 +167,7 @@ class GradientProduct {
           const auto run = [&]<int Rows>(std::integral_constant<int, Rows>, int64_t row) {
             const Panels c{sums.at(row, 0), sums.panel_stride};
             for_each_register<Rows, N == kPanel ? Vectors : 1>(
-                [place = places_in<N>(c, column)](int r, int v) { prefetch_to_l1(place(r, v)); });
+                [place = c.places<N>(0, column)](int r, int v) { prefetch_to_l1(place(r, v)); });
             Tile<A, N, Rows, Vectors, 1, kPanel>::multiply(
                 dy.packed.at(0, row), x.packed, words, column, [&] { pause(); },
                 [&](const auto& tile) { put_in_panels<N>(tile, c, column, accumulate); });

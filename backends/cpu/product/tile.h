@@ -92,20 +92,11 @@ void for_each_tile(int64_t width, const Body& body) {
   for (; column < width; column += int64_t{2} * N) body(std::integral_constant<int, 2>{}, column);
 }
 
-/// Returns a function that gives the place of each register of a tile, in the first rows of `c`
-/// from `column` on.
-template <int N>
-auto places_in(const Panels& c, int64_t column) {
-  return [corner = c.at(0, column), right = N < kPanel ? N : c.panel_stride](int r, int v) {
-    return corner + r * kPanel + v * right;
-  };
-}
-
 /// Writes a tile to the first rows of `c` from `column` on, or adds it if `accumulate`.
 template <int N, size_t Rows, size_t Vectors>
 void put_in_panels(const TileSums<N, Rows, Vectors>& sums, const Panels& c, int64_t column,
                    bool accumulate) {
-  const auto place = places_in<N>(c, column);
+  const auto place = c.places<N>(0, column);
   if (accumulate) {
     for_each_register<Rows, Vectors>(
         [&](int r, int v) { store(place(r, v), sums[r][v] + load<N>(place(r, v))); });

@@ -137,7 +137,7 @@ void WeightProduct::run_task(int64_t task, std::byte* x, float* packed, const Ep
               scratch + t * kBlockRows * kRowStride, b, words, column, pause, [&](auto& tile) {
                 if (!is_direct) return put_in_panels<N>(tile, sums, column, slab > 0);
                 if (slab > 0) {
-                  const auto place = places_in<N>(sums, column);
+                  const auto place = sums.places<N>(0, column);
                   for_each_register<kBlockRows, vectors>(
                       [&](int r, int v) { tile[r][v] += load<N>(place(r, v)); });
                 }
